@@ -1,0 +1,90 @@
+import { type Command, Option } from "commander";
+import { UsageError } from "../events/errors.ts";
+import { Name } from "../events/names.ts";
+import { parseDurationUs, parseTimeUs } from "../events/units.ts";
+import { checkGrid, type Grid } from "../events/window.ts";
+
+export interface CommonOptions {
+  server?: string;
+  creds?: string;
+  json?: boolean;
+  series?: boolean;
+}
+
+export function addCommonOptions(program: Command): void {
+  program
+    .option("--server <url>", "the NATS server, or several with commas (default: NATS_URL, or nats://127.0.0.1:4222)")
+    .addOption(daemonOption("--creds <file>", "NATS credentials"))
+    .option("--json", "print one JSON document a line")
+    .option("--series", "add the per-bucket arrays to a JSON report");
+}
+
+/** A command's own options, with those that every command takes. */
+export function optionsOf<T>(command: Command): T & CommonOptions {
+  const options = command.optsWithGlobals<T & CommonOptions>();
+  return { ...options, server: options.server ?? (process.env.RACKSCOPE_SERVER || process.env.NATS_URL || undefined) };
+}
+
+/** An option that can also come from its RACKSCOPE_* variable. */
+export function daemonOption(flags: string, description: string): Option {
+  const option = new Option(flags, description);
+  return option.env(`RACKSCOPE_${option.name().toUpperCase().replaceAll("-", "_")}`);
+}
+
+/** Wraps a parser so that its complaint names the flag. */
+export function flag<T>(name: string, parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw error instanceof UsageError ? new UsageError(`${name}: ${error.message}`, error.remedy) : error;
+    }
+  };
+}
+
+export function parseCount(text: string): number {
+  if (!/^\s*(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})\s*$/.test(text)) {
+    throw new UsageError(`"${text}" is not a whole number.`, "Give digits only, such as 2000.");
+  }
+  return Number(text.replace(/[,_]/g, ""));
+}
+
+export function parseName(text: string): string {
+  const name = text.trim().normalize();
+  if (!Name.safeParse(name).success) throw new UsageError(`"${text}" is not a name.`, "Give 1 to 253 characters.");
+  return name;
+}
+
+/** A time, or a duration that is counted back from now. */
+export function parsePastUs(text: string): number {
+  if (/^\s*\d{4}-\d\d-\d\d\s*$/.test(text)) return parseTimeUs(`${text.trim()}T00:00:00Z`);
+  return /^\s*\d{4}-/.test(text) ? parseTimeUs(text) : Math.max(0, Date.now() * 1000 - parseDurationUs(text));
+}
+
+export interface WindowOptions {
+  at?: number;
+  interval?: number;
+  buckets?: number;
+}
+
+export function addGridOptions(command: Command): Command {
+  return command
+    .option(
+      "--interval <duration>",
+      "a bucket's length, 100us to 10ms (default: 1ms)",
+      flag("--interval", parseDurationUs),
+    )
+    .option("--buckets <count>", "how many buckets (default: 2000)", flag("--buckets", parseCount));
+}
+
+export function addWindowOptions(command: Command): Command {
+  return addGridOptions(command).option(
+    "--at <time>",
+    "the start, in RFC 3339 (default: now)",
+    flag("--at", parseTimeUs),
+  );
+}
+
+export function gridOf(options: WindowOptions): Grid {
+  return checkGrid({ intervalUs: options.interval, buckets: options.buckets });
+}

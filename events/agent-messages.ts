@@ -1,0 +1,51 @@
+// These travel over core NATS and may be lost or repeated, so each side resends until it sees the effect.
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { Id, Name } from "./names.ts";
+import { ClockReading, Port, Reason } from "./sample-set.ts";
+import { Window } from "./window.ts";
+
+/** Sent at start, every second (backing off) until a `welcome` comes, and then every `heartbeatMs`. */
+export const Hello = z.object({
+  type: z.literal("hello"),
+  host: Name,
+  rack: Name,
+  /** New each time the agent starts. Two that alternate under one name are a conflict. */
+  instance: Id,
+  version: z.string().max(64),
+  /** What a scheduler calls this host, where that is not `host`. */
+  nodeName: Name.optional(),
+  ports: z.array(Port).min(1).max(LIMITS.portsPerHost),
+  clock: ClockReading,
+  /** The `settingsId` of the last welcome, or null. The leader sends a welcome only where it differs. */
+  settingsId: z.string().max(64).nullable(),
+});
+export type Hello = z.infer<typeof Hello>;
+
+export const AgentMessage = z.discriminatedUnion("type", [
+  Hello,
+  z.object({ type: z.literal("armed"), host: Name, captureId: Id }),
+  /** Also sent after `armed`, where the window then failed. */
+  Reason.extend({ type: z.literal("refused"), host: Name, captureId: Id }),
+  z.object({ type: z.literal("goodbye"), host: Name, instance: Id }),
+]);
+export type AgentMessage = z.infer<typeof AgentMessage>;
+
+/** The agent's part of the coordinator's configuration and state. */
+export const AgentSettings = z.object({
+  heartbeatMs: z.int().min(100),
+  /** All sampling in the fleet is paused, the host's own history too. */
+  paused: z.boolean(),
+});
+export type AgentSettings = z.infer<typeof AgentSettings>;
+
+export const AgentCommand = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("welcome"), settingsId: z.string().max(64), settings: AgentSettings }),
+  /** A coordinator that has not heard this host asks for a hello, at a random time within `spreadMs`. */
+  z.object({ type: z.literal("rollcall"), spreadMs: z.int().nonnegative().max(600_000) }),
+  /** Repeated until it is answered; a repeat gets the same answer. */
+  z.object({ type: z.literal("arm"), captureId: Id, rack: Name, window: Window }),
+  /** The agent may drop the sample set from its spool. `inReport` is false where the capture was already closed. */
+  z.object({ type: z.literal("confirm"), captureId: Id, inReport: z.boolean() }),
+]);
+export type AgentCommand = z.infer<typeof AgentCommand>;

@@ -1,0 +1,17 @@
+/** The limits that both ends of a message must agree on. */
+export const LIMITS = {
+  minIntervalUs: 100,
+  maxIntervalUs: 10_000,
+  maxBuckets: 10_000,
+  maxWindowUs: 60_000_000,
+  /** How far ahead `--at` may be. */
+  maxStartAheadUs: 24 * 3600 * 1_000_000,
+  nameLength: 253,
+  textLength: 1024,
+  portsPerHost: 16,
+  hostsPerRack: 512,
+  tasksPerSampleSet: 256,
+  /** NATS carries 1 MiB, headers included. */
+  messageBytes: 1_000_000,
+  requestBytes: 64 * 1024,
+} as const;

@@ -1,0 +1,21 @@
+/** A name as one subject token: all but letters, digits, `-` and `_` become the %XX of their UTF-8 bytes. */
+export function token(name: string): string {
+  return encodeURIComponent(name).replace(/[.!~*'()]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+/** An agent publishes only under `agent`, `samples` and `ledger`, and subscribes only under `host`, each with its name. */
+export const SUBJECTS = {
+  fromAgent: (host: string): string => `rackscope.agent.${token(host)}`,
+  samples: (host: string): string => `rackscope.samples.${token(host)}`,
+  toAgent: (host: string): string => `rackscope.host.${token(host)}.command`,
+  /** Requests that an agent answers itself. */
+  agentApi: (host: string): string => `rackscope.host.${token(host)}.api`,
+  reports: (rack: string): string => `rackscope.reports.${token(rack)}`,
+  allAgents: "rackscope.agent.*",
+  allSamples: "rackscope.samples.*",
+  allReports: "rackscope.reports.*",
+  /** Requests that the leading coordinator answers. */
+  api: "rackscope.api",
+  leader: "rackscope.leader",
+  log: "rackscope.log",
+} as const;

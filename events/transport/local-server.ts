@@ -1,0 +1,60 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { RackscopeError } from "../errors.ts";
+import { findProgram } from "../runtime/package.ts";
+
+export interface LocalServerOptions {
+  storeDir: string;
+  /** Loopback by default. */
+  address?: string;
+  /** A free one by default. */
+  port?: number;
+  /** More arguments for nats-server, such as `--config`. */
+  args?: string[];
+  /** A command to run it under, such as `ip netns exec NAME`. */
+  prefix?: string[];
+}
+
+export interface LocalServer {
+  url: string;
+  port: number;
+  process: ChildProcess;
+  stop(signal?: NodeJS.Signals): Promise<void>;
+}
+
+/** Starts a nats-server with JetStream, and resolves once it takes clients. */
+export async function startLocalServer(options: LocalServerOptions): Promise<LocalServer> {
+  const program = findProgram("nats-server");
+  if (!program) {
+    throw new RackscopeError(
+      "no-nats-server",
+      "nats-server is not installed.",
+      "Put it on PATH (Debian and Ubuntu: apt install nats-server), or run `npm start` once in a checkout.",
+    );
+  }
+  const { storeDir, address = "127.0.0.1", port = -1, args = [], prefix = [] } = options;
+  const [command = program, ...rest] = [...prefix, program, "-js", "-sd", storeDir, "-a", address, "-p", `${port}`];
+  const child = spawn(command, [...rest, ...args], { stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(child, "close").catch(() => {});
+  const listening = await new Promise<number>((resolve, reject) => {
+    let lastLine = "";
+    let found = 0;
+    createInterface(child.stderr).on("line", (line) => {
+      if (!/\[(INF|WRN)\]/.test(line)) lastLine = line.replace(/^.*\[(FTL|ERR)\] /, "");
+      found ||= Number(/Listening for client connections on .*:(\d+)/.exec(line)?.[1] ?? 0);
+      if (line.includes("Server is ready")) resolve(found);
+    });
+    const remedy = "If its port is taken, stop what holds it or choose another.";
+    void exited.then(() => reject(new RackscopeError("nats-failed", `nats-server stopped: ${lastLine}`, remedy)));
+  });
+  return {
+    url: `nats://${address.includes(":") ? `[${address}]` : address}:${listening}`,
+    port: listening,
+    process: child,
+    async stop(signal = "SIGTERM") {
+      child.kill(signal);
+      await exited;
+    },
+  };
+}
