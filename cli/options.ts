@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { UsageError } from "../events/errors.ts";
 import { Name } from "../events/names.ts";
-import { parseDurationUs, parseTimeUs } from "../events/units.ts";
+import { parseCount, parseDurationUs, parseTimeUs } from "../events/units.ts";
 import { checkGrid, type Grid } from "../events/window.ts";
 
 export interface CommonOptions {
@@ -42,12 +42,7 @@ export function flag<T>(name: string, parse: (text: string) => T): (text: string
   };
 }
 
-export function parseCount(text: string): number {
-  if (!/^\s*(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})\s*$/.test(text)) {
-    throw new UsageError(`"${text}" is not a whole number.`, "Give digits only, such as 2000.");
-  }
-  return Number(text.replace(/[,_]/g, ""));
-}
+export { parseCount };
 
 export function parseName(text: string): string {
   const name = text.trim().normalize();

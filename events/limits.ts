@@ -10,6 +10,11 @@ export const LIMITS = {
   textLength: 1024,
   portsPerHost: 16,
   hostsPerRack: 512,
+  hostsPerFleet: 200_000,
+  queuedPerRack: 16,
+  queuedPerFleet: 2000,
+  sweepConcurrency: 1000,
+  runningSweeps: 16,
   tasksPerSampleSet: 256,
   /** NATS carries 1 MiB, headers included. */
   messageBytes: 1_000_000,

@@ -10,12 +10,16 @@ export const SUBJECTS = {
   toAgent: (host: string): string => `rackscope.host.${token(host)}.command`,
   /** Requests that an agent answers itself. */
   agentApi: (host: string): string => `rackscope.host.${token(host)}.api`,
+  agentInbox: (host: string): string => `rackscope.host.${token(host)}.inbox`,
   reports: (rack: string): string => `rackscope.reports.${token(rack)}`,
   allAgents: "rackscope.agent.*",
   allSamples: "rackscope.samples.*",
   allReports: "rackscope.reports.*",
-  /** Requests that the leading coordinator answers. */
-  api: "rackscope.api",
+  /** The leader answers these three. Only `control` changes anything, so a reader needs only `rackscope.query.*`. */
+  control: "rackscope.control",
+  stateQuery: "rackscope.query.state",
+  reportQuery: "rackscope.query.reports",
+  snapshots: "rackscope.snapshots",
   leader: "rackscope.leader",
   log: "rackscope.log",
 } as const;

@@ -55,6 +55,13 @@ export function parseBytes(text: string): number {
   return bytes;
 }
 
+export function parseCount(text: string): number {
+  if (!/^\s*(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})\s*$/.test(text)) {
+    throw new UsageError(`"${text}" is not a whole number.`, "Give digits only, such as 2000.");
+  }
+  return Number(text.replace(/[,_]/g, ""));
+}
+
 /** Reads RFC 3339 to the microsecond. A time with no zone is ambiguous, so it is refused. */
 export function parseTimeUs(text: string): number {
   const pattern = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d)?(?:[.,](\d+))?\s?(Z|UTC|[+-]\d\d:?\d\d)$/;

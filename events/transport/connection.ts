@@ -10,6 +10,7 @@ import {
 } from "@nats-io/transport-node";
 import { messageOf, RackscopeError } from "../errors.ts";
 import type { Logger } from "../runtime/logger.ts";
+import { SUBJECTS } from "../subjects.ts";
 import { type Bus, NoAnswerError } from "./ports.ts";
 
 export const DEFAULT_SERVER = "nats://127.0.0.1:4222";
@@ -19,6 +20,8 @@ export interface ServerOptions {
   server?: string;
   /** The path of a credentials file. */
   creds?: string;
+  /** An agent's host name: its answers then arrive under that host's own subjects. */
+  inboxHost?: string;
 }
 
 export interface Connection {
@@ -42,6 +45,7 @@ export async function openConnection(options: ServerOptions, name: string, log?:
     ignoreAuthErrorAbort: true,
     // Otherwise each request pays for a stack trace.
     noAsyncTraces: true,
+    ...(options.inboxHost ? { inboxPrefix: SUBJECTS.agentInbox(options.inboxHost) } : {}),
     ...(options.creds ? { authenticator: readCredentials(options.creds) } : {}),
   };
   const nats = await connect(settings).catch((error: unknown) => {

@@ -39,7 +39,7 @@ export interface Stored {
 
 export interface AppendOptions {
   /** For a while, the stream stores only the first message with this id. */
-  id: string;
+  id?: string;
   /** Store only if this is the stream's last sequence. */
   afterSeq?: number;
   note?: string;
@@ -57,23 +57,17 @@ export interface Stream {
   append(subject: string, data: Uint8Array, options: AppendOptions): Promise<number>;
   /** Null where there is no such message, or it has expired. */
   get(seq: number): Promise<Stored | null>;
-  /** `first` is `last + 1` where all has expired, and `created` tells a stream from an earlier one of its name. */
-  bounds(): Promise<{ first: number; last: number; created: string }>;
+  /** `first` is `last + 1` where all has expired. */
+  bounds(): Promise<{ first: number; last: number }>;
   /** Delivers each message from `fromSeq` on, once and in order, through outages. It waits for `handle`. */
   follow(fromSeq: number, handle: (stored: Stored) => void | Promise<void>): Cancel;
   /** Drops every message before `seq`. */
   trim(seq: number): Promise<void>;
 }
 
-/** Holds the newest snapshot of the log's fold. */
-export interface Snapshots {
-  save(data: Uint8Array): Promise<void>;
-  load(): Promise<Uint8Array | null>;
-}
-
 export interface Store {
   log: Stream;
   samples: Stream;
   reports: Stream;
-  snapshots: Snapshots;
+  snapshots: Stream;
 }

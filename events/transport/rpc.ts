@@ -11,8 +11,11 @@ import { type Bus, NoAnswerError } from "./ports.ts";
 
 export type Operations = Record<string, { request: z.ZodType; answer: z.ZodType }>;
 
+/** A Uint8Array stands for an answer that is already JSON, as a worker thread makes it. */
+type Result<Schema extends z.ZodType> = z.input<Schema> | Uint8Array;
+
 export type Handlers<O extends Operations> = {
-  [K in keyof O]: (request: z.output<O[K]["request"]>) => Promise<z.input<O[K]["answer"]>> | z.input<O[K]["answer"]>;
+  [K in keyof O]: (request: z.output<O[K]["request"]>) => Promise<Result<O[K]["answer"]>> | Result<O[K]["answer"]>;
 };
 
 const PART_BYTES = 512 * 1024;
@@ -84,7 +87,7 @@ export function serve<O extends Operations>(
   return bus.subscribe(subject, (message) => {
     inFlight++;
     handle(message.data)
-      .then((answer) => encodeJson({ answer }))
+      .then(wrap)
       .catch((error) => encodeJson(describe(error)))
       .then(pack)
       .then((packed) => {
@@ -99,6 +102,11 @@ export function serve<O extends Operations>(
       .catch(onFault)
       .finally(() => inFlight--);
   });
+}
+
+function wrap(answer: unknown): Uint8Array {
+  if (!(answer instanceof Uint8Array)) return encodeJson({ answer });
+  return Buffer.concat([Buffer.from('{"answer":'), answer, Buffer.from("}")]);
 }
 
 function pack(json: Uint8Array): Uint8Array | Promise<Uint8Array> {

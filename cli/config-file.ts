@@ -1,0 +1,98 @@
+import { readFileSync, statSync } from "node:fs";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { Config } from "../events/config.ts";
+import { plainKey } from "../events/config-fields.ts";
+import { messageOf, RackscopeError } from "../events/errors.ts";
+
+const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_COMPLAINTS = 10;
+
+/** The defaults, where there is no path. Each complaint names its line. */
+export function readConfig(path: string | undefined): Config {
+  return path === undefined ? Config.parse({}) : parseConfig(readText(path), path);
+}
+
+export function parseConfig(text: string, path: string): Config {
+  const lineCounter = new LineCounter();
+  const refuse = (complaints: { offset: number; message: string }[], remedy: string): RackscopeError => {
+    const lines = complaints
+      .sort((a, b) => a.offset - b.offset)
+      .slice(0, MAX_COMPLAINTS)
+      .map(({ offset, message }) => `${path}, line ${lineCounter.linePos(offset).line}: ${message}`);
+    return new RackscopeError("bad-config", lines.join("\n"), remedy);
+  };
+  const document = parseDocument(tidy(text), { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
+  const [syntax] = document.errors;
+  const quote = 'Mend the YAML there. Put quotes round a value with * or brackets in it, such as "node[1-4]".';
+  if (syntax) throw refuse([{ offset: syntax.pos[0], message: `${syntax.message}.` }], quote);
+  dropEmptyValues(document);
+  visit(document, {
+    Alias(_, alias) {
+      if (alias.resolve(document)) return;
+      throw refuse([{ offset: alias.range?.[0] ?? 0, message: `There is no anchor for *${alias.source}.` }], quote);
+    },
+  });
+  const result = Config.safeParse(document.toJS({ maxAliasCount: 10_000 }) || {});
+  if (result.success) return result.data;
+  const complaints = result.error.issues.map(({ path: keys, message }) => ({
+    offset: offsetOf(document, keys),
+    message: keys.length > 0 ? `${keys.filter((key) => typeof key === "string").join(".")}: ${message}` : message,
+  }));
+  throw refuse(complaints, "Mend the file; docs/configuration.md lists every key.");
+}
+
+function readText(path: string): string {
+  try {
+    if (statSync(path).size > MAX_BYTES) throw new Error("it is over 4 MiB");
+    const bytes = readFileSync(path);
+    const mark = bytes.toString("hex", 0, 2);
+    const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
+    try {
+      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    } catch {
+      return new TextDecoder("windows-1252").decode(bytes);
+    }
+  } catch (error) {
+    throw new RackscopeError("bad-config", `Cannot read ${path} (${messageOf(error)}).`, "Check --config.");
+  }
+}
+
+/** Undoes what editors and word processors do to a file, keeping its line numbers. */
+function tidy(text: string): string {
+  return text
+    .replace(/^\ufeff/, "")
+    .replace(/\r\n?/g, "\n")
+    .replace(/[\u00a0\u202f]/g, " ")
+    .replace(/(?<=^|[\s[{,])[“”]([^“”\n]*)[“”](?=$|[\s\]},:])/gm, '"$1"')
+    .replace(/(?<=^|[\s[{,])[‘’]([^‘’\n]*)[‘’](?=$|[\s\]},:])/gm, "'$1'")
+    .replace(/^[ \t]+/gm, (indent) => indent.replaceAll("\t", "  "));
+}
+
+/** `key:` with nothing after it reads as if the key were not there. */
+function dropEmptyValues(document: Document): void {
+  visit(document, {
+    Pair(_, { value }) {
+      const empty = isScalar(value) && value.type === "PLAIN" && /^(|~|null)$/i.test(String(value.value ?? ""));
+      return empty || value === null ? visit.REMOVE : undefined;
+    },
+  });
+}
+
+/** Where the deepest key of `path` that the file has stands. */
+function offsetOf(document: Document, path: PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const step of path) {
+    const sameKey = (key: unknown, normal: (key: string) => string): boolean =>
+      isScalar(key) && normal(String(key.value)) === normal(String(step));
+    const pairs = isMap(node) ? node.items : [];
+    const pair = pairs.find(({ key }) => sameKey(key, String)) ?? pairs.find(({ key }) => sameKey(key, plainKey));
+    // A list of one may have been written without its brackets.
+    if (typeof step === "number" && !isSeq(node)) continue;
+    const marker = isSeq(node) ? node.items[Number(step)] : pair?.key;
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+    node = pair ? pair.value : marker;
+  }
+  return offset;
+}

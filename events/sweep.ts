@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+import { Id, Name } from "./names.ts";
+import { DEFAULT_GRID, Grid } from "./window.ts";
+
+export const SweepPlan = z.object({
+  name: Name.default("manual"),
+  racks: z.array(z.string().max(LIMITS.textLength)).max(256).default(["*"]),
+  /** A random part of the matching racks. */
+  sample: z
+    .union([z.object({ count: z.int().positive() }), z.object({ share: z.number().positive().max(1) })])
+    .optional(),
+  grid: Grid.default(DEFAULT_GRID),
+  /** Each rack waits a random time, up to this. */
+  jitterUs: z.int().nonnegative().max(LIMITS.maxStartAheadUs).default(0),
+  concurrency: z.int().min(1).max(LIMITS.sweepConcurrency).default(20),
+});
+export type SweepPlan = z.infer<typeof SweepPlan>;
+
+/** Racks, by how each ended. A skipped rack had no hosts left, or the sweep was cancelled before its turn. */
+export const SweepCounts = z.object({ complete: z.int(), partial: z.int(), failed: z.int(), skipped: z.int() });
+
+export const SweepProgress = SweepCounts.extend({
+  sweepId: Id,
+  name: Name,
+  status: z.enum(["running", "cancelling", "done", "cancelled"]),
+  start: z.string(),
+  racks: z.int(),
+  waiting: z.int(),
+  running: z.int(),
+});
+export type SweepProgress = z.infer<typeof SweepProgress>;
