@@ -43,11 +43,19 @@ export const Burst = z.object({
   maxFlows: amount.nullable(),
   /** The sketch was full, so `maxFlows` is a lower bound. */
   flowsSaturated: z.boolean(),
+  /** Null where retransmits were not measured, or no TCP arrived. */
   lossy: z.boolean().nullable(),
+  /** Received during the burst or the repair window after it. */
+  retransmitBytes: amount.nullable(),
+  ecnBytes: amount.nullable(),
   /** Largest first. */
   tasks: z.array(z.object({ task: Text, bytes: amount })),
 });
 export type Burst = z.infer<typeof Burst>;
+
+export function isContended(burst: Burst): boolean {
+  return (burst.maxContention ?? 0) >= 2;
+}
 
 const ContentionSummary = z.object({
   mean: amount.nullable(),
@@ -64,7 +72,8 @@ const TaskSummary = z.object({
   ingressBytes: amount,
   egressBytes: amount.nullable(),
   burstBytes: amount,
-  contendedBytes: amount,
+  /** Its bytes in contended bursts. Null where none of its hosts has a clock bound. */
+  contendedBytes: amount.nullable(),
 });
 
 export const ReportTask = TaskSummary.extend({
@@ -104,7 +113,7 @@ export const ReportSummary = z.object({
   /** How long after a burst a retransmit still makes it lossy. */
   repairWindowUs: z.int(),
   ports: z.array(PortSummary),
-  burstCounts: z.object({ all: amount, contended: amount, lossy: amount.nullable() }),
+  burstCounts: z.object({ all: amount, contended: amount.nullable(), lossy: amount.nullable() }),
   contention: ContentionSummary,
   /** Largest `contendedBytes` first. */
   tasks: z.array(TaskSummary),
@@ -124,4 +133,14 @@ export type Report = z.infer<typeof Report>;
 
 export function summarise(report: Report): ReportSummary {
   return ReportSummary.parse(report);
+}
+
+export function withoutSeries(report: Report): Report {
+  const drop = <T extends { series?: unknown }>({ series: _, ...rest }: T): Omit<T, "series"> => rest;
+  return {
+    ...report,
+    ports: report.ports.map(drop),
+    contention: drop(report.contention),
+    tasks: report.tasks.map(drop),
+  };
 }

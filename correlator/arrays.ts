@@ -1,0 +1,35 @@
+// Plain loops over one array type, so that they stay as fast as a single pass.
+
+/** The sum of buckets `from` up to, but not including, `to`. */
+export function sum(values: Uint32Array, from = 0, to = values.length): number {
+  const end = Math.min(to, values.length);
+  let total = 0;
+  for (let i = Math.max(0, from); i < end; i++) total += values[i] as number;
+  return total;
+}
+
+export function peak(values: Uint32Array, from = 0, to = values.length): number {
+  const end = Math.min(to, values.length);
+  let most = 0;
+  for (let i = Math.max(0, from); i < end; i++) if ((values[i] as number) > most) most = values[i] as number;
+  return most;
+}
+
+export function sumBy<T>(items: readonly T[], amount: (item: T) => number): number {
+  return items.reduce((total, item) => total + amount(item), 0);
+}
+
+/** The sum of what was measured, or null where nothing was. */
+export function sumMeasured(values: readonly (number | null)[]): number | null {
+  return values.reduce((total, value) => (value === null ? total : (total ?? 0) + value), null);
+}
+
+/** The entry for `key`, made on first use. */
+export function entry<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = make();
+    map.set(key, value);
+  }
+  return value;
+}

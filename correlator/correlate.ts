@@ -1,0 +1,51 @@
+import type { AbsentHost, ReportScope } from "../events/correlation.ts";
+import { isContended, type Report } from "../events/report.ts";
+import type { Origin, SampleSet } from "../events/sample-set.ts";
+import { formatTime } from "../events/units.ts";
+import { summariseContention } from "./contention.ts";
+import { describePorts } from "./ports.ts";
+import { buildRack, retransmitsOf } from "./rack.ts";
+import { summariseTasks } from "./tasks.ts";
+
+/** Sample sets in, one for each host; report out. The same sets give the same report, whatever their order. */
+export function correlate(scope: ReportScope, sets: SampleSet[], options: { series?: boolean } = {}): Report {
+  const { window } = scope;
+  const withSeries = options.series ?? false;
+  const onGrid = (set: SampleSet): boolean =>
+    set.startUs === window.startUs && set.intervalUs === window.intervalUs && set.buckets === window.buckets;
+  const rack = buildRack(scope, sets.filter(onGrid));
+  const strays = sets.filter((set) => !onGrid(set)).map(stray);
+  const ports = describePorts(rack, [...scope.absent, ...strays], withSeries);
+  const bursts = rack.ports.flatMap((port) => port.bursts);
+  return {
+    schemaVersion: 1,
+    captureId: scope.captureId,
+    revision: scope.revision,
+    rack: scope.rack,
+    status: rack.ports.length === 0 ? "failed" : rack.ports.length < ports.length ? "partial" : "complete",
+    origin: originOf(sets),
+    start: formatTime(window.startUs),
+    intervalUs: window.intervalUs,
+    buckets: window.buckets,
+    repairWindowUs: scope.settings.repairWindowUs,
+    ports,
+    bursts,
+    burstCounts: {
+      all: bursts.length,
+      contended: rack.measured.size > 0 ? bursts.filter(isContended).length : null,
+      lossy: rack.ports.some(retransmitsOf) ? bursts.filter((burst) => burst.lossy).length : null,
+    },
+    contention: summariseContention(rack.measured, rack.certain, withSeries),
+    tasks: summariseTasks(rack, ports, withSeries),
+    findings: [],
+  };
+}
+
+function stray({ host, ports }: SampleSet): AbsentHost {
+  return { host, ports, status: "missing", reasonCode: "wrong-window", reason: "Its samples cover another window." };
+}
+
+/** One simulated host makes the whole report simulated. */
+function originOf(sets: SampleSet[]): Origin {
+  return (["simulated", "meta"] as const).find((origin) => sets.some((set) => set.origin === origin)) ?? "measured";
+}

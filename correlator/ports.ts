@@ -1,0 +1,68 @@
+import type { AbsentHost } from "../events/correlation.ts";
+import { compareNames } from "../events/names.ts";
+import type { ReportPort } from "../events/report.ts";
+import { COUNTERS, type Port, type Reason, SERIES } from "../events/sample-set.ts";
+import { sum, sumMeasured } from "./arrays.ts";
+import type { Rack, RackPort } from "./rack.ts";
+
+const NO_SERIES: Reason = { reasonCode: "no-series", reason: "Its sample set holds no ingress series." };
+
+/** Every port of the rack in name order, sampled or not. */
+export function describePorts(rack: Rack, absent: AbsentHost[], withSeries: boolean): ReportPort[] {
+  const lost = rack.hosts.flatMap(({ set, ports }) =>
+    set.ports
+      .filter((samples) => !ports.some((port) => port.samples === samples))
+      .map((samples) => unsampled(set.host, samples, "missing", samples.failure ?? NO_SERIES)),
+  );
+  const delivered = new Set(rack.hosts.map(({ set }) => set.host));
+  const away = absent
+    .filter(({ host }) => !delivered.has(host))
+    .flatMap((host) =>
+      (host.ports.length > 0 ? host.ports : [null]).map((port) => unsampled(host.host, port, host.status, host)),
+    );
+  const ports = rack.ports.map((port) => sampled(port, withSeries));
+  if (lost.length + away.length === 0) return ports;
+  return [...ports, ...lost, ...away].sort(
+    (a, b) => compareNames(a.host, b.host) || compareNames(a.interface ?? "", b.interface ?? ""),
+  );
+}
+
+function sampled({ set, samples, clockErrorUs, bursts }: RackPort, withSeries: boolean): ReportPort {
+  const { series, nic } = samples;
+  return {
+    host: set.host,
+    interface: samples.interface,
+    switch: samples.switch,
+    status: "sampled",
+    linkBitsPerSecond: samples.linkBitsPerSecond,
+    clockErrorUs,
+    clock: set.clock,
+    nicDrops: nic && sumMeasured([nic.dropped, nic.missed, nic.crcErrors]),
+    nic,
+    totals: byName(COUNTERS, (name) => (series[name] ? sum(series[name]) : null)),
+    burstCount: bursts.length,
+    ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),
+  };
+}
+
+function unsampled(host: string, port: Port | null, status: AbsentHost["status"], why: Reason): ReportPort {
+  return {
+    host,
+    interface: port?.interface ?? null,
+    switch: port?.switch ?? null,
+    status,
+    reasonCode: why.reasonCode,
+    reason: why.reason,
+    linkBitsPerSecond: port?.linkBitsPerSecond ?? null,
+    clockErrorUs: null,
+    clock: null,
+    nicDrops: null,
+    nic: null,
+    totals: byName(COUNTERS, () => null),
+    burstCount: null,
+  };
+}
+
+function byName<K extends string, V>(names: readonly K[], value: (name: K) => V): Record<K, V> {
+  return Object.fromEntries(names.map((name) => [name, value(name)])) as Record<K, V>;
+}

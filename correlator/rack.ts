@@ -1,0 +1,94 @@
+import type { ReportScope } from "../events/correlation.ts";
+import { compareNames } from "../events/names.ts";
+import type { Burst } from "../events/report.ts";
+import { FLOWS_SATURATED, type PortSamples, type SampleSet } from "../events/sample-set.ts";
+import { peak, sum } from "./arrays.ts";
+import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
+import { clockBoundsUs } from "./clock-bounds.ts";
+import { countBySwitch, type SwitchCounts } from "./contention.ts";
+import { burstTasks } from "./tasks.ts";
+
+/** A sampled port with its bursts: what the report and the findings are both made from. */
+export interface RackPort {
+  set: SampleSet;
+  samples: PortSamples;
+  ingress: Uint32Array;
+  lineBytes: number;
+  clockErrorUs: number | null;
+  runs: Run[];
+  bursts: Burst[];
+}
+
+export interface Rack {
+  scope: ReportScope;
+  /** In name order, as are the ports. */
+  hosts: { set: SampleSet; clockErrorUs: number | null; ports: RackPort[] }[];
+  ports: RackPort[];
+  measured: SwitchCounts;
+  certain: SwitchCounts;
+  repairBuckets: number;
+}
+
+export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
+  const { window } = scope;
+  const sorted = sets.toSorted((a, b) => compareNames(a.host, b.host));
+  const bounds = clockBoundsUs(sorted.map((set) => set.clock));
+  const hosts = sorted.map((set, index) => {
+    const clockErrorUs = bounds[index] ?? null;
+    const samplesByName = set.ports.toSorted((a, b) => compareNames(a.interface, b.interface));
+    const ports = samplesByName.flatMap((samples): RackPort[] => {
+      const ingress = samples.series.ingressBytes;
+      if (!ingress || samples.failure) return [];
+      const lineBytes = lineBytesPerBucket(samples.linkBitsPerSecond, window.intervalUs);
+      return [{ set, samples, ingress, lineBytes, clockErrorUs, runs: findRuns(ingress, lineBytes), bursts: [] }];
+    });
+    return { set, clockErrorUs, ports };
+  });
+  const ports = hosts.flatMap((host) => host.ports);
+  const contenders = ports.flatMap(({ samples, clockErrorUs, runs }) =>
+    clockErrorUs === null ? [] : [{ switch: samples.switch, clockErrorUs, runs }],
+  );
+  const rack: Rack = {
+    scope,
+    hosts,
+    ports,
+    measured: countBySwitch(contenders, window, "measured"),
+    certain: countBySwitch(contenders, window, "certain"),
+    repairBuckets: Math.ceil(scope.settings.repairWindowUs / window.intervalUs),
+  };
+  for (const host of hosts) {
+    for (const port of host.ports) port.bursts = port.runs.map((run) => describeBurst(rack, host.ports, port, run));
+  }
+  return rack;
+}
+
+/** Undefined where loss could not have shown. */
+export function retransmitsOf({ samples }: RackPort): Uint32Array | undefined {
+  return samples.sawTcp ? samples.series.ingressRetransmitBytes : undefined;
+}
+
+function describeBurst(rack: Rack, hostPorts: RackPort[], port: RackPort, run: Run): Burst {
+  const { start, end } = run;
+  const { flows, ingressEcnBytes } = port.samples.series;
+  const counts = port.clockErrorUs === null ? undefined : rack.measured.get(port.samples.switch);
+  const retransmits = retransmitsOf(port);
+  const retransmitBytes = retransmits ? sum(retransmits, start, end + rack.repairBuckets) : null;
+  const maxFlows = flows ? peak(flows, start, end) : null;
+  let hostBytes = 0;
+  for (const { ingress } of hostPorts) hostBytes += sum(ingress, start, end);
+  return {
+    host: port.set.host,
+    interface: port.samples.interface,
+    startBucket: start,
+    lengthBuckets: end - start,
+    bytes: run.bytes,
+    peakBytes: run.peakBytes,
+    maxContention: counts ? peak(counts, start, end) : null,
+    maxFlows,
+    flowsSaturated: maxFlows !== null && maxFlows >= FLOWS_SATURATED,
+    lossy: retransmitBytes === null ? null : retransmitBytes > 0,
+    retransmitBytes,
+    ecnBytes: ingressEcnBytes ? sum(ingressEcnBytes, start, end) : null,
+    tasks: burstTasks(port.set.tasks ?? [], run, hostBytes),
+  };
+}

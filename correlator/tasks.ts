@@ -1,0 +1,96 @@
+import { compareNames, UNATTRIBUTED } from "../events/names.ts";
+import { type Burst, isContended, type ReportPort, type ReportTask } from "../events/report.ts";
+import type { TaskSamples } from "../events/sample-set.ts";
+import { entry, sum, sumBy, sumMeasured } from "./arrays.ts";
+import type { Run } from "./bursts.ts";
+import type { Rack } from "./rack.ts";
+
+/** The host's task shares in the burst's buckets, scaled to its bytes. `hostBytes` is what all its ports received. */
+export function burstTasks(tasks: TaskSamples[], run: Run, hostBytes: number): Burst["tasks"] {
+  const shares: Burst["tasks"] = [];
+  let attributed = 0;
+  for (const { task, ingress } of tasks) {
+    const bytes = sum(ingress, run.start, run.end);
+    attributed += bytes;
+    if (bytes > 0) shares.push({ task, bytes });
+  }
+  if (hostBytes > attributed) shares.push({ task: UNATTRIBUTED, bytes: hostBytes - attributed });
+  const whole = Math.max(hostBytes, attributed);
+  for (const share of shares) share.bytes = Math.round((share.bytes * run.bytes) / whole);
+  return shares.sort((a, b) => b.bytes - a.bytes || compareNames(a.task, b.task));
+}
+
+/** Every task with traffic, largest `contendedBytes` first. */
+export function summariseTasks(rack: Rack, ports: ReportPort[], withSeries: boolean): ReportTask[] {
+  const portsByHost = new Map<string, ReportPort[]>();
+  for (const port of ports) entry(portsByHost, port.host, () => []).push(port);
+  const tasks = new Map<string, ReportTask>();
+  for (const host of rack.hosts.filter((host) => host.ports.length > 0)) {
+    const name = host.set.host;
+    const bursts = host.ports.flatMap((port) => port.bursts);
+    for (const { series, ...own } of hostTasks(host, portsByHost.get(name) ?? [], bursts)) {
+      const { task, workload, user } = own;
+      const total = entry(tasks, task, () => ({
+        task,
+        workload,
+        user,
+        hosts: [],
+        ingressBytes: 0,
+        egressBytes: null,
+        burstBytes: 0,
+        contendedBytes: null,
+        ...(withSeries && { series: [] }),
+      }));
+      total.user ??= user;
+      if (total.hosts.at(-1) !== name) total.hosts.push(name);
+      total.ingressBytes += own.ingressBytes;
+      total.egressBytes = sumMeasured([total.egressBytes, own.egressBytes]);
+      if (host.clockErrorUs !== null) total.contendedBytes ??= 0;
+      total.series?.push({ host: name, ingressBytes: series() });
+    }
+    for (const burst of bursts) {
+      const contended = isContended(burst);
+      for (const { task, bytes } of burst.tasks) {
+        const total = tasks.get(task) as ReportTask;
+        total.burstBytes += bytes;
+        if (contended) total.contendedBytes = (total.contendedBytes ?? 0) + bytes;
+      }
+    }
+  }
+  return [...tasks.values()].sort(
+    (a, b) =>
+      (b.contendedBytes ?? 0) - (a.contendedBytes ?? 0) ||
+      b.burstBytes - a.burstBytes ||
+      b.ingressBytes - a.ingressBytes ||
+      compareNames(a.task, b.task),
+  );
+}
+
+type HostTask = Pick<ReportTask, "task" | "workload" | "user" | "ingressBytes" | "egressBytes"> & {
+  series: () => number[];
+};
+
+/** One host's tasks that had traffic, and `unattributed` for what its ports saw beyond them. */
+function hostTasks(host: Rack["hosts"][number], ports: ReportPort[], bursts: Burst[]): HostTask[] {
+  const named = host.set.tasks ?? [];
+  const tasks = named.map(({ task, workload, user, egressBytes, ingress }): HostTask => {
+    return { task, workload, user, egressBytes, ingressBytes: sum(ingress), series: () => Array.from(ingress) };
+  });
+  const portIngress = sumBy(ports, (port) => port.totals.ingressBytes ?? 0);
+  const portEgress = sumMeasured(ports.map((port) => port.totals.egressBytes));
+  const rest: HostTask = {
+    task: UNATTRIBUTED,
+    workload: UNATTRIBUTED,
+    user: null,
+    ingressBytes: Math.max(0, portIngress - sumBy(tasks, (task) => task.ingressBytes)),
+    egressBytes: portEgress === null ? null : Math.max(0, portEgress - sumBy(named, (task) => task.egressBytes)),
+    series: () =>
+      Array.from({ length: host.set.buckets }, (_, i) => {
+        const at = ({ ingress }: { ingress: Uint32Array }): number => ingress[i] as number;
+        return Math.max(0, sumBy(host.ports, at) - sumBy(named, at));
+      }),
+  };
+  const hadTraffic = (task: HostTask): boolean => task.ingressBytes > 0 || (task.egressBytes ?? 0) > 0;
+  const keepRest = hadTraffic(rest) || bursts.some((burst) => burst.tasks.some(({ task }) => task === UNATTRIBUTED));
+  return [...tasks.filter(hadTraffic), ...(keepRest ? [rest] : [])];
+}

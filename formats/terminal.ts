@@ -1,0 +1,129 @@
+import { printable } from "../events/names.ts";
+import type { Finding, Report } from "../events/report.ts";
+import { formatBytes, formatDuration } from "../events/units.ts";
+import { isNamed, type Verdict, verdictOf } from "../events/verdict.ts";
+import { counted, listed, percent } from "../events/wording.ts";
+import { clockTrouble, missingHosts } from "./caveats.ts";
+import { renderHeatmap } from "./heatmap.ts";
+import { type Column, renderTable } from "./table.ts";
+import { type Ink, paint, type Screen, wrap } from "./text.ts";
+
+const TONES: Record<Verdict["tone"], Ink> = { ok: "green", info: "plain", warning: "yellow", critical: "red" };
+const MAX_TASKS = 8;
+const MAX_FINDINGS = 8;
+
+/** A report for people. The heatmap needs its series to show traffic below a burst. There is no newline at the end. */
+export function renderReport(report: Report, screen: Screen): string {
+  const sampled = report.status !== "failed";
+  const expired = ["The samples have passed their retention, so there is no heatmap."];
+  const sections = [
+    opening(report, screen),
+    !sampled ? [] : report.samplesExpired ? expired : renderHeatmap(report, screen),
+    sampled ? figures(report, screen) : [],
+    topTasks(report, screen),
+    findings(report, screen),
+    list("Not sampled", missingHosts(report), screen),
+    list("Clocks", clockTrouble(report), screen),
+  ];
+  return sections
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join("\n"))
+    .join("\n\n");
+}
+
+function opening(report: Report, screen: Screen): string[] {
+  const { tone, headline, coverage, label } = verdictOf(report);
+  const window = `${report.buckets.toLocaleString("en-US")} × ${formatDuration(report.intervalUs)}`;
+  const revision = report.revision > 1 ? `, revision ${report.revision}` : "";
+  const partial = report.status === "partial" ? " The report is partial." : "";
+  return [
+    ...paragraph(headline, screen).map((line) => paint(screen, "bold", paint(screen, TONES[tone], line))),
+    ...paragraph(`${coverage}${partial}${label ? ` ${label}` : ""}`, screen),
+    ...paragraph(
+      `Rack ${report.rack}, ${window} from ${report.start}, capture ${report.captureId}${revision}`,
+      screen,
+    ).map((line) => paint(screen, "dim", line)),
+  ];
+}
+
+function figures({ burstCounts, contention, ports }: Report, screen: Screen): string[] {
+  const { all, contended, lossy } = burstCounts;
+  const sampled = ports.filter((port) => port.status === "sampled");
+  const bursty = new Set(sampled.filter((port) => port.burstCount).map((port) => port.host)).size;
+  const total = (counter: keyof (typeof ports)[number]["totals"], what: string): string[] => {
+    const measured = sampled.flatMap((port) => port.totals[counter] ?? []);
+    return measured.length > 0 ? [`${formatBytes(measured.reduce((sum, bytes) => sum + bytes))} ${what}`] : [];
+  };
+  const traffic = [
+    ...total("ingressBytes", "in"),
+    ...total("egressBytes", "out"),
+    ...total("ingressEcnBytes", "ECN-marked"),
+    ...total("ingressRetransmitBytes", "retransmitted in"),
+  ];
+  const { mean, p90, max, certain } = contention;
+  const unsure =
+    certain.mean === mean
+      ? ""
+      : `; certain under the clocks' bounds: mean ${certain.mean?.toFixed(2)}, max ${certain.max}`;
+  const kinds = [contended === null ? [] : `${contended} contended`, lossy === null ? [] : `${lossy} lossy`].flat();
+  const rows: [string, string][] = [
+    ["Traffic", traffic.join(", ")],
+    ["Bursts", all === 0 ? "none" : [`${all} on ${counted(bursty, "host")}`, ...kinds].join(", ")],
+    ["Contention", mean === null ? "unknown" : `mean ${mean.toFixed(2)}, p90 ${p90}, max ${max}${unsure}`],
+  ];
+  return rows.flatMap(([title, text]) =>
+    paragraph(text, screen, 12).map((line, i) =>
+      i > 0 ? line : paint(screen, "bold", title) + line.slice(title.length),
+    ),
+  );
+}
+
+function topTasks({ tasks }: Report, screen: Screen): string[] {
+  if (!tasks.some(({ task }) => isNamed(task))) return [];
+  const shown = tasks.slice(0, MAX_TASKS);
+  const contended = tasks.reduce((sum, task) => sum + (task.contendedBytes ?? 0), 0);
+  const withWorkload = screen.columns >= 100 && shown.some((task) => task.workload !== task.task);
+  const maxWidth = Math.max(16, Math.floor((screen.columns - 54) / (withWorkload ? 2 : 1)));
+  const names: Column[] = [{ title: "TASK", maxWidth }, ...(withWorkload ? [{ title: "WORKLOAD", maxWidth }] : [])];
+  const amounts = ["HOSTS", "IN", "OUT", "IN BURSTS", "CONTENDED", "SHARE"].map(
+    (title): Column => ({ title, align: "right" }),
+  );
+  const rows = shown.map((task) => [
+    task.task,
+    ...(withWorkload ? [task.workload === task.task ? "" : task.workload] : []),
+    task.hosts.length,
+    ...[task.ingressBytes, task.egressBytes, task.burstBytes, task.contendedBytes].map((bytes) =>
+      bytes === null ? null : formatBytes(bytes),
+    ),
+    task.contendedBytes ? percent(task.contendedBytes / contended) : null,
+  ]);
+  const [titles = "", ...lines] = renderTable([...names, ...amounts], rows).split("\n");
+  const more = tasks.length > shown.length ? [`and ${tasks.length - shown.length} more: --json lists all`] : [];
+  return [paint(screen, "bold", titles), ...lines, ...more.map((line) => paint(screen, "dim", line))];
+}
+
+function findings(report: Report, screen: Screen): string[] {
+  if (report.findings.length === 0) return [];
+  const { headline } = verdictOf(report);
+  const describe = ({ kind, severity, strength, message, nextStep, hosts }: Finding): string[] => [
+    `  ${paint(screen, TONES[severity], `${severity}: ${printable(kind)}`)} ${paint(screen, "dim", strength === "confirmed" ? "(confirmed)" : "(from timing alone)")}`,
+    ...(message === headline ? [] : paragraph(message, screen, 4)),
+    ...(hosts.length > 1 ? paragraph(`Hosts: ${listed(hosts, 8)}`, screen, 4) : []),
+    ...paragraph(`Next: ${nextStep}`, screen, 4),
+  ];
+  const hidden = report.findings.length - MAX_FINDINGS;
+  return [
+    paint(screen, "bold", "Findings"),
+    ...report.findings.slice(0, MAX_FINDINGS).flatMap(describe),
+    ...(hidden > 0 ? [paint(screen, "dim", `  and ${hidden} more: --json lists all`)] : []),
+  ];
+}
+
+function list(title: string, items: string[], screen: Screen): string[] {
+  const lines = items.flatMap((item) => paragraph(item, screen, 4).map((line, i) => (i === 0 ? line.slice(2) : line)));
+  return lines.length > 0 ? [paint(screen, "bold", title), ...lines] : [];
+}
+
+function paragraph(text: string, screen: Screen, indent = 0): string[] {
+  return wrap(printable(text), screen.columns - indent).map((line) => " ".repeat(indent) + line);
+}
