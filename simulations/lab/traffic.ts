@@ -1,0 +1,79 @@
+import { spawnSync } from "node:child_process";
+import type { Namespace } from "./namespace.ts";
+import { type LabProcess, nextMessage } from "./process.ts";
+import type { Order, Receive, Send, Totals } from "./programs/traffic.ts";
+import type { Machine } from "./rack.ts";
+import { nodeProgram, program } from "./system.ts";
+import { systemdService, type Task } from "./tasks.ts";
+
+/** A task's process on one machine. */
+export interface Worker {
+  process: LabProcess;
+  /** Listens in both families, discards what comes, and gives the port. */
+  receive(options?: Receive): Promise<number>;
+  /** Resolves once its flows are open. The rounds then go on by themselves. */
+  send(options: Send): Promise<void>;
+  /** Ends all its rounds, and leaves its flows open. */
+  pause(): Promise<Totals>;
+  totals(): Promise<Totals>;
+}
+
+export function startWorker(namespace: Namespace, task: Task = systemdService("sender")): Worker {
+  const command = [...nodeProgram("lab/programs/traffic"), `${task.uid ?? ""}`];
+  const worker = namespace.spawn(command, { cgroup: task.cgroup, env: task.env, ipc: true });
+  let last: Promise<unknown> = Promise.resolve();
+  const ask = <T>(order: Order): Promise<T> => {
+    const answer = last.then(() => {
+      worker.child.send(order);
+      return nextMessage<T>(worker);
+    });
+    last = answer;
+    return answer;
+  };
+  return {
+    process: worker,
+    receive: (options) => ask({ type: "receive", ...options }),
+    async send(options) {
+      await ask({ type: "send", ...options });
+      // All the lab's senders and receivers share a few CPUs, and one that is preempted mid-round splits its burst.
+      // Where real-time priority is refused, bursts are only less sharp.
+      spawnSync(program("chrt"), ["--fifo", "--pid", "1", `${worker.child.pid}`]);
+    },
+    pause: () => ask({ type: "pause" }),
+    totals: () => ask({ type: "totals" }),
+  };
+}
+
+export interface WorkloadOptions extends Omit<Send, "to"> {
+  /** Runs on each of `hosts`, and receives. */
+  task: Task;
+  hosts: Machine[];
+  from: Namespace;
+}
+
+export interface Workload {
+  sender: Worker;
+  receivers: Worker[];
+  stop(): Promise<void>;
+}
+
+/** A task on several hosts, and a sender that feeds it. Resolves once the traffic flows. */
+export async function startWorkload({ task, hosts, from, ...pattern }: WorkloadOptions): Promise<Workload> {
+  const sender = startWorker(from);
+  const placed = hosts.map((host) => ({ address: host.address, worker: startWorker(host, task) }));
+  const to = await Promise.all(
+    placed.map(async ({ address, worker }) => ({
+      address,
+      port: await worker.receive({ protocol: pattern.protocol }),
+    })),
+  );
+  await sender.send({ ...pattern, to });
+  const receivers = placed.map(({ worker }) => worker);
+  return {
+    sender,
+    receivers,
+    async stop() {
+      await Promise.all([sender, ...receivers].map((worker) => worker.process.stop("SIGKILL")));
+    },
+  };
+}
