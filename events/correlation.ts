@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AdviceSettings, SwitchBuffer, Thresholds } from "./analysis-settings.ts";
 import { LIMITS } from "./limits.ts";
 import { Id, Name } from "./names.ts";
 import { Port, Reason } from "./sample-set.ts";
@@ -7,6 +8,9 @@ import { Window } from "./window.ts";
 /** All that a report depends on besides its samples. It is logged with each revision, so a revision never changes. */
 export const AnalysisSettings = z.object({
   repairWindowUs: z.int().nonnegative().default(10_000),
+  thresholds: Thresholds.prefault({}),
+  switches: z.array(SwitchBuffer).default([]),
+  advice: AdviceSettings.prefault({}),
 });
 export type AnalysisSettings = z.infer<typeof AnalysisSettings>;
 
