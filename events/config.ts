@@ -1,11 +1,10 @@
 import { Cron } from "croner";
 import { z } from "zod";
-import { bytes, count, durationUs, field, listOf, name, named, section, share, text } from "./config-fields.ts";
+import { bytes, count, durationUs, field, listOf, name, named, section, text } from "./config-fields.ts";
 import { messageOf, UsageError } from "./errors.ts";
 import { expandHostlist } from "./hostlist.ts";
 import { LIMITS } from "./limits.ts";
-import { SweepPlan } from "./sweep.ts";
-import { parseCount } from "./units.ts";
+import { parseRackSample, SweepPlan } from "./sweep.ts";
 import { checkGrid } from "./window.ts";
 
 const SECOND_US = 1_000_000;
@@ -16,18 +15,13 @@ const hostlist = listOf(field(expandHostlist), LIMITS.hostsPerRack)
   .refine((hosts) => hosts.length <= LIMITS.hostsPerRack, `A rack has at most ${LIMITS.hostsPerRack} hosts.`)
   .refine((hosts) => hosts.every((host) => host.length <= LIMITS.nameLength), "A host's name is too long.");
 
-export const rackPatterns = listOf(
+const rackPatterns = listOf(
   field((pattern) => {
     expandHostlist(pattern);
     return pattern.normalize();
   }),
   256,
 );
-
-/** `100` racks, or `10%` of them. */
-export const rackSample = field((value) =>
-  value.endsWith("%") ? { share: share.safeParse(value).data ?? -1 } : { count: parseCount(value) },
-).refine((sample) => (sample.share ?? sample.count) > 0, "Give a number of racks, or a share such as 10%.");
 
 const atLeast = (minUs: number, what: string): z.ZodType<number, unknown> =>
   durationUs.refine((us) => us >= minUs, `Give at least ${what}.`);
@@ -38,7 +32,7 @@ const Schedule = section({
   cron: text.optional(),
   timezone: text.default("UTC"),
   racks: rackPatterns.optional(),
-  sample: rackSample.optional(),
+  sample: field(parseRackSample).optional(),
   interval: durationUs.optional(),
   buckets: count.optional(),
   jitter: durationUs.refine((us) => us <= DAY_US, "Give at most 1d.").optional(),

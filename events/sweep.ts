@@ -1,6 +1,8 @@
 import { z } from "zod";
+import { UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import { Id, Name } from "./names.ts";
+import { parseCount } from "./units.ts";
 import { DEFAULT_GRID, Grid } from "./window.ts";
 
 export const SweepPlan = z.object({
@@ -16,6 +18,15 @@ export const SweepPlan = z.object({
   concurrency: z.int().min(1).max(LIMITS.sweepConcurrency).default(20),
 });
 export type SweepPlan = z.infer<typeof SweepPlan>;
+
+/** `100` racks, or `10%` of them. */
+export function parseRackSample(text: string): SweepPlan["sample"] {
+  const sample = text.trim().endsWith("%")
+    ? { share: Number(text.trim().slice(0, -1)) / 100 }
+    : { count: parseCount(text) };
+  if (SweepPlan.shape.sample.safeParse(sample).success) return sample;
+  throw new UsageError(`"${text}" is not a sample of racks.`, "Give a number of racks, or a share such as 10%.");
+}
 
 /** Racks, by how each ended. A skipped rack had no hosts left, or the sweep was cancelled before its turn. */
 export const SweepCounts = z.object({ complete: z.int(), partial: z.int(), failed: z.int(), skipped: z.int() });

@@ -28,6 +28,9 @@ export interface Connection {
   bus: Bus;
   /** For this folder alone. */
   nats: NatsConnection;
+  clustered: boolean;
+  /** Resolves once the server has all that was sent. */
+  flush(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -56,7 +59,13 @@ export async function openConnection(options: ServerOptions, name: string, log?:
     );
   });
   if (log) void logStatus(nats, log);
-  return { bus: natsBus(nats, settings.inboxPrefix), nats, close: () => close(nats) };
+  return {
+    bus: natsBus(nats, settings.inboxPrefix),
+    nats,
+    clustered: Boolean(nats.info?.cluster),
+    flush: () => nats.flush(),
+    close: () => close(nats),
+  };
 }
 
 function readCredentials(path: string): Authenticator {

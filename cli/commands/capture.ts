@@ -1,0 +1,127 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type Command, Option } from "commander";
+import type { CaptureProgress, CaptureRequest } from "../../events/api.ts";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import type { Report } from "../../events/report.ts";
+import type { Client } from "../../events/transport/client.ts";
+import { formatDuration, parseDurationUs, parseTimeUs } from "../../events/units.ts";
+import { checkStart, lengthUs } from "../../events/window.ts";
+import { counted } from "../../events/wording.ts";
+import {
+  addWindowOptions,
+  type CommonOptions,
+  flag,
+  gridOf,
+  optionsOf,
+  parseName,
+  type WindowOptions,
+} from "../options.ts";
+import { note, progress } from "../output.ts";
+import { printReport } from "../report-output.ts";
+import { needsSeries, withClient } from "../with-client.ts";
+
+const DEFAULT_HUNT_US = 600_000_000;
+const MAX_HUNT_US = 24 * 3600 * 1_000_000;
+/** After a window that no host sampled, as when all are at their duty cycle. */
+const REST_MS = 2000;
+
+interface Options extends WindowOptions {
+  host?: string;
+  key?: string;
+  for?: number;
+  until?: keyof typeof CAUGHT;
+}
+
+/** With a host, only that host's bursts count. */
+const CAUGHT = {
+  loss: (burst: Report["bursts"][number]): boolean => burst.lossy === true,
+  contention: (burst: Report["bursts"][number]): boolean => (burst.maxContention ?? 0) >= 2,
+};
+
+export function register(program: Command): void {
+  addWindowOptions(program.command("capture"))
+    .description("capture one window on every host of a rack, and print the report")
+    .argument("[rack]", "the rack", parseName)
+    .option("--host <host>", "capture this host's rack", flag("--host", parseName))
+    .option("--key <text>", "a repeated request with the same key gives the same capture")
+    .option(
+      "--for <duration>",
+      "repeat windows for this long (default with --until: 10m)",
+      flag("--for", parseDurationUs),
+    )
+    .addOption(new Option("--until <what>", "stop at the first window that catches this").choices(Object.keys(CAUGHT)))
+    .action(async (rack: string | undefined, _, command: Command) => {
+      const options = optionsOf<Options>(command);
+      const { host, at: startUs, key } = options;
+      if ((rack === undefined) === (host === undefined)) {
+        throw new UsageError("Name a rack, or a host with --host.", "`rackscope hosts` lists both.");
+      }
+      const request = { rack, host, startUs, key, ...gridOf(options) };
+      // A repeat may come after the start, and still gets its capture.
+      if (startUs !== undefined && key === undefined) checkStart(startUs, Date.now() * 1000);
+      const repeats = options.for !== undefined || options.until !== undefined;
+      if (repeats && key !== undefined) throw new UsageError("--key names one window.", "Leave it out with --for.");
+      if ((options.for ?? 0) > MAX_HUNT_US) throw new UsageError("--for is at most 24h.", "Schedule a sweep instead.");
+      await withClient(options, (client) =>
+        repeats ? hunt(client, request, options) : once(client, request, options),
+      );
+    });
+}
+
+async function once(client: Client, request: CaptureRequest, options: CommonOptions): Promise<void> {
+  const onProgress = (state: CaptureProgress): void => progress(describe(state));
+  show(await client.capture(request, { series: needsSeries(options), onProgress }), options);
+}
+
+async function hunt(client: Client, request: CaptureRequest, options: Options & CommonOptions): Promise<void> {
+  const { until, host, for: forUs = DEFAULT_HUNT_US } = options;
+  const endMs = Math.max(Date.now(), (request.startUs ?? 0) / 1000) + forUs / 1000;
+  for (let windows = 1; ; windows++) {
+    const onProgress = (state: CaptureProgress): void => progress(`Window ${windows}. ${describe(state)}`);
+    const series = until === undefined && needsSeries(options);
+    const report = await client.capture(
+      { ...request, startUs: windows === 1 ? request.startUs : undefined },
+      { series, onProgress },
+    );
+    const last = Date.now() >= endMs;
+    if (until === undefined) show(report, options);
+    else {
+      const caught = report.bursts.some((burst) => (host ?? burst.host) === burst.host && CAUGHT[until](burst));
+      if (caught || last) {
+        const outcome = caught
+          ? `Caught ${until} in window ${windows}.`
+          : `No ${until} in ${counted(windows, "window")}; this is the last.`;
+        note(outcome);
+        return show(await client.report(report.captureId, { series: needsSeries(options) }), options);
+      }
+    }
+    if (last) return;
+    if (report.status === "failed") await delay(REST_MS);
+  }
+}
+
+function show(report: Report, options: Options & CommonOptions): void {
+  progress("");
+  printReport(report, options);
+  if (report.status !== "failed" || optionsRepeat(options)) return;
+  const reason = report.ports.find((port) => port.reason)?.reason ?? "It has no hosts.";
+  const remedy = "`rackscope hosts` shows which agents are alive, and `rackscope doctor` what a host lacks.";
+  throw new RackscopeError("capture-failed", `No host of "${report.rack}" was sampled. ${reason}`, remedy);
+}
+
+/** One failed window does not end a plain --for. */
+function optionsRepeat(options: Options): boolean {
+  return options.for !== undefined && options.until === undefined;
+}
+
+function describe(state: CaptureProgress): string {
+  const { rack, status, start, hosts, armed, delivered } = state;
+  if (status === "queued") return start ? `${rack}: waiting for ${start}` : `${rack}: queued behind another capture`;
+  if (status === "reporting") return `${rack}: correlating ${counted(delivered, "host")}`;
+  const elapsedUs = Date.now() * 1000 - parseTimeUs(start ?? "");
+  if (elapsedUs < 0) return `${rack}: arming ${counted(hosts, "host")}`;
+  if (elapsedUs > lengthUs(state)) return `${rack}: collecting, ${delivered} of ${hosts} hosts delivered`;
+  // Off a terminal each change is a line, so the share stays out.
+  const share = process.stderr.isTTY ? `, ${Math.floor((100 * elapsedUs) / lengthUs(state))}%` : "";
+  return `${rack}: sampling ${formatDuration(lengthUs(state))} on ${armed} of ${hosts} hosts${share}`;
+}

@@ -1,0 +1,50 @@
+import type { Command } from "commander";
+import { CaptureFilter } from "../../events/api.ts";
+import { UsageError } from "../../events/errors.ts";
+import { printList, toSecond } from "../list-output.ts";
+import { flag, optionsOf, parseCount, parseName, parsePastUs } from "../options.ts";
+import { note } from "../output.ts";
+import { withClient } from "../with-client.ts";
+
+interface Options {
+  rack?: string;
+  since?: number;
+  until?: number;
+  lossy?: boolean;
+  limit?: number;
+}
+
+export function register(program: Command): void {
+  program
+    .command("captures")
+    .description("list captures, newest first")
+    .option("--rack <rack>", "only this rack's", flag("--rack", parseName))
+    .option("--since <time>", "a time, or how long ago, such as 1h", flag("--since", parsePastUs))
+    .option("--until <time>", "likewise", flag("--until", parsePastUs))
+    .option("--lossy", "only those with a lossy burst")
+    .option("--limit <count>", "at most this many, up to 100,000 (default: 1000)", flag("--limit", parseCount))
+    .action(async (_, command: Command) => {
+      const options = optionsOf<Options>(command);
+      const { rack, since: sinceUs, until: untilUs, lossy } = options;
+      const filter = CaptureFilter.safeParse({ rack, sinceUs, untilUs, lossy, limit: options.limit }).data;
+      if (!filter) throw new UsageError(`--limit ${options.limit} is out of range.`, "Give 1 to 100000.");
+      const rows = await withClient(options, (client) => client.captures(filter));
+      printList(rows, options, {
+        columns: ["CAPTURE", "RACK", "START", "STATUS", "HOSTS", "BURSTS", "LOSSY", "CONTENTION", "TOP TASK"],
+        cells(row) {
+          const head = [row.captureId, row.rack, toSecond(row.start), row.status];
+          if (!("revision" in row)) return [...head, `${row.delivered}/${row.hosts}`];
+          return [
+            ...head,
+            `${row.sampledHosts}/${row.hosts}`,
+            row.bursts,
+            row.lossyBursts,
+            row.maxContention,
+            row.topTask,
+          ];
+        },
+        empty: "No captures match. `rackscope capture RACK` takes one.",
+      });
+      if (options.limit === undefined && rows.length === filter.limit) note("There may be more: raise --limit.");
+    });
+}

@@ -1,0 +1,60 @@
+// The coordinator on real parts: JetStream, a worker thread and DuckDB.
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { REPORT_QUERIES } from "../events/api.ts";
+import type { Config } from "../events/config.ts";
+import { systemClock } from "../events/runtime/clock.ts";
+import type { Logger } from "../events/runtime/logger.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import type { Connection } from "../events/transport/connection.ts";
+import { serve } from "../events/transport/rpc.ts";
+import { openStore } from "../events/transport/streams.ts";
+import { type Coordinator, startCoordinator } from "./coordinator.ts";
+import type { Duty } from "./leader/lead.ts";
+import { openDatabase } from "./read-model/database.ts";
+import { project } from "./read-model/projection.ts";
+import { reportProjector } from "./read-model/reports.ts";
+import { reportHandlers } from "./reports/queries.ts";
+import { workerAnalyser } from "./reports/worker-analyser.ts";
+import { type Dependencies, malformed, requestFault } from "./services.ts";
+
+export interface DaemonOptions {
+  connection: Connection;
+  config: () => Config;
+  stateDir: string;
+  log: Logger;
+}
+
+export interface CoordinatorDaemon extends Omit<Coordinator, "stop"> {
+  stop(): Promise<void>;
+}
+
+export async function startDaemon({ connection, config, stateDir, log }: DaemonOptions): Promise<CoordinatorDaemon> {
+  const { bus } = connection;
+  const store = await openStore(connection, config());
+  const database = await openDatabase(join(stateDir, "read-model.duckdb"), log);
+  const analyser = workerAnalyser();
+  const id = `${hostname().slice(0, 200)}-${process.pid}-${randomBytes(3).toString("hex")}`;
+  const dependencies: Dependencies = { id, bus, store, clock: systemClock, random: Math.random, log, analyser, config };
+
+  const answerReportQueries: Duty = (term) => {
+    const handlers = reportHandlers(dependencies, database, reports, term);
+    const { reportQuery } = SUBJECTS;
+    return serve(bus, reportQuery, REPORT_QUERIES, handlers, (error) => requestFault(tally, reportQuery, error));
+  };
+  const coordinator = startCoordinator(dependencies, [answerReportQueries]);
+  const tally = { stats: coordinator.stats, log };
+  // A standby keeps its own up to date, so that it can answer as soon as it leads.
+  const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
+  const reports = project(database, store.reports, projector, log);
+
+  return {
+    ...coordinator,
+    async stop() {
+      coordinator.stop();
+      reports.stop();
+      await Promise.all([analyser.close(), database.close()]);
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import type { CONTROL, STATE_QUERIES } from "../../events/api.ts";
+import type { Handlers } from "../../events/transport/rpc.ts";
+import { formatTime } from "../../events/units.ts";
+import type { Writer } from "../log/writer.ts";
+import type { Presence } from "../presence.ts";
+import type { Services } from "../services.ts";
+import { progressOf, requestCapture } from "./requests.ts";
+import { forget, hostRows, hostsOf, rackNames } from "./roster.ts";
+import { cancelSweep, resolvePlan, startSweep, sweepProgress } from "./sweeps.ts";
+
+export function controlHandlers(services: Services, writer: Writer, presence: Presence): Handlers<typeof CONTROL> {
+  const { config, random } = services;
+  return {
+    capture: (request) => writer.submit((entry) => requestCapture(entry, config(), random, request)),
+    async forget({ host }) {
+      await writer.submit((entry) => forget(entry, host));
+      presence.forget(host);
+      return {};
+    },
+    async pause({ reason }) {
+      await writer.submit(({ fleet, emit }) => fleet.paused ?? emit({ type: "fleet.paused", reason }));
+      return {};
+    },
+    async resume() {
+      await writer.submit(({ fleet, emit }) => fleet.paused && emit({ type: "fleet.resumed" }));
+      return {};
+    },
+    startSweep: ({ schedule, plan, key }) =>
+      writer.submit((entry) => {
+        const sweepId = startSweep(entry, config(), random, resolvePlan(config(), schedule, plan), key);
+        return sweepProgress(entry.fleet, sweepId);
+      }),
+    cancelSweep: ({ sweepId }) => writer.submit((entry) => cancelSweep(entry, sweepId)),
+  };
+}
+
+/** Queries take their turn with commands, so an answer never shows what the log then refuses. */
+export function stateHandlers(
+  { id, config }: Services,
+  writer: Writer,
+  presence: Presence,
+): Handlers<typeof STATE_QUERIES> {
+  return {
+    status: () =>
+      writer.submit(({ fleet }) => ({
+        leader: id,
+        paused: fleet.paused && { reason: fleet.paused.reason, since: formatTime(fleet.paused.atUs) },
+        racks: rackNames(fleet, config()).map((rack) => ({ rack, hosts: hostsOf(fleet, config(), rack).length })),
+      })),
+    hosts: ({ rack }) => writer.submit(({ fleet }) => hostRows(fleet, config(), presence, rack)),
+    pending: ({ captureId, rack }) =>
+      writer.submit(({ fleet }) =>
+        [...fleet.active.values()]
+          .filter(({ context }) => context.published === 0)
+          .filter(({ context }) => (captureId ?? context.captureId) === context.captureId)
+          .filter(({ context }) => (rack ?? context.rack) === context.rack)
+          .map(progressOf),
+      ),
+    sweeps: () => writer.submit(({ fleet }) => [...fleet.sweeps.keys()].map((key) => sweepProgress(fleet, key))),
+  };
+}

@@ -1,0 +1,120 @@
+import { messageOf } from "../../events/errors.ts";
+import type { Cancel } from "../../events/runtime/clock.ts";
+import { readSampleHead } from "../../events/sample-codec.ts";
+import type { SampleHead } from "../../events/sample-set.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import type { Stored } from "../../events/transport/ports.ts";
+import { findCapture } from "../../state-machines/fleet.ts";
+import type { Transaction, Writer } from "../log/writer.ts";
+import type { SampleCache } from "../reports/sample-cache.ts";
+import { malformed, type Services } from "../services.ts";
+import { tell } from "./agents.ts";
+
+const MAX_UNLOGGED = 512;
+const LOOK_PERIOD_MS = 50;
+
+type Outcome = "new" | "repeat" | "unused";
+
+/** Follows the sample stream, logs each delivery, and only then tells the agent that it may forget the set. */
+export class Intake {
+  /** Every sample set that was in the stream at this time has been handed to the log's writer. */
+  seenUs = 0;
+  readonly #services: Services;
+  readonly #writer: Writer;
+  readonly #cache: SampleCache;
+  #seq: number;
+  #unlogged = 0;
+  #unfollow: Cancel = () => {};
+  #mark: { atUs: number; seq: number } | null = null;
+  #nextLookMs = 0;
+
+  constructor(services: Services, writer: Writer, cache: SampleCache, loggedSeq: number) {
+    this.#services = services;
+    this.#writer = writer;
+    this.#cache = cache;
+    this.#seq = loggedSeq;
+  }
+
+  start(): void {
+    this.#unfollow = this.#services.store.samples.follow(this.#seq + 1, (stored) => this.#take(stored));
+  }
+
+  stop(): void {
+    this.#unfollow();
+  }
+
+  /**
+   * Notes where the stream ends now, and moves `seenUs` up to now when that is reached, so that no deadline passes
+   * over a sample set that is waiting in the stream.
+   */
+  async catchUp(): Promise<void> {
+    const { clock, store, log } = this.#services;
+    if (clock.monotonicMs() < this.#nextLookMs) return;
+    this.#nextLookMs = clock.monotonicMs() + LOOK_PERIOD_MS;
+    const atUs = clock.nowUs();
+    const seqBefore = this.#seq;
+    try {
+      const { first, last } = await store.samples.bounds();
+      if (last < seqBefore && seqBefore === this.#seq && !this.#writer.closed) {
+        // The stream was made anew.
+        this.stop();
+        this.#seq = 0;
+        this.start();
+      }
+      this.#seq = Math.max(this.#seq, first - 1);
+      if (!this.#mark || this.#mark.seq > last) this.#mark = { atUs, seq: last };
+      this.#checkMark();
+    } catch (error) {
+      log.debug({ error: messageOf(error) }, "cannot reach the sample stream");
+    }
+  }
+
+  #checkMark(): void {
+    if (!this.#mark || this.#seq < this.#mark.seq) return;
+    const { atUs } = this.#mark;
+    this.#mark = null;
+    // Through the writer's queue, so that it comes after the deliveries that it vouches for.
+    const advance = (): void => {
+      this.seenUs = atUs;
+    };
+    this.#writer.submit(advance).catch(() => {});
+  }
+
+  async #take(stored: Stored): Promise<void> {
+    const logged = this.#log(stored);
+    this.#seq = stored.seq;
+    this.#checkMark();
+    if (this.#unlogged >= MAX_UNLOGGED) await logged;
+  }
+
+  async #log({ seq, subject, data }: Stored): Promise<void> {
+    const { stats } = this.#services;
+    let head: SampleHead;
+    try {
+      head = readSampleHead(data);
+      if (subject !== SUBJECTS.samples(head.host)) throw new Error("The sample set names another host");
+    } catch (error) {
+      return malformed(this.#services, subject, error);
+    }
+    this.#cache.keep(seq, data);
+    this.#unlogged++;
+    // If this fails the agent gets no confirmation, and sends the set again.
+    const outcome = await this.#writer.submit((entry) => deliver(entry, head, seq)).catch(() => null);
+    this.#unlogged--;
+    if (outcome === null) return;
+    stats[outcome === "new" ? "sampleSets" : "sampleSetsUnused"]++;
+    tell(this.#services, head.host, { type: "confirm", captureId: head.captureId, inReport: outcome !== "unused" });
+  }
+}
+
+function deliver({ fleet, emit }: Transaction, head: SampleHead, seq: number): Outcome {
+  const { captureId, host } = head;
+  const { window, outstanding = [], samples = [] } = findCapture(fleet, captureId)?.context ?? {};
+  const sameWindow =
+    window?.startUs === head.startUs && window.intervalUs === head.intervalUs && window.buckets === head.buckets;
+  if (!sameWindow || !outstanding.some((entry) => entry.host === host)) {
+    return samples.some((sample) => sample.host === host) ? "repeat" : "unused";
+  }
+  emit({ type: "capture.delivered", captureId, host, seq });
+  return "new";
+}

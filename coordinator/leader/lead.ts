@@ -1,0 +1,133 @@
+import type { AgentMessage } from "../../events/agent-messages.ts";
+import { CONTROL, STATE_QUERIES } from "../../events/api.ts";
+import { messageOf } from "../../events/errors.ts";
+import { type Cancel, every } from "../../events/runtime/clock.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { serve } from "../../events/transport/rpc.ts";
+import type { Fleet } from "../../state-machines/fleet.ts";
+import type { Replica } from "../log/replica.ts";
+import { Writer } from "../log/writer.ts";
+import type { Presence } from "../presence.ts";
+import { SampleCache } from "../reports/sample-cache.ts";
+import { requestFault, type Services } from "../services.ts";
+import { AgentDesk } from "./agents.ts";
+import { controlHandlers, stateHandlers } from "./handlers.ts";
+import { Intake } from "./intake.ts";
+import { plan } from "./planner.ts";
+import { Reporter } from "./reporter.ts";
+import { runSchedule } from "./sweeps.ts";
+
+const BUSY_TICK_MS = 100;
+const IDLE_TICK_MS = 1000;
+/** An append this slow means that NATS was away, and agents may still be reconnecting. */
+const OUTAGE_MS = 1000;
+const RECONNECT_MS = 2000;
+const MAX_LOG_DELAY_MS = 3000;
+
+/** What the parts that run only on the leader get. */
+export interface Term {
+  /** Answers from state that is in the log. */
+  read<T>(query: (fleet: Fleet, seq: number) => T): Promise<T>;
+  samples: SampleCache;
+}
+
+/** Starts a part that runs only on the leader, and returns its stop. */
+export type Duty = (term: Term) => Cancel;
+
+export interface Leadership extends Term {
+  /** True once the log has taken this leader's first entry, and false if another got there first. */
+  elected: Promise<boolean>;
+  ended: Promise<void>;
+  hear(message: AgentMessage): void;
+  resign(): void;
+}
+
+/** Claims the log, and leads until another coordinator writes to it. Nothing is done before the claim is stored. */
+export function lead(services: Services, replica: Replica, presence: Presence, duties: Duty[]): Leadership {
+  const { id, bus, clock, store, config, random, log, stats } = services;
+  const { fleet } = replica;
+  let leading = false;
+  let logDelayMs = 0;
+  // The old leader may have gone because NATS did.
+  let calmAtMs = fleet.leader === null ? 0 : clock.monotonicMs() + RECONNECT_MS;
+  let cancelTick: Cancel = () => {};
+
+  const writer = new Writer(services, replica, {
+    plan(transaction) {
+      if (!leading) return;
+      plan(transaction, {
+        config: config(),
+        random,
+        samplesSeenUs: intake.seenUs,
+        logDelayUs: Math.round(logDelayMs * 1000),
+        sweepsMayStart: clock.monotonicMs() >= calmAtMs,
+      });
+    },
+    act(appendMs) {
+      if (!leading) return;
+      if (appendMs !== null) logDelayMs = Math.min(Math.max(appendMs, logDelayMs / 2), MAX_LOG_DELAY_MS);
+      if (appendMs !== null && appendMs > OUTAGE_MS) calmAtMs = clock.monotonicMs() + RECONNECT_MS;
+      desk.act();
+      reporter.act(fleet);
+      const nowUs = clock.nowUs();
+      const captures = [...fleet.active.values()];
+      const overdue = captures.some(({ value, context }) => value === "sampling" && (context.deadlineUs ?? 0) <= nowUs);
+      if (overdue && clock.monotonicMs() >= calmAtMs) void intake.catchUp();
+      cancelTick();
+      const busy = captures.length > 0 || [...fleet.sweeps.values()].some(({ status }) => status === "active");
+      if (busy) cancelTick = clock.after(BUSY_TICK_MS, () => writer.wake());
+    },
+  });
+  const samples = new SampleCache(store.samples);
+  const desk = new AgentDesk(services, presence, writer, fleet);
+  const intake = new Intake(services, writer, samples, fleet.sampleSeq);
+  const reporter = new Reporter(services, writer, samples);
+  const term: Term = { samples, read: (query) => writer.submit(() => query(fleet, replica.seq)) };
+  const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
+
+  function eachSecond(): void {
+    writer.checkFence().catch(() => {});
+    if (clock.monotonicMs() >= calmAtMs) void intake.catchUp();
+    writer.wake();
+    for (const schedule of config().sweeps) {
+      writer
+        .submit((entry) => runSchedule(entry, config(), random, schedule))
+        .catch((error: unknown) => {
+          if (!writer.closed)
+            log.warn({ sweep: schedule.name, error: messageOf(error) }, "a scheduled sweep did not start");
+        });
+    }
+  }
+
+  function takeOffice(): boolean {
+    if (writer.closed) return false;
+    leading = true;
+    stats.elections++;
+    log.info({ seq: replica.seq, hosts: fleet.hosts.size }, "leading");
+    const fault = (subject: string) => (error: unknown) => requestFault(services, subject, error);
+    const { control, stateQuery } = SUBJECTS;
+    stops.push(
+      bus.subscribe(SUBJECTS.leader, (ping) => ping.respond(Buffer.from(id))),
+      serve(bus, control, CONTROL, controlHandlers(services, writer, presence), fault(control)),
+      serve(bus, stateQuery, STATE_QUERIES, stateHandlers(services, writer, presence), fault(stateQuery)),
+      every(clock, IDLE_TICK_MS, eachSecond),
+      ...duties.map((duty) => duty(term)),
+    );
+    intake.start();
+    desk.rollcall();
+    eachSecond();
+    return true;
+  }
+
+  return {
+    ...term,
+    elected: writer
+      .submit(({ emit }) => emit({ type: "leader.elected", coordinator: id }))
+      .then(takeOffice, () => false),
+    ended: writer.ended.then(() => {
+      for (const stop of stops) stop();
+    }),
+    hear: (message) => (leading ? desk.hear(message) : undefined),
+    resign: () => writer.close(),
+  };
+}

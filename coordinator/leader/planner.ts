@@ -1,0 +1,163 @@
+// What the state and the time call for. Each decision is an event, so a new leader carries on from the log alone.
+import type { Config } from "../../events/config.ts";
+import { AnalysisSettings } from "../../events/correlation.ts";
+import { newId } from "../../events/names.ts";
+import { endUs, type Grid, onGrid, type Window } from "../../events/window.ts";
+import { mayStillDeliver } from "../../state-machines/capture.ts";
+import type { Capture } from "../../state-machines/fleet.ts";
+import type { Transaction } from "../log/writer.ts";
+import { hostsOf } from "./roster.ts";
+
+/** Long enough to log the window, and to tell a host again whose first message was lost. */
+const LEAD_US = 300_000;
+/** A chosen start is known early, so it is armed with more to spare. */
+const CHOSEN_LEAD_US = 3_000_000;
+/** No host could be ready sooner. */
+export const MIN_LEAD_US = 60_000;
+/** An agent needs this to read one window out and arm the next. */
+const GAP_US = 200_000;
+const DELIVERY_GRACE_US = 3_000_000;
+/** Hosts that come back together share a revision. */
+const LATE_SETTLE_US = 2_000_000;
+const MAX_LATE_US = 24 * 3600 * 1_000_000;
+const MAX_AWAITING_LATE = 2000;
+/** Spreads a sweep's first wave, whose arming would otherwise use up the lead. */
+const SWEEP_STARTS_PER_TURN = 4;
+
+export interface Circumstances {
+  config: Config;
+  random: () => number;
+  /** Every sample set that was in the stream at this time has been seen, so deadlines up to it may fire. */
+  samplesSeenUs: number;
+  /** How long appends have lately taken. A start is put off by as much, or a slow log would use up every lead. */
+  logDelayUs: number;
+  /** False just after an outage, while agents are still reconnecting. */
+  sweepsMayStart: boolean;
+}
+
+/** The time that a capture holds its rack for, if it has one yet. */
+export function heldWindow({ value, context }: Capture): Window | null {
+  if (value === "sampling") return context.window;
+  return value === "queued" && context.askedStartUs !== null
+    ? { ...context.grid, startUs: context.askedStartUs }
+    : null;
+}
+
+export function clashes(a: Window, b: Window | null): boolean {
+  return b !== null && a.startUs < endUs(b) + GAP_US && b.startUs < endUs(a) + GAP_US;
+}
+
+export function plan(transaction: Transaction, circumstances: Circumstances): void {
+  const { fleet } = transaction;
+  const byRack = new Map<string, string[]>();
+  for (const { context } of fleet.active.values()) {
+    byRack.set(context.rack, [...(byRack.get(context.rack) ?? []), context.captureId]);
+  }
+  const onRack = (rack: string): Capture[] => (byRack.get(rack) ?? []).flatMap((id) => fleet.active.get(id) ?? []);
+  // One pass for each step, so that a capture takes all the steps that are due in the same entry.
+  for (const step of [fireDeadline, schedule, revise]) {
+    for (const capture of [...fleet.active.values()]) {
+      if (!transaction.full) step(transaction, circumstances, capture, onRack);
+    }
+  }
+  closeOldCaptures(transaction, circumstances);
+  if (!fleet.paused && circumstances.sweepsMayStart) advanceSweeps(transaction, circumstances, onRack);
+}
+
+type OnRack = (rack: string) => Capture[];
+
+function fireDeadline({ emit }: Transaction, { samplesSeenUs }: Circumstances, { value, context }: Capture): void {
+  if (value === "sampling" && (context.deadlineUs ?? 0) <= samplesSeenUs) {
+    emit({ type: "capture.deadline", captureId: context.captureId });
+  }
+}
+
+function schedule(
+  transaction: Transaction,
+  { config, logDelayUs }: Circumstances,
+  capture: Capture,
+  onRack: OnRack,
+): void {
+  if (capture.value !== "queued") return;
+  const { fleet, nowUs, emit } = transaction;
+  const { captureId, rack, grid, askedStartUs } = capture.context;
+  const window = askedStartUs === null ? soonest(grid, nowUs + logDelayUs) : { ...grid, startUs: askedStartUs };
+  const abandon = (reasonCode: string, reason: string): void =>
+    emit({ type: "capture.abandoned", captureId, window, hosts: hostsOf(fleet, config, rack), reasonCode, reason });
+  if (fleet.paused) abandon("paused", "Sampling was paused in the whole fleet before the window was armed.");
+  else if (window.startUs - nowUs < MIN_LEAD_US) abandon("too-late", "The start came before the rack could be armed.");
+  else if (askedStartUs === null ? isFree(onRack(rack), window, capture) : askedStartUs - nowUs <= CHOSEN_LEAD_US) {
+    arm(transaction, captureId, window, hostsOf(fleet, config, rack));
+  }
+}
+
+function soonest(grid: Grid, nowUs: number): Window {
+  return { ...grid, startUs: onGrid(nowUs + LEAD_US, grid.intervalUs) };
+}
+
+/** Nothing is being sampled, nothing was queued earlier, and no chosen start is in the way. */
+function isFree(captures: Capture[], window: Window, asking?: Capture): boolean {
+  const ahead = asking ? captures.slice(0, captures.indexOf(asking)) : captures;
+  return (
+    !ahead.some(({ value, context }) => value === "queued" && context.askedStartUs === null) &&
+    !captures.some((other) => other.value === "sampling" || clashes(window, heldWindow(other)))
+  );
+}
+
+function arm({ emit }: Transaction, captureId: string, window: Window, hosts: string[]): void {
+  emit({ type: "capture.scheduled", captureId, window, deadlineUs: endUs(window) + DELIVERY_GRACE_US, hosts });
+}
+
+function revise(transaction: Transaction, { config }: Circumstances, capture: Capture): void {
+  const { revision, outstanding } = capture.context;
+  const settling = revision && Math.abs(transaction.nowUs - revision.atUs) < LATE_SETTLE_US;
+  if (capture.value === "collected" && !(settling && outstanding.some(mayStillDeliver))) {
+    logRevision(transaction, config, capture);
+  }
+}
+
+export function logRevision({ emit }: Transaction, _config: Config, { context }: Capture): void {
+  emit({
+    type: "capture.revised",
+    captureId: context.captureId,
+    revision: (context.revision?.number ?? 0) + 1,
+    samples: context.samples.map(({ seq }) => seq),
+    settings: AnalysisSettings.parse({}),
+  });
+}
+
+function closeOldCaptures(transaction: Transaction, { config }: Circumstances): void {
+  const { fleet, nowUs, emit } = transaction;
+  // A revision needs the capture's first sample sets too.
+  const oldestUs = nowUs - Math.min(MAX_LATE_US, config.retention.samples / 2);
+  for (const [captureId, { context }] of fleet.awaitingLate) {
+    const fresh = (context.window?.startUs ?? 0) > oldestUs && fleet.awaitingLate.size <= MAX_AWAITING_LATE;
+    if (fresh || transaction.full) return;
+    emit({ type: "capture.closed", captureId });
+  }
+}
+
+/** A sweep takes only racks that nobody has asked for, which puts on-demand captures ahead of it. */
+function advanceSweeps(transaction: Transaction, { config, random, logDelayUs }: Circumstances, onRack: OnRack): void {
+  const { fleet, nowUs, emit } = transaction;
+  const taken = new Set<string>();
+  for (const { context } of [...fleet.sweeps.values()]) {
+    const { sweepId, grid } = context;
+    const window = soonest(grid, nowUs + logDelayUs);
+    let room = context.concurrency - context.running;
+    for (const { rack, notBeforeUs } of context.waiting) {
+      if (room <= 0 || notBeforeUs > nowUs || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full) break;
+      if (taken.has(rack) || !isFree(onRack(rack), window)) continue;
+      const hosts = hostsOf(fleet, config, rack);
+      if (hosts.length === 0) {
+        emit({ type: "sweep.skipped", sweepId, rack });
+        continue;
+      }
+      const captureId = newId(nowUs, random);
+      emit({ type: "capture.requested", captureId, rack, grid, sweepId });
+      arm(transaction, captureId, window, hosts);
+      taken.add(rack);
+      room--;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import type { CaptureProgress, CaptureRequest } from "../../events/api.ts";
+import type { Config } from "../../events/config.ts";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
+import { newId } from "../../events/names.ts";
+import { formatTime } from "../../events/units.ts";
+import { checkGrid, checkStart } from "../../events/window.ts";
+import type { Capture, Fleet } from "../../state-machines/fleet.ts";
+import type { Transaction } from "../log/writer.ts";
+import { clashes, heldWindow } from "./planner.ts";
+import { checkRack, rackOf } from "./roster.ts";
+
+export function requestCapture(
+  { fleet, nowUs, emit }: Transaction,
+  config: Config,
+  random: () => number,
+  request: CaptureRequest,
+): { captureId: string; rack: string } {
+  const { host, startUs, key } = request;
+  const named =
+    host === undefined ? request.rack : request.rack === undefined ? rackOf(fleet, config, host) : undefined;
+  if (named === undefined) throw new UsageError("A capture needs a rack or a host.", "Give one, and not both.");
+  const earlier = key === undefined ? undefined : fleet.keys.get(key);
+  if (earlier && earlier.rack !== named) throw keyInUse();
+  if (earlier) return { captureId: earlier.id, rack: named };
+
+  const grid = checkGrid(request);
+  if (startUs !== undefined) checkStart(startUs, nowUs);
+  const rack = checkRack(fleet, config, named);
+  checkNotPaused(fleet);
+  const captures = [...fleet.active.values()];
+  const queued = captures.filter((capture) => capture.value === "queued");
+  const queuedHere = queued.filter(({ context }) => context.rack === rack).length;
+  if (queuedHere >= LIMITS.queuedPerRack || queued.length >= LIMITS.queuedPerFleet) {
+    throw new RackscopeError(
+      "queue-full",
+      `Too many captures are waiting: at most ${LIMITS.queuedPerRack} for a rack, and ${LIMITS.queuedPerFleet} in all.`,
+      "Try again when some have run; `rackscope captures` lists them.",
+    );
+  }
+  const rival =
+    startUs !== undefined &&
+    captures.find((other) => other.context.rack === rack && clashes({ ...grid, startUs }, heldWindow(other)));
+  if (rival) {
+    throw new RackscopeError(
+      "rack-busy",
+      `Capture ${rival.context.captureId} already holds rack "${rack}" at that time.`,
+      "Choose another start, or leave out --at to queue behind it.",
+    );
+  }
+  const captureId = newId(nowUs, random);
+  emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
+  return { captureId, rack };
+}
+
+export function checkNotPaused({ paused }: Fleet): void {
+  if (!paused) return;
+  throw new RackscopeError(
+    "paused",
+    `Sampling has been paused since ${formatTime(paused.atUs)}${paused.reason ? `: ${paused.reason}` : "."}`,
+    "`rackscope resume` allows it again.",
+  );
+}
+
+export function keyInUse(): UsageError {
+  return new UsageError("That key was used for a different request.", "Give each request a key of its own.");
+}
+
+export function progressOf({ value, context }: Capture): CaptureProgress {
+  const { captureId, rack, grid, outstanding, samples } = context;
+  const startUs = context.window?.startUs ?? context.askedStartUs;
+  return {
+    captureId,
+    rack,
+    status: value === "queued" || value === "sampling" ? value : "reporting",
+    start: startUs === null ? null : formatTime(startUs),
+    ...grid,
+    hosts: outstanding.length + samples.length,
+    armed: outstanding.filter(({ armed, refusal }) => armed && !refusal).length + samples.length,
+    refused: outstanding.filter(({ refusal }) => refusal).length,
+    delivered: samples.length,
+  };
+}

@@ -1,0 +1,85 @@
+import type { Hello } from "../../events/agent-messages.ts";
+import type { HostRow } from "../../events/api.ts";
+import type { Config } from "../../events/config.ts";
+import { RackscopeError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
+import { compareNames, nearest } from "../../events/names.ts";
+import type { Fleet } from "../../state-machines/fleet.ts";
+import type { Transaction } from "../log/writer.ts";
+import type { Presence } from "../presence.ts";
+
+export function isOnRoster(fleet: Fleet, hello: Hello): boolean {
+  const known = fleet.hosts.get(hello.host);
+  return (
+    known?.rack === hello.rack &&
+    known.nodeName === hello.nodeName &&
+    JSON.stringify(known.ports) === JSON.stringify(hello.ports)
+  );
+}
+
+export function join({ fleet, emit }: Transaction, hello: Hello): void {
+  if (isOnRoster(fleet, hello)) return;
+  const { host, rack, nodeName, ports } = hello;
+  const members = fleet.racks.get(rack);
+  const rackIsFull = members && members.size >= LIMITS.hostsPerRack && !members.has(host);
+  if (rackIsFull || (fleet.hosts.size >= LIMITS.hostsPerFleet && !fleet.hosts.has(host))) {
+    throw new RackscopeError(
+      "roster-full",
+      `There is no room for ${host}: a rack holds ${LIMITS.hostsPerRack} hosts, and a fleet ${LIMITS.hostsPerFleet}.`,
+      "Forget hosts that are gone, with `rackscope hosts forget`.",
+    );
+  }
+  emit({ type: "host.joined", host, rack, ports, ...(nodeName === undefined ? {} : { nodeName }) });
+}
+
+export function forget({ fleet, emit }: Transaction, host: string): void {
+  if (!fleet.hosts.has(host)) throw unknown("host", host, fleet.hosts.keys());
+  emit({ type: "host.forgotten", host });
+}
+
+export function rackNames(fleet: Fleet, config: Config): string[] {
+  return [...new Set([...fleet.racks.keys(), ...config.racks.keys()])].sort(compareNames);
+}
+
+/** The rack's agents, and the hosts expected in it that have none. An agent's own word on its rack counts for more. */
+export function hostsOf(fleet: Fleet, config: Config, rack: string): string[] {
+  const expected = config.racks.get(rack)?.hosts.filter((host) => !fleet.hosts.has(host)) ?? [];
+  return [...(fleet.racks.get(rack) ?? []), ...expected].slice(0, LIMITS.hostsPerRack);
+}
+
+export function checkRack(fleet: Fleet, config: Config, rack: string): string {
+  if (hostsOf(fleet, config, rack).length === 0) throw unknown("rack", rack, fleet.racks.keys());
+  return rack;
+}
+
+export function rackOf(fleet: Fleet, config: Config, host: string): string {
+  const rack = fleet.hosts.get(host)?.rack ?? [...config.racks].find(([, { hosts }]) => hosts.includes(host))?.[0];
+  if (rack === undefined) throw unknown("host", host, fleet.hosts.keys());
+  return rack;
+}
+
+export function hostRows(fleet: Fleet, config: Config, presence: Presence, only?: string): HostRow[] {
+  const racks = only === undefined ? rackNames(fleet, config) : [checkRack(fleet, config, only)];
+  return racks.flatMap((rack) =>
+    hostsOf(fleet, config, rack)
+      .sort(compareNames)
+      .map((host): HostRow => {
+        const known = fleet.hosts.get(host);
+        const row = { host, rack, ports: [], ...known, ...presence.describe(host) };
+        return known ? row : { ...row, alive: false, status: "no-agent" };
+      }),
+  );
+}
+
+/** Guessing is slow on a whole fleet, and runs in the log's turn. */
+const MAX_GUESSES = 2000;
+
+function unknown(kind: "rack" | "host", name: string, known: Iterable<string>): RackscopeError {
+  const names = [...known];
+  const guess = nearest(name, names.slice(0, MAX_GUESSES));
+  const remedy =
+    names.length === 0
+      ? "No agent has joined yet. Start one on each host: rackscope agent --rack RACK"
+      : `${guess ? `Did you mean "${guess}"? ` : ""}\`rackscope hosts\` lists the hosts and their racks.`;
+  return new RackscopeError(`unknown-${kind}`, `There is no ${kind} named "${name}".`, remedy);
+}

@@ -1,0 +1,223 @@
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
+import { LOG_FORMAT, LogEvent, type SnapshotRef } from "../../events/log.ts";
+import { sleep } from "../../events/runtime/clock.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { ConflictError } from "../../events/transport/ports.ts";
+import { apply, type Fleet } from "../../state-machines/fleet.ts";
+import type { Services } from "../services.ts";
+import type { Replica } from "./replica.ts";
+import { expire, saveSnapshot } from "./snapshots.ts";
+
+const BATCH_BYTES = 128 * 1024;
+const MAX_EVENT_BYTES = LIMITS.messageBytes - 2 * BATCH_BYTES;
+const MAX_WAITING = 50_000;
+const RETRY_MS = 200;
+const SNAPSHOT_PERIOD_MS = 3_600_000;
+
+/** One log entry in the making. An emitted event changes `fleet` at once, so later decisions see it. */
+export interface Transaction {
+  readonly fleet: Fleet;
+  readonly nowUs: number;
+  /** The entry has no room for more work that could wait. */
+  readonly full: boolean;
+  emit(event: LogEvent): void;
+}
+
+export interface WriterHooks {
+  /** Runs after the waiting commands in each turn, for whatever the state and the time now call for. */
+  plan(transaction: Transaction): void;
+  /** Runs after each turn, when all of the state is in the log: the only place for effects. */
+  act(appendMs: number | null): void;
+}
+
+interface Waiting {
+  run(transaction: Transaction): () => void;
+  reject(error: unknown): void;
+}
+
+/**
+ * The log's only writer. Commands wait while an append is in flight, and go into the next entry together. Each append
+ * names the sequence that it follows, so once anyone else has written, this writer ends and its state is dropped.
+ */
+export class Writer {
+  /** Resolves when this writer is deposed or closed. */
+  readonly ended: Promise<void>;
+  readonly #services: Services;
+  readonly #replica: Replica;
+  readonly #hooks: WriterHooks;
+  readonly #waiting: Waiting[] = [];
+  #end = (): void => {};
+  #closed = false;
+  #turning = false;
+  #turnWanted = false;
+  #snapshotting = false;
+  #snapshotAtMs: number;
+
+  constructor(services: Services, replica: Replica, hooks: WriterHooks) {
+    this.#services = services;
+    this.#replica = replica;
+    this.#hooks = hooks;
+    this.#snapshotAtMs = services.clock.monotonicMs();
+    this.ended = new Promise((resolve) => {
+      this.#end = resolve;
+    });
+  }
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** Resolves once the command's events, and all that it saw, are in the log. A command throws before it emits. */
+  submit<T>(command: (transaction: Transaction) => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#closed) return reject(notLeader());
+      if (this.#waiting.length >= MAX_WAITING) {
+        return reject(new RackscopeError("busy", "The coordinator cannot write its log.", "Check that NATS is well."));
+      }
+      const run = (transaction: Transaction): (() => void) => {
+        try {
+          const result = command(transaction);
+          return () => resolve(result);
+        } catch (error) {
+          return () => reject(error);
+        }
+      };
+      this.#waiting.push({ run, reject });
+      this.wake();
+    });
+  }
+
+  /** Asks for a turn, so that `plan` and `act` see the time. */
+  wake(): void {
+    this.#turnWanted = true;
+    if (this.#turning) return;
+    this.#turning = true;
+    void this.#run();
+  }
+
+  /** An idle writer never meets a conflict, so it has to look. */
+  async checkFence(): Promise<void> {
+    const before = this.#replica.seq;
+    const { last } = await this.#services.store.log.bounds();
+    if (last > this.#replica.seq + (this.#turning ? 1 : 0) || last < before) this.close();
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const command of this.#waiting.splice(0)) command.reject(notLeader());
+    this.#end();
+  }
+
+  async #run(): Promise<void> {
+    // Lets the messages that came in one read share an entry.
+    await undefined;
+    try {
+      while (!this.#closed && (this.#turnWanted || this.#waiting.length > 0)) await this.#turn();
+    } catch (error) {
+      if (!(error instanceof ConflictError)) this.#services.log.error({ err: error }, "the log's writer failed");
+      this.close();
+    }
+    this.#turning = false;
+  }
+
+  async #turn(): Promise<void> {
+    const { clock, stats } = this.#services;
+    const replica = this.#replica;
+    const place = { seq: replica.seq + 1, atUs: clock.nowUs() };
+    const events: string[] = [];
+    let bytes = 0;
+    const transaction: Transaction = {
+      fleet: replica.fleet,
+      nowUs: place.atUs,
+      get full() {
+        return bytes > BATCH_BYTES;
+      },
+      emit(unchecked) {
+        // Folding what a reader will parse keeps the live state and a replay the same.
+        const event = LogEvent.parse(unchecked);
+        const json = JSON.stringify(event);
+        const size = Buffer.byteLength(json);
+        if (size > MAX_EVENT_BYTES) throw new RackscopeError("too-large", "That is too large to log.", "Ask for less.");
+        apply(replica.fleet, event, place);
+        events.push(json);
+        bytes += size;
+      },
+    };
+    let count = 0;
+    const settles: (() => void)[] = [];
+    for (; count < this.#waiting.length && !transaction.full; count++) {
+      const settle = this.#waiting[count]?.run(transaction);
+      if (settle) settles.push(settle);
+    }
+    this.#hooks.plan(transaction);
+    this.#turnWanted = transaction.full;
+    const startMs = clock.monotonicMs();
+    if (events.length > 0) await this.#append(place.atUs, events);
+    if (this.#closed) return;
+    this.#waiting.splice(0, count);
+    stats.eventsLogged += events.length;
+    replica.eventsSinceSnapshot += events.length;
+    this.#hooks.act(events.length > 0 ? clock.monotonicMs() - startMs : null);
+    for (const settle of settles) settle();
+    if (this.#snapshotIsDue()) void this.#snapshot();
+  }
+
+  /** Tries until the entry is stored or another is: after a timeout, only reading back tells which. */
+  async #append(atUs: number, events: string[]): Promise<void> {
+    const { id, store, clock, log } = this.#services;
+    const { seq: afterSeq, snapshot } = this.#replica;
+    const head = JSON.stringify({ format: LOG_FORMAT, atUs, writer: id, snapshot });
+    const data = Buffer.from(`${head.slice(0, -1)},"events":[${events.join(",")}]}`);
+    let refused = false;
+    for (let attempt = 0; !this.#closed; attempt++) {
+      try {
+        if (!refused) await store.log.append(SUBJECTS.log, data, { afterSeq });
+        else if (!data.equals((await store.log.get(afterSeq + 1))?.data ?? new Uint8Array())) break;
+        this.#replica.seq = afterSeq + 1;
+        return;
+      } catch (error) {
+        if (error instanceof ConflictError) refused = true;
+        else {
+          if (attempt % 25 === 0) log.warn({ error: messageOf(error) }, "cannot append to the log; retrying");
+          await sleep(clock, RETRY_MS);
+        }
+      }
+    }
+    throw new ConflictError("Another coordinator wrote to the log");
+  }
+
+  #snapshotIsDue(): boolean {
+    const { clock, eventsPerSnapshot = 20_000 } = this.#services;
+    const events = this.#replica.eventsSinceSnapshot;
+    // One event is the last snapshot's own.
+    const old = events > 1 && clock.monotonicMs() - this.#snapshotAtMs > SNAPSHOT_PERIOD_MS;
+    return !this.#snapshotting && (events >= eventsPerSnapshot || old);
+  }
+
+  async #snapshot(): Promise<void> {
+    const { store, clock, config, log } = this.#services;
+    const replica = this.#replica;
+    const covered = replica.eventsSinceSnapshot;
+    this.#snapshotting = true;
+    try {
+      const snapshot: SnapshotRef = await saveSnapshot(store.snapshots, replica.fleet, replica.seq);
+      await this.submit((transaction) => {
+        replica.snapshot = snapshot;
+        transaction.emit({ type: "log.snapshotted" });
+      });
+      replica.eventsSinceSnapshot -= covered;
+      this.#snapshotAtMs = clock.monotonicMs();
+      await expire(store, snapshot, clock.nowUs() - config().retention.events);
+    } catch (error) {
+      if (this.#closed) return;
+      log.warn({ error: messageOf(error) }, "cannot store a snapshot; retrying");
+      await sleep(clock, 10_000);
+    }
+    this.#snapshotting = false;
+  }
+}
+
+function notLeader(): RackscopeError {
+  return new RackscopeError("not-leader", "The coordinator lost the lead.", "Try again.");
+}

@@ -1,0 +1,58 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+
+export interface Database {
+  /** Runs `work` on a connection of its own, so that queries and writes never share a transaction. */
+  use<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+/** A file that DuckDB cannot open is made anew, since the streams can rebuild all of it. */
+export async function openDatabase(path: string, log: Logger): Promise<Database> {
+  const create = (): Promise<DuckDBInstance> => {
+    mkdirSync(dirname(path), { recursive: true });
+    return DuckDBInstance.create(path, { memory_limit: "384MB", autoinstall_known_extensions: "false" });
+  };
+  const refuse = (error: unknown): never => {
+    const [cause] = messageOf(error).split("\n");
+    const remedy = "Give each coordinator a --state-dir of its own that it may write to.";
+    throw new RackscopeError("bad-state-dir", `Cannot open the read model (${cause}).`, remedy);
+  };
+  const instance = await Promise.resolve()
+    .then(create)
+    .catch((error: unknown) => {
+      if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) refuse(error);
+      log.warn({ path, error: messageOf(error) }, "the read model is unreadable; rebuilding it");
+      for (const file of [path, `${path}.wal`]) rmSync(file, { force: true });
+      return create().catch(refuse);
+    });
+  const inUse = new Set<Promise<unknown>>();
+  let closed = false;
+
+  async function run<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
+    if (closed) throw new RackscopeError("not-leader", "The coordinator is stopping.", "Try again.");
+    const connection = await instance.connect();
+    try {
+      return await work(connection);
+    } finally {
+      connection.closeSync();
+    }
+  }
+
+  return {
+    use(work) {
+      const result = run(work);
+      const settled: Promise<unknown> = result.catch(() => {}).then(() => inUse.delete(settled));
+      inUse.add(settled);
+      return result;
+    },
+    async close() {
+      closed = true;
+      await Promise.all(inUse);
+      instance.closeSync();
+    },
+  };
+}

@@ -1,0 +1,147 @@
+import { crc32 } from "node:zlib";
+import type { DuckDBConnection } from "@duckdb/node-api";
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import { type Cancel, every, sleep, systemClock } from "../../events/runtime/clock.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+import type { Stored, Stream } from "../../events/transport/ports.ts";
+import type { Database } from "./database.ts";
+
+const MAX_BATCH = 500;
+const CATCH_UP_MS = 4000;
+const MAINTENANCE_MS = 30_000;
+
+/** How one stream becomes tables. */
+export interface Projector<Row> {
+  /** Also the SQL schema that holds its tables. */
+  name: string;
+  /** Raise it when the tables change, and they are rebuilt. */
+  version: number;
+  createTables: string;
+  /** Undefined for a message that adds nothing. */
+  read(stored: Stored): Row | undefined;
+  /** Runs in the transaction that also moves the cursor, so no message counts twice. */
+  insert(connection: DuckDBConnection, rows: Row[]): Promise<void>;
+  /** Runs now and then, between inserts. `firstSeq` is the oldest message that the stream still has. */
+  maintain(connection: DuckDBConnection, firstSeq: number): Promise<void>;
+}
+
+export interface Projection {
+  /** Waits until the tables hold all that the stream has now, and resolves to the stream's oldest sequence. */
+  caughtUp(): Promise<number>;
+  stop: Cancel;
+}
+
+interface Cursor {
+  seq: number;
+  /** Of the message at `seq`: it tells this stream from another that has reached the same length. */
+  checksum: number;
+}
+
+/** Keeps a projector's tables up to date with its stream, rebuilding them where they belong to another. */
+export function project<Row>(database: Database, stream: Stream, projector: Projector<Row>, log: Logger): Projection {
+  const { name, version } = projector;
+  let cursor: Cursor | undefined;
+  let batch: Stored[] = [];
+  let unfollow: Cancel = () => {};
+  let stopped = false;
+  let queue: Promise<void> = Promise.resolve();
+
+  /** One step at a time. After a failure the next step starts again from the stored cursor. */
+  function inTurn(step: () => Promise<void>): Promise<void> {
+    queue = queue.then(async () => {
+      try {
+        if (!cursor && !stopped) await resume();
+        if (!stopped) await step();
+      } catch (error) {
+        if (!stopped) log.warn({ name, error: messageOf(error) }, "cannot update the read model; retrying");
+        restart();
+      }
+    });
+    return queue;
+  }
+
+  function restart(): void {
+    unfollow();
+    [cursor, batch] = [undefined, []];
+  }
+
+  async function resume(): Promise<void> {
+    const found = await database.use(async (connection) => {
+      await connection.run("CREATE TABLE IF NOT EXISTS cursors (name TEXT, version INT, seq DOUBLE, checksum DOUBLE)");
+      const sql = "SELECT seq, checksum FROM cursors WHERE name = $name AND version = $version";
+      const [row] = (await connection.runAndReadAll(sql, { name, version })).getRowObjectsJS();
+      return row && { seq: Number(row.seq), checksum: Number(row.checksum) };
+    });
+    if (found && (await belongs(found))) cursor = found;
+    else {
+      await write({ seq: 0, checksum: 0 }, async (connection) => {
+        await connection.run(`DROP SCHEMA IF EXISTS ${name} CASCADE; CREATE SCHEMA ${name}; ${projector.createTables}`);
+      });
+    }
+    if (stopped) return;
+    unfollow = stream.follow((cursor?.seq ?? 0) + 1, async (stored) => {
+      if (batch.push(stored) === 1) void inTurn(flush);
+      if (batch.length >= MAX_BATCH) await queue;
+    });
+  }
+
+  async function belongs({ seq, checksum }: Cursor): Promise<boolean> {
+    if (seq > (await stream.bounds()).last) return false;
+    const stored = seq > 0 ? await stream.get(seq) : null;
+    return !stored || crc32(stored.data) === checksum;
+  }
+
+  async function flush(): Promise<void> {
+    const messages = batch.splice(0);
+    const last = messages.at(-1);
+    if (!last) return;
+    const rows = messages.map(projector.read).filter((row) => row !== undefined);
+    await write({ seq: last.seq, checksum: crc32(last.data) }, (connection) => projector.insert(connection, rows));
+  }
+
+  async function write(next: Cursor, change: (connection: DuckDBConnection) => Promise<void>): Promise<void> {
+    await database.use(async (connection) => {
+      await connection.run("BEGIN");
+      await change(connection);
+      await connection.run("DELETE FROM cursors WHERE name = $name", { name });
+      const values = { name, version, seq: String(next.seq), checksum: String(next.checksum) };
+      await connection.run("INSERT INTO cursors VALUES ($name, $version, $seq::DOUBLE, $checksum::DOUBLE)", values);
+      await connection.run("COMMIT");
+    });
+    cursor = next;
+  }
+
+  async function maintain(): Promise<void> {
+    if (!cursor || !(await belongs(cursor))) return restart();
+    const { first } = await stream.bounds();
+    await write(cursor, (connection) => projector.maintain(connection, first));
+  }
+
+  void inTurn(flush);
+  const stopMaintenance = every(systemClock, MAINTENANCE_MS, () => void inTurn(maintain));
+
+  return {
+    async caughtUp() {
+      const seqBefore = cursor?.seq ?? 0;
+      const { first, last } = await stream.bounds().catch((error: unknown) => {
+        throw new RackscopeError("not-ready", `NATS does not answer (${messageOf(error)}).`, "Try again shortly.");
+      });
+      if (last < seqBefore) await inTurn(maintain);
+      const giveUpMs = systemClock.monotonicMs() + CATCH_UP_MS;
+      while (!cursor || Math.max(cursor.seq, first - 1) < last) {
+        if (systemClock.monotonicMs() > giveUpMs) {
+          const progress = `${cursor?.seq ?? 0} of ${last}`;
+          throw new RackscopeError("not-ready", `The read model is being rebuilt (${progress}).`, "Try again shortly.");
+        }
+        if (!cursor) await inTurn(flush);
+        await sleep(systemClock, cursor ? 5 : 200);
+      }
+      return first;
+    },
+    stop() {
+      stopped = true;
+      stopMaintenance();
+      unfollow();
+    },
+  };
+}

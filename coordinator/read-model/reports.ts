@@ -1,0 +1,109 @@
+// An index of the report stream: one row for each published revision. The reports themselves stay in the stream.
+import type { DuckDBConnection, DuckDBValue } from "@duckdb/node-api";
+import type { z } from "zod";
+import type { CaptureFilter, CaptureRow } from "../../events/api.ts";
+import { decodeJson } from "../../events/json.ts";
+import type { ReportSummary } from "../../events/report.ts";
+import { ReportEvent } from "../../events/report-event.ts";
+import type { Stored } from "../../events/transport/ports.ts";
+import { parseTimeUs } from "../../events/units.ts";
+import { decodeNote } from "../reports/note.ts";
+import type { Projector } from "./projection.ts";
+
+interface Row {
+  seq: number;
+  startUs: number;
+  row: CaptureRow;
+}
+
+export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<Row> {
+  return {
+    name: "reports",
+    version: 1,
+    createTables: `CREATE TABLE reports.revisions (
+      seq BIGINT, capture_id TEXT, revision INT, rack TEXT, start_us BIGINT, lossy BOOLEAN, row TEXT)`,
+    read(stored) {
+      try {
+        decodeNote(stored.note);
+        const { data } = decodeJson(ReportEvent, stored.data);
+        return { seq: stored.seq, startUs: parseTimeUs(data.start), row: captureRow(data) };
+      } catch (error) {
+        onMalformed(stored, error);
+        return undefined;
+      }
+    },
+    async insert(connection, rows) {
+      const appender = await connection.createAppender("revisions", "reports");
+      for (const { seq, startUs, row } of rows) {
+        appender.appendBigInt(BigInt(seq));
+        appender.appendVarchar(row.captureId);
+        appender.appendInteger(row.revision);
+        appender.appendVarchar(row.rack);
+        appender.appendBigInt(BigInt(startUs));
+        appender.appendBoolean((row.lossyBursts ?? 0) > 0);
+        appender.appendVarchar(JSON.stringify(row));
+        appender.endRow();
+      }
+      appender.closeSync();
+    },
+    async maintain(connection, firstSeq) {
+      await connection.run("DELETE FROM reports.revisions WHERE seq < $first", { first: BigInt(firstSeq) });
+    },
+  };
+}
+
+function captureRow(report: ReportSummary): CaptureRow {
+  const { captureId, rack, status, revision, start, intervalUs, buckets, ports, burstCounts } = report;
+  const hostsOf = (some: ReportSummary["ports"]): number => new Set(some.map(({ host }) => host)).size;
+  const [top] = report.tasks;
+  return {
+    captureId,
+    rack,
+    status,
+    revision,
+    start,
+    intervalUs,
+    buckets,
+    hosts: hostsOf(ports),
+    sampledHosts: hostsOf(ports.filter((port) => port.status === "sampled")),
+    bursts: burstCounts.all,
+    lossyBursts: burstCounts.lossy,
+    maxContention: report.contention.max,
+    topTask: top?.contendedBytes ? top.task : null,
+  };
+}
+
+type Filter = z.infer<typeof CaptureFilter>;
+
+/** The newest revision of each capture that the filter's rack and times allow. */
+function newest(filter: Omit<Filter, "limit">, firstSeq: number): { sql: string; values: Record<string, DuckDBValue> } {
+  const sql = `SELECT max(seq) FILTER (revision = top) FROM (
+      SELECT seq, capture_id, revision, max(revision) OVER (PARTITION BY capture_id) AS top FROM reports.revisions
+      WHERE seq >= $first AND start_us >= $since AND start_us < $until AND ($rack = '' OR rack = $rack)
+    ) GROUP BY capture_id`;
+  const { rack = "", sinceUs = 0, untilUs = Number.MAX_SAFE_INTEGER } = filter;
+  return { sql, values: { first: BigInt(firstSeq), since: BigInt(sinceUs), until: BigInt(untilUs), rack } };
+}
+
+/** Newest first. */
+export async function listCaptures(
+  connection: DuckDBConnection,
+  filter: Filter,
+  firstSeq: number,
+): Promise<CaptureRow[]> {
+  const { sql, values } = newest(filter, firstSeq);
+  const result = await connection.runAndReadAll(
+    `SELECT row FROM reports.revisions WHERE seq IN (${sql}) AND (lossy OR NOT $lossy)
+     ORDER BY start_us DESC, capture_id LIMIT $limit`,
+    { ...values, lossy: filter.lossy === true, limit: filter.limit },
+  );
+  return result.getRows().map(([row]) => JSON.parse(String(row)));
+}
+
+/** Where the capture's newest revision is in the report stream. */
+export async function findReport(connection: DuckDBConnection, captureId: string): Promise<number | undefined> {
+  const sql =
+    "SELECT seq FROM reports.revisions WHERE capture_id = $captureId ORDER BY revision DESC, seq DESC LIMIT 1";
+  const [[seq] = []] = (await connection.runAndReadAll(sql, { captureId })).getRows();
+  return seq === undefined ? undefined : Number(seq);
+}

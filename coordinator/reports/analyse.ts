@@ -1,0 +1,50 @@
+// The heavy work on a revision, from bytes to plain data, so that it can run in a worker thread.
+import { correlate } from "../../correlator/correlate.ts";
+import type { AbsentHost, ReportScope } from "../../events/correlation.ts";
+import { messageOf } from "../../events/errors.ts";
+import { encodeJson } from "../../events/json.ts";
+import { type Report, type ReportSummary, summarise } from "../../events/report.ts";
+import { fitSummary } from "../../events/report-event.ts";
+import { decodeSampleSet } from "../../events/sample-codec.ts";
+import type { SampleSet } from "../../events/sample-set.ts";
+
+export interface Revision {
+  scope: ReportScope;
+  /** `data` is null where the sample set has expired. */
+  samples: { host: string; data: Uint8Array | null }[];
+}
+
+export interface Analysis {
+  summary: ReportSummary;
+}
+
+export interface Analyser {
+  summary(revision: Revision): Promise<Analysis>;
+  /** The whole report, as JSON. */
+  detail(revision: Revision & { series: boolean }): Promise<Uint8Array>;
+}
+
+export const inlineAnalyser: Analyser = {
+  async summary(revision) {
+    const report = reportOf(revision, false);
+    return { summary: fitSummary(summarise(report)) };
+  },
+  detail: async (revision) => encodeJson(reportOf(revision, revision.series)),
+};
+
+function reportOf({ scope, samples }: Revision, series: boolean): Report {
+  const sets: SampleSet[] = [];
+  const absent: AbsentHost[] = [...scope.absent];
+  for (const { host, data } of samples) {
+    const lost = (reasonCode: string, reason: string): void => {
+      absent.push({ host, ports: [], status: "missing", reasonCode, reason });
+    };
+    try {
+      if (data) sets.push(decodeSampleSet(data));
+      else lost("samples-expired", "Its sample set passed its retention before it was reported.");
+    } catch (error) {
+      lost("damaged-sample-set", messageOf(error).slice(0, 300));
+    }
+  }
+  return correlate({ ...scope, absent }, sets, { series });
+}

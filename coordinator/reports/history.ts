@@ -1,0 +1,29 @@
+import type { HistoryRow } from "../../events/api.ts";
+import type { Stream } from "../../events/transport/ports.ts";
+import { formatTime } from "../../events/units.ts";
+import { readEntry } from "../log/replica.ts";
+
+/** The capture's events from `fromSeq`, up to the publishing of `revision` or to the log's end. */
+export async function readHistory(
+  log: Stream,
+  captureId: string,
+  fromSeq: number,
+  revision: number | null,
+): Promise<HistoryRow[]> {
+  const { first, last } = await log.bounds();
+  const rows: HistoryRow[] = [];
+  if (Math.max(first, fromSeq) > last) return rows;
+  await new Promise<void>((resolve) => {
+    const unfollow = log.follow(Math.max(first, fromSeq), (stored) => {
+      const { seq, data } = stored;
+      const mentioned = Buffer.from(data.buffer, data.byteOffset, data.length).includes(captureId);
+      const { atUs = 0, events = [] } = (mentioned && readEntry(stored)) || {};
+      const own = events.filter((event) => "captureId" in event && event.captureId === captureId);
+      rows.push(...own.map((event) => ({ seq, at: formatTime(atUs), event })));
+      if (seq < last && !own.some((event) => event.type === "capture.published" && event.revision === revision)) return;
+      unfollow();
+      resolve();
+    });
+  });
+  return rows;
+}

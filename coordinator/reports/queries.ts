@@ -1,0 +1,64 @@
+import type { REPORT_QUERIES } from "../../events/api.ts";
+import { RackscopeError } from "../../events/errors.ts";
+import { decodeJson } from "../../events/json.ts";
+import { ReportEvent } from "../../events/report-event.ts";
+import type { Stored } from "../../events/transport/ports.ts";
+import type { Handlers } from "../../events/transport/rpc.ts";
+import type { Term } from "../leader/lead.ts";
+import type { Database } from "../read-model/database.ts";
+import type { Projection } from "../read-model/projection.ts";
+import { findReport, listCaptures } from "../read-model/reports.ts";
+import type { Dependencies } from "../services.ts";
+import { readHistory } from "./history.ts";
+import { decodeNote } from "./note.ts";
+
+export function reportHandlers(
+  { store, analyser }: Dependencies,
+  database: Database,
+  projection: Projection,
+  term: Term,
+): Handlers<typeof REPORT_QUERIES> {
+  const pendingSeq = (captureId: string): Promise<number | undefined> =>
+    term.read((fleet) => fleet.active.get(captureId)?.context.firstSeq);
+
+  async function newestRevision(captureId: string): Promise<Stored> {
+    // Asked first, so that a capture which is reported meanwhile is never called unknown.
+    const pending = await pendingSeq(captureId);
+    await projection.caughtUp();
+    const seq = await database.use((connection) => findReport(connection, captureId));
+    const stored = seq === undefined ? null : await store.reports.get(seq);
+    if (stored) return stored;
+    if (pending !== undefined) {
+      throw new RackscopeError("not-reported", `Capture ${captureId} has no report yet.`, "Ask again when it has run.");
+    }
+    const remedy = "`rackscope captures` lists those that are still kept.";
+    throw new RackscopeError("unknown-capture", `There is no capture ${captureId}.`, remedy);
+  }
+
+  return {
+    async captures(filter) {
+      const firstSeq = await projection.caughtUp();
+      return database.use((connection) => listCaptures(connection, filter, firstSeq));
+    },
+
+    async report({ captureId, series }) {
+      const stored = await newestRevision(captureId);
+      const { scope, samples } = decodeNote(stored.note);
+      const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
+      if (sets.includes(null))
+        return { ...decodeJson(ReportEvent, stored.data).data, bursts: [], samplesExpired: true };
+      const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));
+      return analyser.detail({ scope, samples: withData, series });
+    },
+
+    async history({ captureId }) {
+      const firstSeq = await pendingSeq(captureId);
+      if (firstSeq !== undefined) return readHistory(store.log, captureId, firstSeq, null);
+      const { logSeqs, scope } = decodeNote((await newestRevision(captureId)).note);
+      const expired = logSeqs[1] < (await store.log.bounds()).first;
+      if (!expired) return readHistory(store.log, captureId, logSeqs[0], scope.revision);
+      const remedy = "Its report is still kept. Raise retention.events to keep histories for longer.";
+      throw new RackscopeError("events-expired", `The events of ${captureId} have passed their retention.`, remedy);
+    },
+  };
+}

@@ -1,0 +1,19 @@
+import { parentPort } from "node:worker_threads";
+import { messageOf } from "../../events/errors.ts";
+import { type Analyser, inlineAnalyser, type Revision } from "./analyse.ts";
+
+export interface Job {
+  id: number;
+  method: keyof Analyser;
+  revision: Revision & { series: boolean };
+}
+
+export type JobResult = { id: number; value?: unknown; error?: string };
+
+parentPort?.on("message", async ({ id, method, revision }: Job) => {
+  const result: JobResult = await inlineAnalyser[method](revision).then(
+    (value) => ({ id, value }),
+    (error: unknown) => ({ id, error: messageOf(error) }),
+  );
+  parentPort?.postMessage(result);
+});

@@ -1,0 +1,58 @@
+// The fleet's state as it is stored. The log before a snapshot expires, so every later release must read this too.
+import { z } from "zod";
+import { Host, LOG_FORMAT } from "../events/log.ts";
+import { Id, Name, Text, TimeUs } from "../events/names.ts";
+import { CaptureContext, captureMachine } from "./capture.ts";
+import { addHost, type Capture, emptyFleet, type Fleet } from "./fleet.ts";
+import { SweepContext, sweepMachine } from "./sweep.ts";
+
+const StoredCapture = z.object({ value: z.string(), context: CaptureContext });
+
+export const FleetSnapshot = z.object({
+  format: z.literal(LOG_FORMAT),
+  leader: Name.nullable(),
+  paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
+  hosts: z.array(Host),
+  active: z.array(StoredCapture),
+  awaitingLate: z.array(StoredCapture),
+  sweeps: z.array(z.object({ value: z.string(), context: SweepContext })),
+  schedules: z.array(z.tuple([Name, TimeUs])),
+  keys: z.array(z.tuple([Text, z.object({ id: Id, rack: Name.nullable() })])),
+  sampleSeq: z.int(),
+});
+export type FleetSnapshot = z.infer<typeof FleetSnapshot>;
+
+export function toSnapshot(fleet: Fleet): FleetSnapshot {
+  const stored = <C>(map: Map<string, { value: string; context: C }>): { value: string; context: C }[] =>
+    Array.from(map.values(), ({ value, context }) => ({ value, context }));
+  return {
+    format: LOG_FORMAT,
+    leader: fleet.leader,
+    paused: fleet.paused,
+    hosts: [...fleet.hosts.values()],
+    active: stored(fleet.active),
+    awaitingLate: stored(fleet.awaitingLate),
+    sweeps: stored(fleet.sweeps),
+    schedules: [...fleet.schedules],
+    keys: [...fleet.keys],
+    sampleSeq: fleet.sampleSeq,
+  };
+}
+
+export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
+  const captures = (stored: FleetSnapshot["active"]): Map<string, Capture> =>
+    new Map(stored.map((capture) => [capture.context.captureId, captureMachine.resolveState(capture)]));
+  const fleet: Fleet = {
+    ...emptyFleet(),
+    leader: snapshot.leader,
+    paused: snapshot.paused,
+    active: captures(snapshot.active),
+    awaitingLate: captures(snapshot.awaitingLate),
+    sweeps: new Map(snapshot.sweeps.map((sweep) => [sweep.context.sweepId, sweepMachine.resolveState(sweep)])),
+    schedules: new Map(snapshot.schedules),
+    keys: new Map(snapshot.keys),
+    sampleSeq: snapshot.sampleSeq,
+  };
+  for (const host of snapshot.hosts) addHost(fleet, host);
+  return fleet;
+}
