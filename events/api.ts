@@ -1,5 +1,7 @@
 // What clients ask of the leading coordinator.
+
 import { z } from "zod";
+import { FleetSummary } from "./fleet.ts";
 import { LogEvent } from "./log.ts";
 import { Id, Name, Text, TimeUs } from "./names.ts";
 import { Report, ReportStatus } from "./report.ts";
@@ -112,5 +114,13 @@ export const STATE_QUERIES = {
 export const REPORT_QUERIES = {
   captures: { request: CaptureFilter, answer: z.array(CaptureRow) },
   report: { request: z.object({ captureId: Id, series: z.boolean().default(false) }), answer: Report },
+  /** `racks` are patterns; `most` caps the lists of racks and workloads, never the figures. */
+  fleet: {
+    request: CaptureFilter.pick({ sinceUs: true, untilUs: true }).extend({
+      racks: z.array(Text).max(256).optional(),
+      most: z.int().min(1).max(20_000).default(1000),
+    }),
+    answer: FleetSummary,
+  },
   history: { request: z.object({ captureId: Id }), answer: z.array(HistoryRow) },
 };

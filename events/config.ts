@@ -1,5 +1,6 @@
 import { Cron } from "croner";
 import { z } from "zod";
+import { analysisSections } from "./analysis-config.ts";
 import { bytes, count, durationUs, field, listOf, name, named, section, text } from "./config-fields.ts";
 import { messageOf, UsageError } from "./errors.ts";
 import { expandHostlist } from "./hostlist.ts";
@@ -80,6 +81,7 @@ export const Config = section({
   sweeps: listOf(Schedule, 100)
     .refine((all) => new Set(all.map((one) => one.name)).size === all.length, "Two sweeps have one name. Rename one.")
     .default([]),
+  ...analysisSections,
   retention: Retention.prefault({}),
   replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),
 });

@@ -1,9 +1,12 @@
 // The event log's format. Stored logs must always open, so a field may be added, but a new kind of event needs a new
 // format number: an older coordinator has to stop at it, not skip it.
+
 import { z } from "zod";
+import { Evidence } from "./advice.ts";
 import { AnalysisSettings } from "./correlation.ts";
 import { Id, Name, Text, TimeUs } from "./names.ts";
 import { ReportStatus } from "./report.ts";
+import { PublishedAdvice } from "./report-event.ts";
 import { Port, Reason } from "./sample-set.ts";
 import { Grid, Window } from "./window.ts";
 
@@ -55,8 +58,8 @@ export const LogEvent = z.discriminatedUnion("type", [
   event("capture.delivered", { captureId, ...SampleRef.shape }),
   event("capture.deadline", { captureId }),
   event("capture.revised", { captureId, revision, samples: z.array(z.int()), settings: AnalysisSettings }),
-  /** `sha256` pins the revision's content before anything is published. */
-  event("capture.correlated", { captureId, revision, sha256: z.string() }),
+  /** `sha256` and `advice` pin the revision's content before anything is published. */
+  event("capture.correlated", { captureId, revision, sha256: z.string(), evidence: Evidence, advice: PublishedAdvice }),
   event("capture.published", { captureId, revision, status: ReportStatus }),
   /** It waits no longer for late sample sets. */
   event("capture.closed", { captureId }),

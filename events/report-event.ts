@@ -1,9 +1,16 @@
 import { z } from "zod";
+import { Advice } from "./advice.ts";
 import { LIMITS } from "./limits.ts";
 import { Name } from "./names.ts";
 import { ReportSummary } from "./report.ts";
 
 export const REPORT_CONTENT_TYPE = "application/cloudevents+json";
+
+export const PublishedAdvice = Advice.extend({
+  /** What the scheduler calls each of `hosts`, in the same order. */
+  nodes: z.array(Name),
+});
+export type PublishedAdvice = z.infer<typeof PublishedAdvice>;
 
 /** A structured CloudEvent, published at least once. The same `id` always has the same content. */
 export const ReportEvent = z.object({
@@ -17,7 +24,7 @@ export const ReportEvent = z.object({
   /** When the revision was logged. */
   time: z.string(),
   datacontenttype: z.literal("application/json"),
-  data: ReportSummary,
+  data: ReportSummary.extend({ advice: PublishedAdvice }),
 });
 export type ReportEvent = z.infer<typeof ReportEvent>;
 

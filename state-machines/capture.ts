@@ -3,6 +3,7 @@ import { z } from "zod";
 import { AbsentHost, AnalysisSettings } from "../events/correlation.ts";
 import { type LogEventOf, SampleRef } from "../events/log.ts";
 import { Id, Name, TimeUs } from "../events/names.ts";
+import { PublishedAdvice } from "../events/report-event.ts";
 import { Port, Reason } from "../events/sample-set.ts";
 import { Grid, Window } from "../events/window.ts";
 
@@ -32,7 +33,8 @@ export const CaptureContext = z.object({
       sampleCount: z.int(),
       absent: z.array(AbsentHost),
       settings: AnalysisSettings,
-      sha256: z.string().nullable(),
+      /** Held from correlating until publishing. */
+      pinned: z.object({ sha256: z.string(), advice: PublishedAdvice }).nullable(),
     })
     .nullable(),
   /** The newest revision that is known to be in the report stream, or 0. */
@@ -108,12 +110,12 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
     case "capture.revised": {
       const { revision: number, atUs, entrySeq: seq, settings } = event;
       const absent = outstanding.map(absence);
-      return { revision: { number, atUs, seq, sampleCount: event.samples.length, absent, settings, sha256: null } };
+      return { revision: { number, atUs, seq, sampleCount: event.samples.length, absent, settings, pinned: null } };
     }
     case "capture.correlated":
-      return { revision: revision && { ...revision, sha256: event.sha256 } };
+      return { revision: revision && { ...revision, pinned: { sha256: event.sha256, advice: event.advice } } };
     case "capture.published":
-      return { published: event.revision };
+      return { published: event.revision, revision: revision && { ...revision, pinned: null } };
     default:
       return {};
   }

@@ -1,7 +1,9 @@
 // The fleet's state as it is stored. The log before a snapshot expires, so every later release must read this too.
+
 import { z } from "zod";
 import { Host, LOG_FORMAT } from "../events/log.ts";
 import { Id, Name, Text, TimeUs } from "../events/names.ts";
+import { AdviceHistory } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
 import { addHost, type Capture, emptyFleet, type Fleet } from "./fleet.ts";
 import { SweepContext, sweepMachine } from "./sweep.ts";
@@ -18,6 +20,7 @@ export const FleetSnapshot = z.object({
   sweeps: z.array(z.object({ value: z.string(), context: SweepContext })),
   schedules: z.array(z.tuple([Name, TimeUs])),
   keys: z.array(z.tuple([Text, z.object({ id: Id, rack: Name.nullable() })])),
+  advice: z.array(z.tuple([Name, AdviceHistory])),
   sampleSeq: z.int(),
 });
 export type FleetSnapshot = z.infer<typeof FleetSnapshot>;
@@ -35,6 +38,7 @@ export function toSnapshot(fleet: Fleet): FleetSnapshot {
     sweeps: stored(fleet.sweeps),
     schedules: [...fleet.schedules],
     keys: [...fleet.keys],
+    advice: [...fleet.advice],
     sampleSeq: fleet.sampleSeq,
   };
 }
@@ -51,6 +55,7 @@ export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
     sweeps: new Map(snapshot.sweeps.map((sweep) => [sweep.context.sweepId, sweepMachine.resolveState(sweep)])),
     schedules: new Map(snapshot.schedules),
     keys: new Map(snapshot.keys),
+    advice: new Map(snapshot.advice),
     sampleSeq: snapshot.sampleSeq,
   };
   for (const host of snapshot.hosts) addHost(fleet, host);

@@ -1,7 +1,9 @@
 // The fold of the log. It changes its maps in place, since copying a fleet for each event would cost more than all
 // else; what the maps hold is immutable.
+
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log.ts";
+import { type AdviceHistory, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, newCapture } from "./capture.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
@@ -26,6 +28,8 @@ export interface Fleet {
   schedules: Map<string, number>;
   /** What each request key gave. */
   keys: Map<string, { id: string; rack: string | null }>;
+  /** By rack. */
+  advice: Map<string, AdviceHistory>;
   /** The last sample set that was logged. */
   sampleSeq: number;
 }
@@ -47,6 +51,7 @@ export function emptyFleet(): Fleet {
     sweeps: new Map(),
     schedules: new Map(),
     keys: new Map(),
+    advice: new Map(),
     sampleSeq: 0,
   };
 }
@@ -73,9 +78,12 @@ export function apply(fleet: Fleet, event: LogEvent, place: Place): void {
       addHost(fleet, host);
       break;
     }
-    case "host.forgotten":
+    case "host.forgotten": {
+      const rack = fleet.hosts.get(event.host)?.rack ?? "";
       removeHost(fleet, event.host);
+      if (!fleet.racks.has(rack)) fleet.advice.delete(rack);
       break;
+    }
     case "schedule.advanced":
       fleet.schedules.set(event.name, place.atUs);
       break;
@@ -106,6 +114,14 @@ export function apply(fleet: Fleet, event: LogEvent, place: Place): void {
       fleet.sampleSeq = event.seq;
       moveCapture(fleet, event);
       break;
+    case "capture.correlated": {
+      const { evidence } = event;
+      const settings = fleet.active.get(event.captureId)?.context.revision?.settings;
+      if (settings)
+        fleet.advice.set(evidence.rack, foldAdvice(fleet.advice.get(evidence.rack), evidence, settings).history);
+      moveCapture(fleet, event);
+      break;
+    }
     case "capture.published": {
       const context = fleet.active.get(event.captureId)?.context;
       if (context?.published === 0) moveSweep(fleet, context.sweepId, { type: "rack.reported", status: event.status });

@@ -34,7 +34,7 @@ export function register(program: Command): void {
 
 function details(event: LogEvent): string {
   return Object.entries(event)
-    .filter(([key]) => !["type", "captureId", "settings", "evidence"].includes(key))
+    .filter(([key]) => !["type", "captureId", "settings", "evidence", "advice"].includes(key))
     .map(([key, value]) => `${key}=${typeof value === "string" ? value : JSON.stringify(value)}`)
     .join(" ");
 }

@@ -1,6 +1,7 @@
 // What the state and the time call for. Each decision is an event, so a new leader carries on from the log alone.
+
+import { analysisSettings } from "../../events/analysis-config.ts";
 import type { Config } from "../../events/config.ts";
-import { AnalysisSettings } from "../../events/correlation.ts";
 import { newId } from "../../events/names.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/window.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
@@ -116,13 +117,14 @@ function revise(transaction: Transaction, { config }: Circumstances, capture: Ca
   }
 }
 
-export function logRevision({ emit }: Transaction, _config: Config, { context }: Capture): void {
+export function logRevision({ fleet, emit }: Transaction, config: Config, { context }: Capture): void {
+  const switches = context.samples.flatMap(({ host }) => fleet.hosts.get(host)?.ports.map((port) => port.switch) ?? []);
   emit({
     type: "capture.revised",
     captureId: context.captureId,
     revision: (context.revision?.number ?? 0) + 1,
     samples: context.samples.map(({ seq }) => seq),
-    settings: AnalysisSettings.parse({}),
+    settings: analysisSettings(config, [...new Set(switches)]),
   });
 }
 

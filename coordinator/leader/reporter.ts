@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
+import type { Evidence } from "../../events/advice.ts";
+import type { Config } from "../../events/config.ts";
 import { messageOf } from "../../events/errors.ts";
 import { encodeJson } from "../../events/json.ts";
-import { REPORT_CONTENT_TYPE, reportEvent } from "../../events/report-event.ts";
+import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/report-event.ts";
 import { sleep } from "../../events/runtime/clock.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { formatTime } from "../../events/units.ts";
+import { foldAdvice } from "../../state-machines/advice.ts";
 import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import { encodeNote } from "../reports/note.ts";
@@ -66,27 +69,17 @@ export class Reporter {
     const scope = { captureId, revision, rack, window, absent, settings };
     const samples = context.samples.slice(0, logged.sampleCount);
     const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
-    const { summary } = await analyser.summary({
+    const { summary, evidence, digest } = await analyser.summary({
       scope,
       samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })),
     });
     const sha256 = createHash("sha256").update(JSON.stringify(summary)).digest("hex");
 
-    const pinned = await this.#writer.submit((transaction: Transaction) => {
-      const capture = transaction.fleet.active.get(captureId);
-      if (capture?.context.revision?.number !== revision) return false;
-      if (capture.value === "correlating")
-        transaction.emit({ type: "capture.correlated", captureId, revision, sha256 });
-      else if (capture.context.revision.sha256 !== sha256) {
-        logRevision(transaction, config(), capture);
-        return false;
-      }
-      return true;
-    });
-    if (!pinned) return;
+    const advice = await this.#writer.submit((entry) => pin(entry, config(), evidence, sha256));
+    if (!advice) return;
 
-    const event = reportEvent(summary, formatTime(logged.atUs));
-    const note = encodeNote({ scope, samples, logSeqs: [context.firstSeq, logged.seq] });
+    const event = reportEvent({ ...summary, advice }, formatTime(logged.atUs));
+    const note = encodeNote({ scope, samples, digest, logSeqs: [context.firstSeq, logged.seq] });
     await store.reports.append(SUBJECTS.reports(rack), encodeJson(event), {
       id: event.id,
       note,
@@ -97,4 +90,23 @@ export class Reporter {
     stats.reports[status]++;
     log.info({ captureId, revision, rack, status }, "report published");
   }
+}
+
+/** Fixes the revision's content in the log, and gives its advice; or null where it must not be published as it is. */
+function pin(transaction: Transaction, config: Config, evidence: Evidence, sha256: string): PublishedAdvice | null {
+  const { fleet, emit } = transaction;
+  const { captureId, revision, rack } = evidence;
+  const capture = fleet.active.get(captureId);
+  if (capture?.context.revision?.number !== revision) return null;
+  const { pinned, settings } = capture.context.revision;
+  if (pinned?.sha256 === sha256) return pinned.advice;
+  if (pinned) {
+    logRevision(transaction, config, capture);
+    return null;
+  }
+  const folded = foldAdvice(fleet.advice.get(rack), evidence, settings).advice;
+  const nodes = folded.hosts.map((host) => fleet.hosts.get(host)?.nodeName ?? host);
+  emit({ type: "capture.correlated", captureId, revision, sha256, evidence, advice: { ...folded, nodes } });
+  // As the log has it, since even the order of keys is part of the content.
+  return fleet.active.get(captureId)?.context.revision?.pinned?.advice ?? null;
 }

@@ -1,7 +1,9 @@
 // An index of the report stream: one row for each published revision. The reports themselves stay in the stream.
+
 import type { DuckDBConnection, DuckDBValue } from "@duckdb/node-api";
 import type { z } from "zod";
 import type { CaptureFilter, CaptureRow } from "../../events/api.ts";
+import type { ReportDigest } from "../../events/fleet.ts";
 import { decodeJson } from "../../events/json.ts";
 import type { ReportSummary } from "../../events/report.ts";
 import { ReportEvent } from "../../events/report-event.ts";
@@ -14,6 +16,7 @@ interface Row {
   seq: number;
   startUs: number;
   row: CaptureRow;
+  digest: ReportDigest;
 }
 
 export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<Row> {
@@ -21,12 +24,12 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
     name: "reports",
     version: 1,
     createTables: `CREATE TABLE reports.revisions (
-      seq BIGINT, capture_id TEXT, revision INT, rack TEXT, start_us BIGINT, lossy BOOLEAN, row TEXT)`,
+      seq BIGINT, capture_id TEXT, revision INT, rack TEXT, start_us BIGINT, lossy BOOLEAN, row TEXT, digest TEXT)`,
     read(stored) {
       try {
-        decodeNote(stored.note);
+        const { digest } = decodeNote(stored.note);
         const { data } = decodeJson(ReportEvent, stored.data);
-        return { seq: stored.seq, startUs: parseTimeUs(data.start), row: captureRow(data) };
+        return { seq: stored.seq, startUs: parseTimeUs(data.start), row: captureRow(data), digest };
       } catch (error) {
         onMalformed(stored, error);
         return undefined;
@@ -34,7 +37,7 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
     },
     async insert(connection, rows) {
       const appender = await connection.createAppender("revisions", "reports");
-      for (const { seq, startUs, row } of rows) {
+      for (const { seq, startUs, row, digest } of rows) {
         appender.appendBigInt(BigInt(seq));
         appender.appendVarchar(row.captureId);
         appender.appendInteger(row.revision);
@@ -42,6 +45,7 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
         appender.appendBigInt(BigInt(startUs));
         appender.appendBoolean((row.lossyBursts ?? 0) > 0);
         appender.appendVarchar(JSON.stringify(row));
+        appender.appendVarchar(JSON.stringify(digest));
         appender.endRow();
       }
       appender.closeSync();
@@ -98,6 +102,20 @@ export async function listCaptures(
     { ...values, lossy: filter.lossy === true, limit: filter.limit },
   );
   return result.getRows().map(([row]) => JSON.parse(String(row)));
+}
+
+/** Streams the digests, a chunk at a time, so that any time range fits in memory and arming goes on meanwhile. */
+export async function eachDigest(
+  connection: DuckDBConnection,
+  filter: Omit<Filter, "limit">,
+  firstSeq: number,
+  take: (digest: ReportDigest) => void,
+): Promise<void> {
+  const { sql, values } = newest(filter, firstSeq);
+  const result = await connection.stream(`SELECT digest FROM reports.revisions WHERE seq IN (${sql})`, values);
+  for await (const rows of result.yieldRows()) {
+    for (const [digest] of rows) take(JSON.parse(String(digest)));
+  }
 }
 
 /** Where the capture's newest revision is in the report stream. */

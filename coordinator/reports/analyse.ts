@@ -1,7 +1,12 @@
 // The heavy work on a revision, from bytes to plain data, so that it can run in a worker thread.
+
 import { correlate } from "../../correlator/correlate.ts";
+import { evidenceOf } from "../../correlator/evidence.ts";
+import { digestReport } from "../../correlator/fleet/digest.ts";
+import type { Evidence } from "../../events/advice.ts";
 import type { AbsentHost, ReportScope } from "../../events/correlation.ts";
 import { messageOf } from "../../events/errors.ts";
+import type { ReportDigest } from "../../events/fleet.ts";
 import { encodeJson } from "../../events/json.ts";
 import { type Report, type ReportSummary, summarise } from "../../events/report.ts";
 import { fitSummary } from "../../events/report-event.ts";
@@ -16,6 +21,8 @@ export interface Revision {
 
 export interface Analysis {
   summary: ReportSummary;
+  evidence: Evidence;
+  digest: ReportDigest;
 }
 
 export interface Analyser {
@@ -27,7 +34,7 @@ export interface Analyser {
 export const inlineAnalyser: Analyser = {
   async summary(revision) {
     const report = reportOf(revision, false);
-    return { summary: fitSummary(summarise(report)) };
+    return { summary: fitSummary(summarise(report)), evidence: evidenceOf(report), digest: digestReport(report) };
   },
   detail: async (revision) => encodeJson(reportOf(revision, revision.series)),
 };

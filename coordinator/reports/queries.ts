@@ -1,5 +1,8 @@
+import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
+import { analysisSettings } from "../../events/analysis-config.ts";
 import type { REPORT_QUERIES } from "../../events/api.ts";
 import { RackscopeError } from "../../events/errors.ts";
+import { nameMatcher } from "../../events/hostlist.ts";
 import { decodeJson } from "../../events/json.ts";
 import { ReportEvent } from "../../events/report-event.ts";
 import type { Stored } from "../../events/transport/ports.ts";
@@ -7,13 +10,13 @@ import type { Handlers } from "../../events/transport/rpc.ts";
 import type { Term } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
-import { findReport, listCaptures } from "../read-model/reports.ts";
+import { eachDigest, findReport, listCaptures } from "../read-model/reports.ts";
 import type { Dependencies } from "../services.ts";
 import { readHistory } from "./history.ts";
 import { decodeNote } from "./note.ts";
 
 export function reportHandlers(
-  { store, analyser }: Dependencies,
+  { store, analyser, config }: Dependencies,
   database: Database,
   projection: Projection,
   term: Term,
@@ -49,6 +52,16 @@ export function reportHandlers(
         return { ...decodeJson(ReportEvent, stored.data).data, bursts: [], samplesExpired: true };
       const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));
       return analyser.detail({ scope, samples: withData, series });
+    },
+
+    async fleet({ racks = ["*"], most, ...times }) {
+      const matches = nameMatcher(racks);
+      const fleet = new FleetAccumulator();
+      const firstSeq = await projection.caughtUp();
+      await database.use((connection) =>
+        eachDigest(connection, times, firstSeq, (digest) => matches(digest.rack) && fleet.add(digest)),
+      );
+      return fleet.summary(analysisSettings(config()).thresholds, most);
     },
 
     async history({ captureId }) {
