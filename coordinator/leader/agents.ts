@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import type { AgentCommand, AgentMessage, AgentSettings, Hello } from "../../events/agent-messages.ts";
-import type { Config } from "../../events/config.ts";
+import type { AgentCommand, AgentMessage, Hello } from "../../events/agent-messages.ts";
 import { messageOf } from "../../events/errors.ts";
 import { encodeJson } from "../../events/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
+import { agentSettings, type SettingsBasis } from "../agent-settings.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import { heartbeatMs, type Presence } from "../presence.ts";
 import type { Services } from "../services.ts";
@@ -30,7 +30,7 @@ export class AgentDesk {
   readonly #armedAtMs = new Map<string, number>();
   /** Captures that an earlier leader may have told hosts of. */
   readonly #inherited: Set<string>;
-  #basis: { config: Config; paused: boolean; heartbeatMs: number } | undefined;
+  #basis: SettingsBasis | undefined;
   #welcomes = new Map<string, Welcome>();
 
   constructor(services: Services, presence: Presence, writer: Writer, fleet: Fleet) {
@@ -77,7 +77,7 @@ export class AgentDesk {
     if (!this.#basis) return undefined;
     const known = this.#welcomes.get(rack);
     if (known) return known;
-    const settings: AgentSettings = { heartbeatMs: this.#basis.heartbeatMs, paused: this.#basis.paused };
+    const settings = agentSettings(this.#basis, rack);
     const settingsId = createHash("sha256").update(JSON.stringify(settings)).digest("hex").slice(0, 16);
     const welcome: Welcome = { type: "welcome", settingsId, settings };
     if (this.#fleet.racks.has(rack)) this.#welcomes.set(rack, welcome);
