@@ -57,6 +57,7 @@ want_program() { has "$1" || missing="$missing $2"; }
 want_header() { [ -e "/usr/include/$1" ] || missing="$missing $2"; }
 
 want_program clang clang
+want_program llvm-strip llvm
 want_program g++ g++
 want_program make make
 want_program python3 python3
@@ -66,6 +67,7 @@ want_program mount mount
 want_header bpf/libbpf.h libbpf-dev
 want_header libelf.h libelf-dev
 want_header zlib.h zlib1g-dev
+want_header zstd.h libzstd-dev
 if [ "$goal" = test ]; then
   want_program tcpdump tcpdump
   want_program tshark tshark

@@ -5,6 +5,7 @@ import { waitFor } from "./wait.ts";
 
 /** Each namespace has its own loopback, so this never reaches the machine's own chronyd. */
 export const CHRONY_ADDRESS = "127.0.0.1";
+const SETTLED_US = 150;
 
 export function startTimeServer(namespace: Namespace): LabProcess {
   return startChronyd(namespace, ["local stratum 8", "allow all"]);
@@ -15,20 +16,29 @@ export function startTimeClient(namespace: Namespace, server: string, aheadUs: n
   return startChronyd(namespace, ["port 0", `server ${server} iburst minpoll -3 maxpoll -3 offset ${-aheadUs / 1e6}`]);
 }
 
-/** Waits until the namespace's chronyd answers, and gives the fields of `chronyc tracking`. */
-export function tracking(namespace: Namespace, daemon: LabProcess): Promise<string[]> {
+export interface Tracking {
+  /** Positive where the clock is slow. */
+  offsetUs: number;
+  errorUs: number;
+}
+
+/** Waits until the namespace's chronyd answers, and gives what it says. */
+export function tracking(namespace: Namespace, daemon: LabProcess): Promise<Tracking> {
   return waitFor(`chronyd on ${namespace.name}`, () => {
     daemon.checkRunning();
     try {
-      return namespace.run(["chronyc", "-h", CHRONY_ADDRESS, "-n", "-c", "tracking"]).trim().split(",");
+      const fields = namespace.run(["chronyc", "-h", CHRONY_ADDRESS, "-n", "-c", "tracking"]).split(",");
+      const us = (index: number): number => Number(fields[index]) * 1e6;
+      return { offsetUs: us(4), errorUs: us(10) / 2 + us(11) };
     } catch {
       return undefined;
     }
   });
 }
 
-export async function untilSynchronised(namespace: Namespace, daemon: LabProcess): Promise<void> {
-  await waitFor(`${namespace.name}'s clock`, async () => (await tracking(namespace, daemon)).at(-1) === "Normal");
+/** chronyd calls itself synchronised after one exchange, while its error bound is still most of a second. */
+export async function untilSettled(namespace: Namespace, daemon: LabProcess): Promise<void> {
+  await waitFor(`${namespace.name}'s clock`, async () => (await tracking(namespace, daemon)).errorUs < SETTLED_US);
 }
 
 function startChronyd(namespace: Namespace, directives: string[]): LabProcess {

@@ -11,8 +11,6 @@ export interface Endpoint {
 
 export interface Receive {
   protocol?: "tcp" | "udp";
-  /** A multicast group to join, for UDP. */
-  group?: Endpoint;
 }
 
 export interface Send {
@@ -55,15 +53,14 @@ function count(data: Buffer): void {
   totals.receivedBytes += data.length;
 }
 
-async function receive({ protocol = "tcp", group }: Receive): Promise<number> {
+async function receive({ protocol = "tcp" }: Receive): Promise<number> {
   if (protocol === "tcp") {
     const server = createServer((socket) => socket.on("data", count).on("error", () => {})).listen(0, "::");
     await once(server, "listening");
     return (server.address() as AddressInfo).port;
   }
-  const socket = createSocket({ type: group ? "udp4" : "udp6", recvBufferSize: SOCKET_BUFFER_BYTES });
-  await once(socket.on("message", count).bind(group?.port ?? 0), "listening");
-  if (group) socket.addMembership(group.address);
+  const socket = createSocket({ type: "udp6", recvBufferSize: SOCKET_BUFFER_BYTES });
+  await once(socket.on("message", count).bind(0), "listening");
   return socket.address().port;
 }
 

@@ -1,0 +1,75 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import type { Command } from "commander";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import { nearest } from "../../events/names.ts";
+import { findProgram } from "../../events/runtime/package.ts";
+import { DEFAULT_SCENARIO, SCENARIOS, type ScenarioEntry } from "../../simulations/lab/scenarios/table.ts";
+import { type CommonOptions, optionsOf } from "../options.ts";
+import { note, printJson, progress } from "../output.ts";
+
+const TRY_SIMULATED = "Run `rackscope demo --simulated` for a simulated rack, which needs neither Linux nor root.";
+
+export function register(program: Command): void {
+  const width = Math.max(...Object.keys(SCENARIOS).map((name) => name.length));
+  const list = Object.entries(SCENARIOS).map(([name, { summary }]) => `  ${name.padEnd(width)}  ${summary}`);
+  program
+    .command("demo")
+    .description("build a real rack on this machine, capture it and explain it")
+    .option("--scenario <name>", "what happens in the rack", DEFAULT_SCENARIO)
+    .addHelpText("after", `\nScenarios:\n${list.join("\n")}`)
+    .action(async (_options, command: Command) => {
+      const options = optionsOf<{ scenario: string }>(command);
+      const entry = scenarioNamed(options.scenario);
+      if (process.platform !== "linux") throw new RackscopeError("not-linux", "The lab needs Linux.", TRY_SIMULATED);
+      if (process.getuid?.() === 0) await play(entry, options);
+      else process.exitCode = await rerunAsRoot();
+    });
+}
+
+function scenarioNamed(typed: string): ScenarioEntry {
+  const name = typed.trim().toLowerCase();
+  const entry = Object.hasOwn(SCENARIOS, name) ? SCENARIOS[name] : undefined;
+  if (entry) return entry;
+  const names = Object.keys(SCENARIOS);
+  const guess = nearest(name, names);
+  const remedy = `${guess ? `Did you mean ${guess}? ` : ""}The scenarios are: ${names.join(", ")}.`;
+  throw new UsageError(`There is no scenario "${typed}".`, remedy);
+}
+
+async function play(entry: ScenarioEntry, options: CommonOptions): Promise<void> {
+  const { openLab } = await import("../../simulations/lab/lab.ts");
+  const { printReport } = await import("../report-output.ts");
+  const scenario = await entry.load();
+  const lab = openLab();
+  try {
+    for await (const output of scenario(lab, progress)) {
+      progress("");
+      if ("report" in output) printReport(output.report, options);
+      else if (options.json) output.documents?.forEach(printJson);
+      else process.stdout.write(`${output.text}\n\n`);
+    }
+  } finally {
+    progress("");
+    await lab.close();
+  }
+}
+
+async function rerunAsRoot(): Promise<number> {
+  const sudo = findProgram("sudo");
+  const noRoot = (why: string): Error =>
+    new RackscopeError("no-privileges", `The lab needs root, and ${why}.`, TRY_SIMULATED);
+  if (!sudo) throw noRoot("this machine has no sudo");
+  note("The lab makes network namespaces and loads BPF programs, so the demo runs through sudo.");
+  const [granted] = await once(spawn(sudo, ["true"], { stdio: "inherit" }), "exit");
+  if (granted !== 0) throw noRoot("sudo did not grant it");
+
+  const kept = ["PATH", "NO_COLOR", "COLUMNS", "RACKSCOPE_DEBUG"].filter((name) => process.env[name]);
+  const env = kept.map((name) => `${name}=${process.env[name]}`);
+  const child = spawn(sudo, ["env", ...env, process.execPath, ...process.argv.slice(1)], { stdio: "inherit" });
+  // Stay until the lab is gone. Ctrl-C reaches sudo from the terminal; a signal sent here alone has to be passed on.
+  for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => child.kill(signal));
+  const [status, signal] = await once(child, "exit");
+  return status ?? 128 + constants.signals[signal as NodeJS.Signals];
+}

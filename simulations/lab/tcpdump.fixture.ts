@@ -1,0 +1,51 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseTimeUs } from "../../events/units.ts";
+import { program } from "./system.ts";
+import { waitFor } from "./wait.ts";
+
+/** Records a host's eth0. The shell opens the file, because AppArmor may not let tcpdump. */
+export async function startTcpdump(host, direction: "in" | "out" | "inout") {
+  const file = join(host.folder, `${direction}-${Date.now()}.pcap`);
+  const flags = ["-i", "eth0", "-Q", direction, "-n", "-p", "-s", "128", "-B", "16384", "-Z", "root", "-U", "-w", "-"];
+  const tcpdump = host.spawn(["sh", "-c", 'exec "$@" > "$0"', file, program("tcpdump"), ...flags]);
+  await tcpdump.printed(/listening on/);
+  return {
+    file,
+    /** Ends the recording, with all that has passed so far, and gives each frame's time and length. */
+    async stop() {
+      // tcpdump reads in blocks, so the file is whole only once it holds a frame that came later.
+      const nowUs = (Date.now() + 1) * 1000;
+      await waitFor("tcpdump to catch up", () => {
+        host.run(["bash", "-c", `echo > /dev/udp/${host.port.namespace.address}/9`]);
+        host.port.namespace.run(["bash", "-c", `echo > /dev/udp/${host.address}/9`]);
+        return readFrames(file).some(({ timeUs }) => timeUs > nowUs);
+      });
+      await tcpdump.stop("SIGINT");
+      if (!/^0 packets dropped by kernel/m.test(tcpdump.stderr())) throw new Error(tcpdump.stderr());
+      return readFrames(file);
+    },
+  };
+}
+
+function readFrames(file) {
+  const pcap = readFileSync(file);
+  const frames = [];
+  for (let at = 24; at + 16 <= pcap.length; at += 16 + pcap.readUInt32LE(at + 8)) {
+    frames.push({ timeUs: pcap.readUInt32LE(at) * 1e6 + pcap.readUInt32LE(at + 4), bytes: pcap.readUInt32LE(at + 12) });
+  }
+  return frames;
+}
+
+/** For each bucket of a report, the frames' bytes in it, with both its edges moved outwards by `marginUs`. */
+export function bucketed(frames, report, marginUs) {
+  const series = new Array(report.buckets).fill(0);
+  const startUs = parseTimeUs(report.start);
+  for (const { timeUs, bytes } of frames) {
+    const first = Math.floor((timeUs - startUs - marginUs) / report.intervalUs);
+    const last = Math.floor((timeUs - startUs + marginUs) / report.intervalUs);
+    for (let bucket = Math.max(0, first); bucket <= Math.min(last, report.buckets - 1); bucket++)
+      series[bucket] += bytes;
+  }
+  return series;
+}
