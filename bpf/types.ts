@@ -1,4 +1,4 @@
-/** `code` is one of: no-addon, no-privileges, kernel-too-old, no-interface, attach-failed, load-failed. */
+/** `code` is one of: no-addon, no-privileges, kernel-too-old, no-interface, attach-failed, load-failed, bad-prefix. */
 export class KernelError extends Error {
   override readonly name: string = "KernelError";
   readonly code: string;
@@ -51,10 +51,12 @@ export interface PortReading {
   flowBits: Uint8Array;
 }
 
+export const KERNEL_SERVICES = ["nfs", "smb", "ceph", "iscsi"] as const;
+
 export type Owner =
   /** `ancestorIds` is nearest first, for naming a cgroup that is gone. `uid` owned the first socket seen. */
   | { kind: "cgroup"; cgroupId: bigint; ancestorIds: bigint[]; uid: number }
-  | { kind: "kernel"; service: "nfs" | "smb" | "ceph" | "iscsi" | "other" }
+  | { kind: "kernel"; service: (typeof KERNEL_SERVICES)[number] }
   /** All that found no free slot. */
   | { kind: "overflow" };
 
@@ -93,3 +95,6 @@ export interface KernelClocks {
   maxErrorUs: number;
   estimatedErrorUs: number;
 }
+
+/** Whether this process can sample here. The error's code tells a missing addon from a refusal by the kernel. */
+export type KernelProbe = { usable: true; hook: "tcx" | "clsact" } | { usable: false; error: KernelError };

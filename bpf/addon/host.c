@@ -1,0 +1,94 @@
+/* What Node cannot ask of the host. */
+#include "values.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/timex.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CLOCK_TRIES 5
+
+/* An abstract socket's name belongs to one process in a network namespace, and is freed when that process dies. */
+EXPORT(claimName)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	to_text(call, call->arguments[0], address.sun_path + 1, sizeof(address.sun_path) - 1);
+	if (call->failed)
+		return NULL;
+	int holder = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (holder < 0)
+		return fail(call, errno);
+	socklen_t length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
+	if (bind(holder, (struct sockaddr *)&address, length) == 0)
+		return number(call, holder);
+	int error = errno;
+	close(holder);
+	return fail(call, error);
+}
+
+/* By ioctl, as /sys may show another network namespace than this process's. */
+EXPORT(describeLink)
+{
+	char name[IFNAMSIZ + 1];
+	to_text(call, call->arguments[0], name, sizeof(name));
+	if (call->failed)
+		return NULL;
+	struct ifreq index = {};
+	memcpy(index.ifr_name, name, strlen(name));
+	struct ifreq hardware = index, mtu = index;
+	int asker = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (asker < 0)
+		return fail(call, errno);
+	bool failed = ioctl(asker, SIOCGIFINDEX, &index) || ioctl(asker, SIOCGIFHWADDR, &hardware) ||
+		      ioctl(asker, SIOCGIFMTU, &mtu);
+	int error = errno;
+	close(asker);
+	if (failed)
+		return fail(call, error);
+	napi_value link = new_object(call);
+	set(call, link, "ifindex", number(call, index.ifr_ifindex));
+	set(call, link, "hardwareType", number(call, hardware.ifr_hwaddr.sa_family));
+	set(call, link, "mtuBytes", number(call, mtu.ifr_mtu));
+	return link;
+}
+
+static uint64_t now_ns(clockid_t clock)
+{
+	struct timespec now;
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+EXPORT(readClocks)
+{
+	/* The tightest of a few readings, as the process can be preempted between two clocks. */
+	uint64_t realtime_ns = 0, monotonic_ns = 0, raw_ns = 0, tightest_ns = UINT64_MAX;
+	for (int i = 0; i < CLOCK_TRIES; i++) {
+		uint64_t before = now_ns(CLOCK_MONOTONIC), realtime = now_ns(CLOCK_REALTIME);
+		uint64_t raw = now_ns(CLOCK_MONOTONIC_RAW), spread = now_ns(CLOCK_MONOTONIC) - before;
+		if (spread < tightest_ns) {
+			tightest_ns = spread;
+			realtime_ns = realtime;
+			monotonic_ns = before + spread / 2;
+			raw_ns = raw;
+		}
+	}
+	/* A sandbox may forbid even this read-only call. The clock then counts as unsynchronised. */
+	struct timex discipline = { .maxerror = 16000000, .esterror = 16000000 };
+	int state = adjtimex(&discipline);
+	napi_value clocks = new_object(call), synchronised = NULL;
+	napi_get_boolean(call->env, state >= 0 && state != TIME_ERROR, &synchronised);
+	set(call, clocks, "realtimeNs", bigint(call, realtime_ns));
+	set(call, clocks, "monotonicNs", bigint(call, monotonic_ns));
+	set(call, clocks, "rawNs", bigint(call, raw_ns));
+	set(call, clocks, "synchronised", synchronised);
+	set(call, clocks, "maxErrorUs", number(call, discipline.maxerror));
+	set(call, clocks, "estimatedErrorUs", number(call, discipline.esterror));
+	return clocks;
+}

@@ -1,0 +1,132 @@
+/* Maps, by the batch or as memory. Every length is checked against the kernel's own account of the map. */
+#include "values.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct map {
+	int descriptor;
+	size_t key_bytes, value_bytes, memory_bytes;
+};
+
+static bool to_map(struct call *call, struct map *map)
+{
+	struct bpf_map_info info = {};
+	uint32_t info_bytes = sizeof(info);
+	map->descriptor = to_u32(call, call->arguments[0]);
+	if (call->failed)
+		return false;
+	int status = bpf_obj_get_info_by_fd(map->descriptor, &info, &info_bytes), cpus = libbpf_num_possible_cpus();
+	if (status || cpus < 0) {
+		fail(call, status ? -status : -cpus);
+		return false;
+	}
+	size_t padded_bytes = (info.value_size + 7) / 8 * 8;
+	bool per_cpu = info.type == BPF_MAP_TYPE_PERCPU_ARRAY || info.type == BPF_MAP_TYPE_PERCPU_HASH ||
+		       info.type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+	map->key_bytes = info.key_size;
+	map->value_bytes = per_cpu ? padded_bytes * cpus : info.value_size;
+	map->memory_bytes = padded_bytes * info.max_entries;
+	return true;
+}
+
+/* How many keys there are, or -1 where the values are not as many. */
+static int64_t count_entries(const struct map *map, struct bytes keys, const struct bytes *values)
+{
+	if (!map->key_bytes || keys.length % map->key_bytes)
+		return -1;
+	size_t count = keys.length / map->key_bytes;
+	return !values || values->length == count * map->value_bytes ? (int64_t)count : -1;
+}
+
+EXPORT(possibleCpus)
+{
+	return result(call, libbpf_num_possible_cpus());
+}
+
+EXPORT(readBatch)
+{
+	struct bytes keys = to_bytes(call, call->arguments[1]), values = to_bytes(call, call->arguments[2]);
+	struct bytes cursor = to_bytes(call, call->arguments[3]);
+	bool resume = to_u32(call, call->arguments[4]);
+	struct map map;
+	if (!to_map(call, &map))
+		return NULL;
+	int64_t room = count_entries(&map, keys, &values);
+	if (room < 0 || cursor.length < map.key_bytes || cursor.length < sizeof(uint32_t))
+		return fail(call, EINVAL);
+	uint32_t count = room;
+	int status = bpf_map_lookup_batch(map.descriptor, resume ? cursor.data : NULL, cursor.data, keys.data, values.data,
+					  &count, NULL);
+	if (status && status != -ENOENT)
+		return fail(call, -status);
+	napi_value batch = new_object(call);
+	set(call, batch, "count", number(call, count));
+	set(call, batch, "ended", number(call, status == -ENOENT));
+	return batch;
+}
+
+EXPORT(writeBatch)
+{
+	struct bytes keys = to_bytes(call, call->arguments[1]), values = to_bytes(call, call->arguments[2]);
+	struct map map;
+	if (!to_map(call, &map))
+		return NULL;
+	int64_t entries = count_entries(&map, keys, &values);
+	uint32_t count = entries;
+	return result(call, entries < 0 ? -EINVAL : bpf_map_update_batch(map.descriptor, keys.data, values.data, &count, NULL));
+}
+
+EXPORT(deleteBatch)
+{
+	struct bytes keys = to_bytes(call, call->arguments[1]);
+	struct map map;
+	if (!to_map(call, &map))
+		return NULL;
+	int64_t entries = count_entries(&map, keys, NULL);
+	uint32_t count = entries;
+	return result(call, entries < 0 ? -EINVAL : bpf_map_delete_batch(map.descriptor, keys.data, &count, NULL));
+}
+
+enum access { READ, WRITE, CLEAR };
+
+/* The mapping lasts for one call, so it adds nothing to the process's resident memory and cannot outlive the map. */
+static napi_value access_memory(struct call *call, enum access access)
+{
+	struct bytes bytes = access == CLEAR ? (struct bytes){} : to_bytes(call, call->arguments[1]);
+	size_t offset = access == CLEAR ? 0 : to_u32(call, call->arguments[2]);
+	struct map map;
+	if (!to_map(call, &map))
+		return NULL;
+	if (offset + bytes.length > map.memory_bytes)
+		return fail(call, ERANGE);
+	char *memory = mmap(NULL, map.memory_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map.descriptor, 0);
+	if (memory == MAP_FAILED)
+		return fail(call, errno);
+	if (access == READ)
+		memcpy(bytes.data, memory + offset, bytes.length);
+	else if (access == WRITE)
+		memcpy(memory + offset, bytes.data, bytes.length);
+	else
+		memset(memory, 0, map.memory_bytes);
+	munmap(memory, map.memory_bytes);
+	return NULL;
+}
+
+EXPORT(readMemory)
+{
+	return access_memory(call, READ);
+}
+
+EXPORT(writeMemory)
+{
+	return access_memory(call, WRITE);
+}
+
+EXPORT(clearMemory)
+{
+	return access_memory(call, CLEAR);
+}
