@@ -106,7 +106,7 @@ async function main() {
   if (obstacle) {
     console.error(`The sampler is not built: ${obstacle}. The commands that do not sample still work.`);
     console.error(`To build it on Debian or Ubuntu: sudo apt-get install ${PACKAGES} && npm run build:native`);
-    if (process.env.CI === "true") process.exitCode = 1;
+    if (["true", "1"].includes(process.env.CI)) process.exitCode = 1;
     return;
   }
   mkdirSync(output, { recursive: true });
