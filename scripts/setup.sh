@@ -58,17 +58,14 @@ want_header() { [ -e "/usr/include/$1" ] || missing="$missing $2"; }
 
 want_program clang clang
 want_program llvm-strip llvm
-want_program g++ g++
-want_program make make
-want_program python3 python3
 want_program ip iproute2
 want_program setpriv util-linux
 want_program mount mount
 want_header bpf/libbpf.h libbpf-dev
 want_header libelf.h libelf-dev
 want_header zlib.h zlib1g-dev
-want_header zstd.h libzstd-dev
 if [ "$goal" = test ]; then
+  want_program python3 python3
   want_program tcpdump tcpdump
   want_program tshark tshark
   want_program ethtool ethtool
@@ -120,7 +117,7 @@ add_entry() {
   folder=usr/bin
   [ -x ".tools/root/$folder/$1" ] || folder=usr/sbin
   [ -x ".tools/root/$folder/$1" ] || fail "$package holds no $1." "Put $1 in .tools/bin, and run this again."
-  triplet=$(g++ -print-multiarch)
+  triplet=$(uname -m)-linux-gnu
   rm -f ".tools/bin/$1"
   cat >".tools/bin/$1" <<ENTRY
 #!/bin/sh

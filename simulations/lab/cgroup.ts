@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileS
 import { join } from "node:path";
 import { messageOf } from "../../events/errors.ts";
 import { labError } from "./system.ts";
+import { block } from "./wait.ts";
 
 const REMOVAL_TIMEOUT_MS = 10_000;
 const RETRY_MS = 10;
@@ -37,7 +38,7 @@ export function removeCgroup(folder: string): void {
       for (const each of folders) rmdirSync(each);
     } catch (error) {
       if (performance.now() > deadlineMs) throw labError(`Cannot remove ${folder} (${messageOf(error)}).`);
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_MS);
+      block(RETRY_MS);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import type { Namespace } from "./namespace.ts";
-import { nextMessage } from "./process.ts";
+import { asker } from "./process.ts";
 import { nodeProgram } from "./system.ts";
 
 /**
@@ -13,8 +13,7 @@ export async function forwardPort(namespace: Namespace, address: string, port: n
   try {
     await once(listener, "listening");
     const relay = namespace.spawn([...nodeProgram("lab/programs/relay"), address, `${port}`], { ipc: true });
-    relay.child.send("listener", listener);
-    await nextMessage(relay);
+    await asker(relay)("listener", listener);
     return (listener.address() as AddressInfo).port;
   } finally {
     listener.close();

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type SendHandle, type Serializable, spawn } from "node:child_process";
 import { once } from "node:events";
 import { labError } from "./system.ts";
 import { waitFor } from "./wait.ts";
@@ -81,8 +81,18 @@ export function startProcess(label: string, [file = "", ...args]: string[], opti
   };
 }
 
-/** The next message from a process that was started with `ipc`. */
-export async function nextMessage<T>(from: LabProcess): Promise<T> {
-  const [message] = await Promise.race([once(from.child, "message"), from.exited.then(() => [from.checkRunning()])]);
-  return message;
+/** Sends a message to a process that was started with `ipc`, and gives its answer. Calls take turns. */
+export function asker(target: LabProcess): <T>(message: Serializable, handle?: SendHandle) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  return <T>(message: Serializable, handle?: SendHandle): Promise<T> => {
+    const answer = last.then(async () => {
+      // A send fails only when the process has ended, and its last words say more.
+      target.child.send(message, handle, () => {});
+      const ended = target.exited.then(() => [target.checkRunning()]);
+      const [received] = await Promise.race([once(target.child, "message"), ended]);
+      return received;
+    });
+    last = answer;
+    return answer;
+  };
 }

@@ -33,6 +33,7 @@ export interface Rack {
   /** Bridges the hosts, and is their gateway. It forwards, so a link and a route join it to any other network. */
   switch: Machine;
   hosts: Host[];
+  linkBitsPerSecond: number;
   /** The rest of the data centre, behind an unshaped uplink. */
   remote: Machine;
 }
@@ -61,7 +62,7 @@ export function buildRack(lab: Lab, options: RackOptions): Rack {
     shape(port, { bitsPerSecond: linkBitsPerSecond, queueBytes });
     return { ...host, rack: name, linkBitsPerSecond, port };
   });
-  return { name, switch: tor, hosts, remote };
+  return { name, switch: tor, hosts, linkBitsPerSecond, remote };
 }
 
 type Addresses = Pick<Machine, "address" | "address6">;

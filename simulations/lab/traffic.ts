@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import type { Namespace } from "./namespace.ts";
-import { type LabProcess, nextMessage } from "./process.ts";
+import { asker, type LabProcess } from "./process.ts";
 import type { Order, Receive, Send, Totals } from "./programs/traffic.ts";
 import type { Machine } from "./rack.ts";
 import { nodeProgram, program } from "./system.ts";
@@ -21,15 +21,7 @@ export interface Worker {
 export function startWorker(namespace: Namespace, task: Task = systemdService("sender")): Worker {
   const command = [...nodeProgram("lab/programs/traffic"), `${task.uid ?? ""}`];
   const worker = namespace.spawn(command, { cgroup: task.cgroup, env: task.env, ipc: true });
-  let last: Promise<unknown> = Promise.resolve();
-  const ask = <T>(order: Order): Promise<T> => {
-    const answer = last.then(() => {
-      worker.child.send(order);
-      return nextMessage<T>(worker);
-    });
-    last = answer;
-    return answer;
-  };
+  const ask: <T>(order: Order) => Promise<T> = asker(worker);
   return {
     process: worker,
     receive: (options) => ask({ type: "receive", ...options }),

@@ -22,3 +22,8 @@ export async function waitFor<T>(
     await delay(POLL_MS);
   }
 }
+
+/** Sleeps without letting anything else in this process run. */
+export function block(forMs: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, forMs);
+}

@@ -45,6 +45,7 @@ const DATAGRAM_BYTES = 1400;
 const SOCKET_BUFFER_BYTES = 4 * 1024 * 1024;
 /** A flow with this much still to send skips its round. */
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024;
+const MAX_LATENESS_MS = 5;
 
 const totals: Totals = { receivedBytes: 0, sentBytes: 0 };
 const timers = new Set<NodeJS.Timeout>();
@@ -99,14 +100,14 @@ async function send(order: Send): Promise<void> {
   }
 }
 
-/** A round that a stall has swallowed is skipped: catching up would turn steady traffic into a burst. */
+/** A round that a stall has swallowed is skipped: catching up would make a burst of traffic that was spread out. */
 function repeat(order: Send, round: () => void): void {
   const { everyMs, offsetMs = 0, fromMs = 0, untilMs = Number.POSITIVE_INFINITY } = order;
   const dueMs = Math.ceil((Math.max(fromMs, Date.now()) - offsetMs) / everyMs) * everyMs + offsetMs;
   if (dueMs >= untilMs) return;
   const timer = setTimeout(() => {
     timers.delete(timer);
-    round();
+    if (Date.now() - dueMs <= MAX_LATENESS_MS) round();
     repeat({ ...order, fromMs: dueMs + 1 }, round);
   }, dueMs - Date.now());
   timers.add(timer);
