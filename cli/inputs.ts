@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { entry } from "../correlator/arrays.ts";
+import { groupBy } from "../correlator/arrays.ts";
 import type { AbsentHost, ReportScope } from "../events/correlation.ts";
 import { RackscopeError } from "../events/errors.ts";
 import { LIMITS } from "../events/limits.ts";
@@ -149,10 +149,4 @@ function atSpeed(capture: InputCapture, linkBitsPerSecond: number): InputCapture
     ports: set.ports.map((port) => ({ ...port, linkBitsPerSecond })),
   }));
   return { ...capture, sets };
-}
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) entry(groups, keyOf(item), () => []).push(item);
-  return groups;
 }

@@ -33,3 +33,13 @@ export function entry<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   }
   return value;
 }
+
+export function byName<K extends string, V>(names: readonly K[], value: (name: K) => V): Record<K, V> {
+  return Object.fromEntries(names.map((name) => [name, value(name)])) as Record<K, V>;
+}
+
+export function groupBy<T, K>(items: readonly T[], keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) entry(groups, keyOf(item), () => []).push(item);
+  return groups;
+}

@@ -3,6 +3,7 @@ import { isContended, type Report } from "../events/report.ts";
 import type { Origin, SampleSet } from "../events/sample-set.ts";
 import { formatTime } from "../events/units.ts";
 import { summariseContention } from "./contention.ts";
+import { explain } from "./findings/explain.ts";
 import { describePorts } from "./ports.ts";
 import { buildRack, retransmitsOf } from "./rack.ts";
 import { summariseTasks } from "./tasks.ts";
@@ -36,8 +37,8 @@ export function correlate(scope: ReportScope, sets: SampleSet[], options: { seri
       lossy: rack.ports.some(retransmitsOf) ? bursts.filter((burst) => burst.lossy).length : null,
     },
     contention: summariseContention(rack.measured, rack.certain, withSeries),
-    tasks: summariseTasks(rack, ports, withSeries),
-    findings: [],
+    tasks: summariseTasks(rack, withSeries),
+    findings: explain(rack),
   };
 }
 

@@ -2,7 +2,7 @@ import type { AbsentHost } from "../events/correlation.ts";
 import { compareNames } from "../events/names.ts";
 import type { ReportPort } from "../events/report.ts";
 import { COUNTERS, type Port, type Reason, SERIES } from "../events/sample-set.ts";
-import { sum, sumMeasured } from "./arrays.ts";
+import { byName, sumMeasured } from "./arrays.ts";
 import type { Rack, RackPort } from "./rack.ts";
 
 const NO_SERIES: Reason = { reasonCode: "no-series", reason: "Its sample set holds no ingress series." };
@@ -27,7 +27,7 @@ export function describePorts(rack: Rack, absent: AbsentHost[], withSeries: bool
   );
 }
 
-function sampled({ set, samples, clockErrorUs, bursts }: RackPort, withSeries: boolean): ReportPort {
+function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withSeries: boolean): ReportPort {
   const { series, nic } = samples;
   return {
     host: set.host,
@@ -39,7 +39,7 @@ function sampled({ set, samples, clockErrorUs, bursts }: RackPort, withSeries: b
     clock: set.clock,
     nicDrops: nic && sumMeasured([nic.dropped, nic.missed, nic.crcErrors]),
     nic,
-    totals: byName(COUNTERS, (name) => (series[name] ? sum(series[name]) : null)),
+    totals,
     burstCount: bursts.length,
     ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),
   };
@@ -61,8 +61,4 @@ function unsampled(host: string, port: Port | null, status: AbsentHost["status"]
     totals: byName(COUNTERS, () => null),
     burstCount: null,
   };
-}
-
-function byName<K extends string, V>(names: readonly K[], value: (name: K) => V): Record<K, V> {
-  return Object.fromEntries(names.map((name) => [name, value(name)])) as Record<K, V>;
 }

@@ -1,8 +1,8 @@
 import type { ReportScope } from "../events/correlation.ts";
 import { compareNames } from "../events/names.ts";
-import type { Burst } from "../events/report.ts";
-import { FLOWS_SATURATED, type PortSamples, type SampleSet } from "../events/sample-set.ts";
-import { peak, sum } from "./arrays.ts";
+import type { Burst, ReportPort } from "../events/report.ts";
+import { COUNTERS, FLOWS_SATURATED, type PortSamples, type SampleSet, type TaskSamples } from "../events/sample-set.ts";
+import { byName, peak, sum } from "./arrays.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";
 import { countBySwitch, type SwitchCounts } from "./contention.ts";
@@ -14,15 +14,23 @@ export interface RackPort {
   samples: PortSamples;
   ingress: Uint32Array;
   lineBytes: number;
+  totals: ReportPort["totals"];
   clockErrorUs: number | null;
   runs: Run[];
   bursts: Burst[];
 }
 
+export interface RackHost {
+  set: SampleSet;
+  clockErrorUs: number | null;
+  ports: RackPort[];
+  tasks: (TaskSamples & { ingressBytes: number })[];
+}
+
 export interface Rack {
   scope: ReportScope;
   /** In name order, as are the ports. */
-  hosts: { set: SampleSet; clockErrorUs: number | null; ports: RackPort[] }[];
+  hosts: RackHost[];
   ports: RackPort[];
   measured: SwitchCounts;
   certain: SwitchCounts;
@@ -40,9 +48,13 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
       const ingress = samples.series.ingressBytes;
       if (!ingress || samples.failure) return [];
       const lineBytes = lineBytesPerBucket(samples.linkBitsPerSecond, window.intervalUs);
-      return [{ set, samples, ingress, lineBytes, clockErrorUs, runs: findRuns(ingress, lineBytes), bursts: [] }];
+      const totals = byName(COUNTERS, (name) => (samples.series[name] ? sum(samples.series[name]) : null));
+      return [
+        { set, samples, ingress, lineBytes, totals, clockErrorUs, runs: findRuns(ingress, lineBytes), bursts: [] },
+      ];
     });
-    return { set, clockErrorUs, ports };
+    const tasks = (set.tasks ?? []).map((task) => ({ ...task, ingressBytes: sum(task.ingress) }));
+    return { set, clockErrorUs, ports, tasks };
   });
   const ports = hosts.flatMap((host) => host.ports);
   const contenders = ports.flatMap(({ samples, clockErrorUs, runs }) =>

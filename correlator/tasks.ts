@@ -1,9 +1,9 @@
 import { compareNames, UNATTRIBUTED } from "../events/names.ts";
-import { type Burst, isContended, type ReportPort, type ReportTask } from "../events/report.ts";
+import { type Burst, isContended, type ReportTask } from "../events/report.ts";
 import type { TaskSamples } from "../events/sample-set.ts";
 import { entry, sum, sumBy, sumMeasured } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
-import type { Rack } from "./rack.ts";
+import type { Rack, RackHost } from "./rack.ts";
 
 /** The host's task shares in the burst's buckets, scaled to its bytes. `hostBytes` is what all its ports received. */
 export function burstTasks(tasks: TaskSamples[], run: Run, hostBytes: number): Burst["tasks"] {
@@ -21,14 +21,12 @@ export function burstTasks(tasks: TaskSamples[], run: Run, hostBytes: number): B
 }
 
 /** Every task with traffic, largest `contendedBytes` first. */
-export function summariseTasks(rack: Rack, ports: ReportPort[], withSeries: boolean): ReportTask[] {
-  const portsByHost = new Map<string, ReportPort[]>();
-  for (const port of ports) entry(portsByHost, port.host, () => []).push(port);
+export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
   const tasks = new Map<string, ReportTask>();
   for (const host of rack.hosts.filter((host) => host.ports.length > 0)) {
     const name = host.set.host;
     const bursts = host.ports.flatMap((port) => port.bursts);
-    for (const { series, ...own } of hostTasks(host, portsByHost.get(name) ?? [], bursts)) {
+    for (const { series, ...own } of hostTasks(host, bursts)) {
       const { task, workload, user } = own;
       const total = entry(tasks, task, () => ({
         task,
@@ -71,10 +69,10 @@ type HostTask = Pick<ReportTask, "task" | "workload" | "user" | "ingressBytes" |
 };
 
 /** One host's tasks that had traffic, and `unattributed` for what its ports saw beyond them. */
-function hostTasks(host: Rack["hosts"][number], ports: ReportPort[], bursts: Burst[]): HostTask[] {
-  const named = host.set.tasks ?? [];
-  const tasks = named.map(({ task, workload, user, egressBytes, ingress }): HostTask => {
-    return { task, workload, user, egressBytes, ingressBytes: sum(ingress), series: () => Array.from(ingress) };
+function hostTasks(host: RackHost, bursts: Burst[]): HostTask[] {
+  const { tasks: named, ports } = host;
+  const tasks = named.map(({ task, workload, user, egressBytes, ingressBytes, ingress }): HostTask => {
+    return { task, workload, user, egressBytes, ingressBytes, series: () => Array.from(ingress) };
   });
   const portIngress = sumBy(ports, (port) => port.totals.ingressBytes ?? 0);
   const portEgress = sumMeasured(ports.map((port) => port.totals.egressBytes));

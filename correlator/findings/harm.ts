@@ -1,0 +1,86 @@
+import type { Thresholds } from "../../events/analysis-settings.ts";
+import type { Finding } from "../../events/report.ts";
+import { counted, percent } from "../../events/wording.ts";
+import { sumBy, sumMeasured } from "../arrays.ts";
+import type { RackPort } from "../rack.ts";
+import type { Owned } from "./owners.ts";
+
+/** Retransmitting this share of some bursts' bytes is heavy loss, however few the bursts. */
+const HEAVY_RETRANSMIT_SHARE = 0.02;
+
+const FULL_FRAME_BYTES = 1514;
+/** TCP retransmits a few segments even where nothing was dropped. */
+const SPURIOUS_BYTES = 8 * FULL_FRAME_BYTES;
+
+/** A finding, with the bytes that were lost or, short of that, involved. They order findings of one severity. */
+export type Weighed = Finding & { bytes: number };
+
+export interface Harm {
+  /** `slight` is some loss, or ECN marks. */
+  level: "none" | "slight" | "heavy";
+  bytes: number;
+  /** The bursts that lost more than a stray packet. */
+  lost: number;
+  /** A whole sentence. */
+  text: string;
+  evidence: {
+    bursts: number;
+    burstBytes: number;
+    lossyBursts: number | null;
+    retransmitBytes: number | null;
+    ecnBytes: number | null;
+  };
+}
+
+/** What some bursts suffered. A port that loses packets even when quiet says nothing about the buffer. */
+export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds: Thresholds): Harm {
+  const checked = owned.filter(({ port, burst }) => burst.lossy !== null && !faulty.has(port));
+  const lossy = checked.filter(({ burst }) => burst.lossy).length;
+
+  const bytes = sumBy(owned, ({ burst }) => burst.bytes);
+  const retransmitBytes = sumMeasured(checked.map(({ burst }) => burst.retransmitBytes));
+
+  const lost = checked.filter(lostPackets).length;
+  const lossyShare = lost / Math.max(1, checked.length);
+  const ecnBytes = sumMeasured(owned.map(({ burst }) => burst.ecnBytes));
+  const ecnShare = Math.min(1, (ecnBytes ?? 0) / Math.max(1, bytes));
+  const heavy =
+    lossyShare > 0 &&
+    lossyShare >= thresholds.lossyShare &&
+    (lost >= thresholds.lossyBursts ||
+      (retransmitBytes ?? 0) >= Math.max(SPURIOUS_BYTES, bytes * HEAVY_RETRANSMIT_SHARE));
+  const slight =
+    (lossyShare > 0 && lossyShare >= thresholds.lossyShare / 4) || (ecnShare > 0 && ecnShare >= thresholds.ecnShare);
+  const loss =
+    checked.length === 0
+      ? "Loss was not measured"
+      : `${lossy || "None"} of its ${counted(checked.length, "burst")} there lost packets`;
+  return {
+    level: heavy ? "heavy" : slight ? "slight" : "none",
+    bytes: heavy ? (retransmitBytes ?? 0) : bytes,
+    lost,
+    text: `${loss}${ecnShare > 0 ? `; ${percent(ecnShare)} of the bytes were ECN-marked` : ""}.`,
+    evidence: {
+      bursts: owned.length,
+      burstBytes: bytes,
+      lossyBursts: checked.length === 0 ? null : lossy,
+      retransmitBytes,
+      ecnBytes,
+    },
+  };
+}
+
+/** Any path retransmits a frame or two now and then. That makes a large burst lossy, but it accuses nobody. */
+export function lostPackets({ burst }: Owned): boolean {
+  return (burst.retransmitBytes ?? 0) > Math.min(2 * FULL_FRAME_BYTES, burst.bytes * 0.005);
+}
+
+export function graded({ level }: Harm): Pick<Finding, "severity" | "strength"> {
+  return { severity: level === "heavy" ? "critical" : "warning", strength: level === "none" ? "overlap" : "confirmed" };
+}
+
+/** A bucket on a slow link holds so few packets that it cannot show many flows, so the bar comes down to match. */
+export function hasFanIn({ port, burst }: Owned, thresholds: Thresholds): boolean {
+  const visible = Math.max(8, (0.6 * port.lineBytes) / FULL_FRAME_BYTES);
+  return (burst.maxFlows ?? 0) >= Math.min(thresholds.incastFlows, visible);
+}

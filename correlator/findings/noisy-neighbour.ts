@@ -1,0 +1,171 @@
+import type { Finding } from "../../events/report.ts";
+import { isNamed } from "../../events/verdict.ts";
+import { counted, percent } from "../../events/wording.ts";
+import { groupBy, peak, sumBy } from "../arrays.ts";
+import type { Rack, RackPort } from "../rack.ts";
+import { drawTail } from "./chance.ts";
+import { hasFanIn, lostPackets, type Weighed } from "./harm.ts";
+import { countsOf, hostsOf, type Owned, type Presence } from "./owners.ts";
+import type { QuietLoss } from "./quiet-loss.ts";
+
+const MAX_CHANCE = 0.002;
+/** A culprit explains most of the harm, multiplies its rate, and is the heavier of the two. */
+const MIN_EXPLAINED = 2 / 3;
+const MIN_RISK_RATIO = 3;
+const MIN_WEIGHT_RATIO = 1.5;
+/** With fewer bursts than this in the suspect's absence, there is nothing to compare with. */
+const MIN_CONTROLS = 3;
+
+/** A workload, and the level at which it was found to contend with itself, if it was. */
+export interface Suspect {
+  presence: Presence;
+  level: number | undefined;
+}
+
+/** A finding, with the victim's bursts and quiet ports whose loss it accounts for. */
+export interface Blame {
+  finding: Weighed;
+  bursts: Owned[];
+  ports: RackPort[];
+  chance: number;
+}
+
+/** The suspect, if any, whose bursts on other ports best explain why the victim's bursts lose packets or are marked. */
+export function blameForBursts(
+  rack: Rack,
+  victim: Presence,
+  suspects: Suspect[],
+  faulty: ReadonlySet<RackPort>,
+): Blame | undefined {
+  const { thresholds } = rack.scope.settings;
+  const own = victim.bursts.filter(({ port }) => !faulty.has(port));
+  const lossy = own.filter(lostPackets);
+  const byLoss = lossy.length >= thresholds.lossyBursts;
+  const harmed = byLoss ? lossy : own.filter(({ burst }) => (burst.ecnBytes ?? 0) > burst.bytes * thresholds.ecnShare);
+  if (harmed.length < thresholds.lossyBursts) return undefined;
+  const test = ({ presence, level: contends }: Suspect, level: number): Blame[] => {
+    const meets = ({ start, end }: Owned): boolean => peak(presence.counts, start, end) >= level;
+    const hit = harmed.filter(meets);
+    if (hit.length < Math.max(thresholds.lossyBursts, harmed.length * MIN_EXPLAINED)) return [];
+    const exposed = own.filter(meets).length;
+    const controls = own.length - exposed;
+    const share = hit.length / exposed;
+    const shareAlone = controls > 0 ? (harmed.length - hit.length) / controls : null;
+    if (share < thresholds.lossyShare || share < MIN_RISK_RATIO * (shareAlone ?? 0)) return [];
+    const moments = countsOf(hit, presence.counts.length);
+    const during = (bursts: Owned[]): Owned[] => bursts.filter(({ start, end }) => peak(moments, start, end) > 0);
+    const causes = during(presence.bursts);
+    if (bytesOf(causes) < MIN_WEIGHT_RATIO * bytesOf(during(victim.bursts))) return [];
+    const chance = drawTail(hit.length, harmed.length, exposed, own.length);
+    // An incast beside a neighbour that never pauses would lose packets alone, too.
+    const mayBeIncast = hit.some((owned) => hasFanIn(owned, thresholds)) && coverage(presence.counts, level, 0) > 0.5;
+    const presumed = byLoss && (level === contends || (controls < MIN_CONTROLS && !mayBeIncast));
+    if (chance >= (byLoss ? MAX_CHANCE : MAX_CHANCE / 100) && !presumed) return [];
+    const alone = shareAlone === null ? "it never burst at another time" : `${percent(shareAlone)} did at other times`;
+    const effect = `${hit.length} of its ${counted(exposed, "burst")} that met them ${byLoss ? "lost packets" : "got ECN marks"}, and ${alone}`;
+    const evidence = {
+      exposedBursts: exposed,
+      harmedBursts: hit.length,
+      lossyBursts: byLoss ? hit.length : 0,
+      harmedShare: share,
+      harmedShareAlone: shareAlone,
+    };
+    const finding = describe(presence, causes, victim.workload, hostsOf(hit), effect, evidence);
+    const bytes = sumBy(hit, ({ burst }) => (byLoss ? burst.retransmitBytes : burst.ecnBytes) ?? 0);
+    return [
+      { finding: { ...finding, bytes, severity: byLoss ? "critical" : "warning" }, bursts: hit, ports: [], chance },
+    ];
+  };
+  const blames = rivalsOf(victim, suspects).flatMap((suspect) =>
+    [...new Set([suspect.level ?? 2, 1])].flatMap((level) => test(suspect, level)),
+  );
+  return likeliest(blames);
+}
+
+/** A victim need not burst itself: a full buffer also drops a trickle. Then its losses keep the culprit's time. */
+export function blameForQuietLoss(rack: Rack, losses: QuietLoss[], suspects: Suspect[]): Blame[] {
+  const { thresholds } = rack.scope.settings;
+  const timed = losses.filter(({ port, nicAgrees }) => port.clockErrorUs !== null && !nicAgrees);
+  return [...groupBy(timed, ({ port }) => port.samples.switch)].flatMap(([name, onSwitch]) =>
+    [...groupBy(onSwitch, (loss) => loss.workload)].flatMap(([workload, own]) => {
+      if (!isNamed(workload)) return [];
+      const blames = rivalsOf({ switch: name, workload }, suspects).flatMap(({ presence, level = 1 }): Blame[] => {
+        const meets = (bucket: number): boolean =>
+          peak(presence.counts, bucket - rack.repairBuckets, bucket + 1) >= level;
+        const struck = own.filter(({ port, buckets }) => {
+          return (
+            buckets.filter(meets).length >= buckets.length * MIN_EXPLAINED &&
+            presence.bursts.every((owned) => owned.port !== port)
+          );
+        });
+        const events = struck.flatMap((loss) => loss.buckets);
+        // Ports that lose in one episode are one piece of evidence, not several.
+        const moments = [...groupBy(events, (bucket) => Math.floor(bucket / (2 * rack.repairBuckets + 1))).values()];
+        const hits = moments.filter((moment) => moment.some(meets)).length;
+        if (hits < thresholds.lossyBursts) return [];
+        const covered = coverage(presence.counts, level, rack.repairBuckets);
+        const { buckets } = rack.scope.window;
+        const chance = drawTail(hits, moments.length, Math.round(covered * buckets), buckets);
+        if (chance >= MAX_CHANCE / 100 || hits < 2 * covered * moments.length) return [];
+        const effect = `${hits} of its ${moments.length} spells of loss came with or just after them, in ${percent(covered)} of the window`;
+        const evidence = { lossEvents: moments.length, lossEventsExposed: hits, exposedTimeShare: covered };
+        const finding = describe(presence, presence.bursts, workload, hostsOf(struck), effect, evidence);
+        const bytes = sumBy(struck, (loss) => loss.retransmitBytes);
+        return [{ finding: { ...finding, bytes }, bursts: [], ports: struck.map(({ port }) => port), chance }];
+      });
+      return likeliest(blames) ?? [];
+    }),
+  );
+}
+
+function rivalsOf(victim: Pick<Presence, "switch" | "workload">, suspects: Suspect[]): Suspect[] {
+  return suspects.filter(
+    ({ presence }) =>
+      presence.switch === victim.switch && presence.workload !== victim.workload && isNamed(presence.workload),
+  );
+}
+
+function likeliest(blames: Blame[]): Blame | undefined {
+  return blames.sort((a, b) => a.chance - b.chance || b.finding.bytes - a.finding.bytes)[0];
+}
+
+/** The share of the window in which `level` ports burst, or had done within `afterBuckets`. */
+function coverage(counts: Uint32Array, level: number, afterBuckets: number): number {
+  let covered = 0;
+  for (let i = 0, until = -1; i < counts.length; i++) {
+    if ((counts[i] as number) >= level) until = i + afterBuckets;
+    if (i <= until) covered++;
+  }
+  return covered / counts.length;
+}
+
+function describe(
+  culprit: Presence,
+  causes: Owned[],
+  victim: string,
+  victimHosts: string[],
+  effect: string,
+  evidence: Weighed["evidence"],
+): Finding {
+  const culpritHosts = hostsOf(causes);
+  return {
+    kind: "noisy-neighbour",
+    severity: "critical",
+    strength: "confirmed",
+    message: `${culprit.workload}'s bursts on ${counted(culpritHosts.length, "host")} take the switch's buffer from ${victim}: ${effect}.`,
+    nextStep: `Move ${culprit.workload} away from ${victim}, pace it, or give ${victim} a traffic class with a buffer of its own.`,
+    hosts: [...new Set([...culpritHosts, ...victimHosts])],
+    culprit: culprit.workload,
+    victim,
+    evidence: {
+      switch: culprit.switch,
+      culpritHosts: culpritHosts.length,
+      victimHosts: victimHosts.length,
+      ...evidence,
+    },
+  };
+}
+
+function bytesOf(bursts: Owned[]): number {
+  return sumBy(bursts, ({ burst }) => burst.bytes);
+}

@@ -1,0 +1,142 @@
+import { UNATTRIBUTED } from "../../events/names.ts";
+import { counted, listed, percent } from "../../events/wording.ts";
+import { sum, sumBy } from "../arrays.ts";
+import { type Rack, type RackHost, type RackPort, retransmitsOf } from "../rack.ts";
+import { hasFanIn, type Weighed } from "./harm.ts";
+import { hostsOf, type Owned } from "./owners.ts";
+
+/** Retransmits within one slot are one event. */
+const SLOT_US = 10_000;
+const MIN_EVENTS = 5;
+/** What a burst lost at its tail is resent on a timeout, long after its repair window, and perhaps more than once. */
+const LATE_EVENTS_PER_BURST = 3;
+/** A NIC drops the odd frame of an unknown protocol. Its counters agree where they reach this share of the events. */
+const MIN_NIC_SHARE = 0.25;
+
+/** A port's retransmits outside its bursts and their repair windows. */
+export interface QuietLoss {
+  port: RackPort;
+  /** The workload that received the most on its host. */
+  workload: string;
+  /** The first bucket of each event. */
+  buckets: number[];
+  retransmitBytes: number;
+  /** Of what the port received while quiet. */
+  share: number;
+  utilisation: number;
+  nicAgrees: boolean;
+  /** Too much and too frequent to be TCP's own noise, or late repairs of the port's bursts. */
+  faulty: boolean;
+}
+
+export function quietLossOf(rack: Rack, host: RackHost, port: RackPort, owned: Owned[]): QuietLoss | undefined {
+  const retransmits = retransmitsOf(port);
+  if (!retransmits || !port.totals.ingressRetransmitBytes) return undefined;
+  const { thresholds } = rack.scope.settings;
+  const slotBuckets = Math.ceil(SLOT_US / rack.scope.window.intervalUs);
+  const buckets: number[] = [];
+  let [retransmitBytes, quietBytes, quietBuckets, from] = [0, 0, 0, 0];
+  for (const { start, end } of [...port.runs, { start: retransmits.length, end: 0 }]) {
+    for (let i = from; i < start; i++) {
+      if (retransmits[i] === 0) continue;
+      retransmitBytes += retransmits[i] as number;
+      if (i >= (buckets.at(-1) ?? -Infinity) + slotBuckets) buckets.push(i);
+    }
+    quietBytes += sum(port.ingress, from, start);
+    quietBuckets += Math.max(0, start - from);
+    from = end + rack.repairBuckets;
+  }
+  if (buckets.length === 0) return undefined;
+  const { dropped, missed, crcErrors } = port.samples.nic ?? {};
+  const least = Math.max(3, buckets.length * MIN_NIC_SHARE);
+  const nicAgrees = (dropped ?? 0) + (missed ?? 0) + (crcErrors ?? 0) >= least;
+  const share = Math.min(1, retransmitBytes / Math.max(1, quietBytes));
+
+  const overran = (one: Owned): boolean =>
+    one.port === port &&
+    one.burst.peakBytes >= 0.9 * port.lineBytes &&
+    (one.burst.lossy ||
+      (one.burst.ecnBytes ?? 0) > 0 ||
+      (one.burst.maxContention ?? 0) >= 2 ||
+      hasFanIn(one, thresholds));
+  const crcAgrees = (crcErrors ?? 0) >= least;
+  const late = crcAgrees ? 0 : owned.filter(overran).length * LATE_EVENTS_PER_BURST;
+  const slots = quietBuckets / slotBuckets;
+  const faulty =
+    buckets.length >= MIN_EVENTS + Math.min(late, slots / 2) &&
+    (crcAgrees || share >= thresholds.quietLossShare / (nicAgrees ? 10 : 1));
+  const [top] = host.tasks.toSorted((a, b) => b.ingressBytes - a.ingressBytes);
+  const utilisation = quietBytes / (quietBuckets * port.lineBytes);
+  return {
+    port,
+    workload: top?.workload ?? UNATTRIBUTED,
+    buckets,
+    retransmitBytes,
+    share,
+    utilisation,
+    nicAgrees,
+    faulty,
+  };
+}
+
+/** One finding for each faulty NIC, and one for all the ports whose loss is on the way to them. */
+export function describeQuietLoss(losses: QuietLoss[]): Weighed[] {
+  const paths = losses.filter((loss) => !loss.nicAgrees);
+  return [...losses.filter((loss) => loss.nicAgrees).map(nicLoss), ...(paths.length > 0 ? [pathLoss(paths)] : [])];
+}
+
+function nicLoss(loss: QuietLoss): Weighed {
+  const { set, samples } = loss.port;
+  const { dropped = null, missed = null, crcErrors = null } = samples.nic ?? {};
+  const counters = [
+    crcErrors ? counted(crcErrors, "CRC error") : [],
+    missed ? counted(missed, "missed packet") : [],
+    dropped ? counted(dropped, "drop") : [],
+  ].flat();
+  const shared = common([loss]);
+  return {
+    ...shared,
+    kind: "nic-loss",
+    severity: "critical",
+    message: `${shared.message} Its NIC agrees, with ${listed(counters)}: the fault is the NIC's, not the switch buffer's.`,
+    nextStep: crcErrors
+      ? `Check or replace the cable and optics of ${samples.interface} on ${set.host}.`
+      : `Check the ring size, driver and firmware of ${samples.interface} on ${set.host} (ethtool -S and -g).`,
+    evidence: { ...shared.evidence, interface: samples.interface, dropped, missed, crcErrors },
+  };
+}
+
+function pathLoss(losses: QuietLoss[]): Weighed {
+  const shared = common(losses);
+  const nicChecked = losses.every(({ port }) => port.samples.nic !== null);
+  const nic = nicChecked
+    ? "NIC counters do not account for it, so look at the path"
+    : "NIC counters were not read, so it is the path or the NIC";
+  return {
+    ...shared,
+    kind: "path-loss",
+    severity: "warning",
+    message: `${shared.message} ${nic}.`,
+    nextStep: `Check the error and drop counters of ${losses.length > 1 ? "the rack's uplinks" : "its switch port"}, then of each link toward the senders.`,
+    evidence: { ...shared.evidence, nicChecked },
+  };
+}
+
+function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "hosts" | "evidence" | "bytes"> {
+  const hosts = hostsOf(losses);
+  const retransmitShare = sumBy(losses, (loss) => loss.share) / losses.length;
+  const utilisation = sumBy(losses, (loss) => loss.utilisation) / losses.length;
+  const retransmitBytes = sumBy(losses, (loss) => loss.retransmitBytes);
+  return {
+    strength: "confirmed",
+    message: `${listed(hosts)} ${hosts.length > 1 ? "lose" : "loses"} packets at ${percent(utilisation)} utilisation: outside bursts, ${percent(retransmitShare)} of the bytes were retransmits.`,
+    hosts,
+    evidence: {
+      utilisation,
+      retransmitShare,
+      retransmitBytes,
+      lossEvents: sumBy(losses, (loss) => loss.buckets.length),
+    },
+    bytes: retransmitBytes,
+  };
+}
