@@ -101,7 +101,8 @@ function open(bytes: Uint8Array): { head: StoredHead; body: Uint8Array } {
   }
   const length = buffer.readUInt32LE(8);
   if (buffer.length < length) throw damaged(`truncated, with ${buffer.length} of its ${length} bytes`);
-  if (crc32(buffer.subarray(CHECKED_FROM)) !== buffer.readUInt32LE(12)) throw damaged("damaged: its checksum is wrong");
+  if (buffer.length > length || crc32(buffer.subarray(CHECKED_FROM)) !== buffer.readUInt32LE(12))
+    throw damaged("damaged: its checksum is wrong");
   const bodyFrom = HEAD_FROM + buffer.readUInt32LE(CHECKED_FROM);
   try {
     const head = StoredHead.parse(JSON.parse(buffer.toString("utf8", HEAD_FROM, bodyFrom)));
