@@ -69,7 +69,7 @@ export function parseTimeUs(text: string): number {
   const offset = zone === "UTC" ? "Z" : zone.replace(/(\d\d):?(\d\d)/, "$1:$2");
   const ms = Date.parse(`${day}T${minute}${second}${offset}`);
   // Date.parse rolls 30 February over into March.
-  if (!(ms >= 0) || new Date(day).toISOString().slice(0, 10) !== day) {
+  if (!day || !(ms >= 0) || new Date(day).toISOString().slice(0, 10) !== day) {
     throw new UsageError(`"${text}" is not a time.`, "Give RFC 3339 with a zone, such as 2026-12-25T06:00:00Z.");
   }
   return ms * 1000 + Number(fraction.padEnd(6, "0").slice(0, 6));

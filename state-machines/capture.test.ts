@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { initialTransition, transition } from "xstate";
+import { AnalysisSettings } from "../events/correlation.ts";
+import { PORT } from "../events/sample-set.fixture.ts";
+import { captureMachine, newCapture } from "./capture.ts";
+import { walk } from "./coverage.fixture.ts";
+
+const window = { startUs: 1000, intervalUs: 1000, buckets: 10 };
+const input = newCapture({ type: "capture.requested", captureId: "c", rack: "r", grid: window }, 0, 1);
+const reason = { reasonCode: "paused", reason: "Paused." };
+const roll = (...hosts) => hosts.map((host) => ({ host, ports: host === "bare" ? [] : [PORT] }));
+const settings = AnalysisSettings.parse({});
+const revised = ({ samples }) => ({ type: "capture.revised", revision: 1, samples, settings, atUs: 0, entrySeq: 2 });
+
+test("every transition is taken, and leads where it should", () => {
+  const { steps, untaken } = walk(captureMachine, input, ({ context }) => [
+    { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("a", "b") },
+    { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("bare") },
+    { type: "capture.abandoned", window, roll: roll("a"), ...reason },
+    ...context.outstanding.flatMap(({ host }) => [
+      { type: "capture.armed", host },
+      { type: "capture.refused", host, ...reason },
+      { type: "capture.delivered", host, seq: 1 },
+    ]),
+    ...(context.samples.length === 0 ? [{ type: "capture.postponed" }] : []),
+    { type: "capture.deadline" },
+    revised(context),
+    { type: "capture.correlated", sha256: "", advice: {} },
+    { type: "capture.published", revision: 1 },
+    { type: "capture.closed" },
+  ]);
+  expect(untaken).toEqual([]);
+  expect(steps.map((step) => step.replace("capture.", ""))).toEqual([
+    "collected --delivered--> collected",
+    "collected --revised--> correlating",
+    "correlating --correlated--> publishing",
+    "correlating --delivered--> correlating",
+    "publishing --delivered--> publishing",
+    "publishing --published--> closed",
+    "publishing --published--> collected",
+    "publishing --published--> reported",
+    "publishing --revised--> correlating",
+    "queued --abandoned--> collected",
+    "queued --scheduled--> collected",
+    "queued --scheduled--> sampling",
+    "reported --closed--> closed",
+    "reported --delivered--> collected",
+    "sampling --armed--> sampling",
+    "sampling --deadline--> collected",
+    "sampling --delivered--> collected",
+    "sampling --delivered--> sampling",
+    "sampling --postponed--> queued",
+    "sampling --refused--> collected",
+    "sampling --refused--> sampling",
+  ]);
+});
+
+test("a revision says why each absent host is absent", () => {
+  const given = [
+    { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("well", "died", "dead", "unwilling", "bare") },
+    { type: "capture.armed", host: "died" },
+    { type: "capture.refused", host: "unwilling", ...reason },
+    { type: "capture.delivered", host: "well", seq: 5 },
+    { type: "capture.deadline" },
+    revised({ samples: [5] }),
+  ];
+  const { context } = given.reduce(
+    (state, event) => transition(captureMachine, state, event)[0],
+    initialTransition(captureMachine, input)[0],
+  );
+  expect(context.revision.absent.map(({ host, status, reasonCode }) => [host, status, reasonCode])).toEqual([
+    ["died", "missing", "no-delivery"],
+    ["dead", "missing", "no-answer"],
+    ["unwilling", "refused", "paused"],
+    ["bare", "missing", "no-agent"],
+  ]);
+});
