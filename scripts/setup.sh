@@ -30,18 +30,20 @@ node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.ex
   fail "rackscope needs Node 20.19 or later." "Install it from https://nodejs.org, and run this again."
 [ "$(uname -s)" = Linux ] || fail "The lab needs Linux, and this is $(uname -s)." "$simulated"
 
-root_is_ready=
+if [ "$(id -u)" != 0 ]; then
+  has sudo || fail "The lab needs root, and this machine has no sudo." "$simulated"
+  say "the lab makes network namespaces and loads BPF programs, so sudo may ask for your password"
+  sudo true || fail "The lab needs root, and sudo did not grant it." "$simulated"
+fi
+
 as_root() {
   if [ "$(id -u)" = 0 ]; then
     "$@"
   else
     say "using sudo for: $*"
-    [ -n "$root_is_ready" ] || sudo true || fail "sudo did not grant root, which the lab needs." "$simulated"
-    root_is_ready=1
     sudo "$@"
   fi
 }
-[ "$(id -u)" = 0 ] || has sudo || fail "The lab needs root, and this machine has no sudo." "$simulated"
 
 lists_are_fresh=
 refresh_lists() {
@@ -72,8 +74,6 @@ if [ "$goal" = test ]; then
   want_program nft nftables
   want_program ssh openssh-client
   want_program qemu-system-x86_64 qemu-system-x86
-  want_program cpio cpio
-  want_program xz xz-utils
   if ! has chromium && ! has chromium-browser && ! has google-chrome; then
     if grep -qs '^ID=ubuntu' /etc/os-release; then missing="$missing chromium-browser"; else missing="$missing chromium"; fi
   fi
@@ -135,6 +135,10 @@ if [ "$goal" = test ]; then
   unpack prometheus prometheus
   # Later releases give promtool a package of its own.
   if [ -x .tools/root/usr/bin/promtool ]; then [ -x .tools/bin/promtool ] || add_entry promtool; else unpack promtool promtool; fi
+  if [ ! -e .tools/guest/vmlinuz ] && has apt-get; then
+    refresh_lists "a guest kernel"
+    sh scripts/fetch-guest-kernel.sh
+  fi
 fi
 
 if [ ! -e node_modules/.package-lock.json ] || [ package-lock.json -nt node_modules/.package-lock.json ]; then
