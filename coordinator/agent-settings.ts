@@ -1,5 +1,6 @@
 import type { AgentSettings } from "../events/agent-messages.ts";
 import type { Config } from "../events/config.ts";
+import { nameMatcher } from "../events/hostlist.ts";
 
 /** What the leader knows that agents need. */
 export interface SettingsBasis {
@@ -9,6 +10,12 @@ export interface SettingsBasis {
 }
 
 /** The part of it that the agents of one rack are handed. */
-export function agentSettings({ heartbeatMs, paused }: SettingsBasis, _rack: string): AgentSettings {
-  return { heartbeatMs, paused };
+export function agentSettings({ config, heartbeatMs, paused }: SettingsBasis, rack: string): AgentSettings {
+  const ledger = keepsLedger(config)(rack) ? { periodUs: config.ledger.period } : null;
+  return { heartbeatMs, paused, sites: config.sites, ledger };
+}
+
+/** Says whether a rack's agents count cross-site bytes. */
+export function keepsLedger({ sites, ledger }: Config): (rack: string) => boolean {
+  return sites.length > 0 ? nameMatcher(ledger.racks) : () => false;
 }

@@ -1,8 +1,9 @@
 // These travel over core NATS and may be lost or repeated, so each side resends until it sees the effect.
 import { z } from "zod";
 import { LIMITS } from "./limits.ts";
-import { Id, Name } from "./names.ts";
+import { Id, Name, TimeUs } from "./names.ts";
 import { ClockReading, Port, Reason } from "./sample-set.ts";
+import { MAX_SITES, Site } from "./wan-sites.ts";
 import { Window } from "./window.ts";
 
 /** Sent at start, every second (backing off) until a `welcome` comes, and then every `heartbeatMs`. */
@@ -36,6 +37,13 @@ export const AgentSettings = z.object({
   heartbeatMs: z.int().min(100),
   /** All sampling in the fleet is paused, the host's own history too. */
   paused: z.boolean(),
+  /** The agent finds its own site from its addresses. They serve captures too, even where the ledger is off. */
+  sites: z.array(Site).max(MAX_SITES).default([]),
+  /** Null where this rack keeps no ledger. A pause does not stop it. */
+  ledger: z
+    .object({ periodUs: z.int().min(1_000_000) })
+    .nullable()
+    .default(null),
 });
 export type AgentSettings = z.infer<typeof AgentSettings>;
 
@@ -47,5 +55,7 @@ export const AgentCommand = z.discriminatedUnion("type", [
   z.object({ type: z.literal("arm"), captureId: Id, rack: Name, window: Window }),
   /** The agent may drop the sample set from its spool. `inReport` is false where the capture was already closed. */
   z.object({ type: z.literal("confirm"), captureId: Id, inReport: z.boolean() }),
+  /** The ledger period that starts then is stored, and the agent may drop it from its spool. */
+  z.object({ type: z.literal("confirm-period"), startUs: TimeUs }),
 ]);
 export type AgentCommand = z.infer<typeof AgentCommand>;

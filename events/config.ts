@@ -6,6 +6,7 @@ import { messageOf, UsageError } from "./errors.ts";
 import { expandHostlist } from "./hostlist.ts";
 import { LIMITS } from "./limits.ts";
 import { parseRackSample, SweepPlan } from "./sweep.ts";
+import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan-config.ts";
 import { checkGrid } from "./window.ts";
 
 const SECOND_US = 1_000_000;
@@ -72,6 +73,9 @@ const Retention = section({
   events: atLeast(SECOND_US, "1s").default(7 * DAY_US),
   samples: atLeast(SECOND_US, "1s").default(7 * DAY_US),
   reports: atLeast(SECOND_US, "1s").default(30 * DAY_US),
+  /** How long periods keep their full detail, before they are rolled up. */
+  ledger: atLeast(SECOND_US, "1s").default(2 * 3600 * SECOND_US),
+  rollups: atLeast(SECOND_US, "1s").default(30 * DAY_US),
   samplesSize: bytes.refine((size) => size >= 10 * LIMITS.messageBytes, "Give at least 10MB.").optional(),
 });
 
@@ -82,7 +86,13 @@ export const Config = section({
     .refine((all) => new Set(all.map((one) => one.name)).size === all.length, "Two sweeps have one name. Rename one.")
     .default([]),
   ...analysisSections,
+  sites: Sites.default([]),
+  ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
+  links: Links.default(new Map()),
   retention: Retention.prefault({}),
   replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),
+}).transform((config, context) => {
+  checkLinkEnds(config, context);
+  return config;
 });
 export type Config = z.infer<typeof Config>;

@@ -7,18 +7,26 @@ export function token(name: string): string {
 export const SUBJECTS = {
   fromAgent: (host: string): string => `rackscope.agent.${token(host)}`,
   samples: (host: string): string => `rackscope.samples.${token(host)}`,
+  ledger: (host: string): string => `rackscope.ledger.${token(host)}`,
   toAgent: (host: string): string => `rackscope.host.${token(host)}.command`,
   /** Requests that an agent answers itself. */
   agentApi: (host: string): string => `rackscope.host.${token(host)}.api`,
   agentInbox: (host: string): string => `rackscope.host.${token(host)}.inbox`,
   reports: (rack: string): string => `rackscope.reports.${token(rack)}`,
+  links: (link: string): string => `rackscope.links.${token(link)}`,
   allAgents: "rackscope.agent.*",
   allSamples: "rackscope.samples.*",
+  allLedgers: "rackscope.ledger.*",
+  allLinks: "rackscope.links.*",
   allReports: "rackscope.reports.*",
-  /** The leader answers these three. Only `control` changes anything, so a reader needs only `rackscope.query.*`. */
+  /** The leader answers these five. A reader needs only `rackscope.query.*`, which changes nothing. */
   control: "rackscope.control",
   stateQuery: "rackscope.query.state",
   reportQuery: "rackscope.query.reports",
+  wanQuery: "rackscope.query.wan",
+  telemetry: "rackscope.telemetry",
+  wanRecords: "rackscope.wan.records",
+  wanRollups: "rackscope.wan.rollups",
   snapshots: "rackscope.snapshots",
   leader: "rackscope.leader",
   log: "rackscope.log",
