@@ -75,6 +75,12 @@ export function parseTimeUs(text: string): number {
   return ms * 1000 + Number(fraction.padEnd(6, "0").slice(0, 6));
 }
 
+/** A time, a day (from its start in UTC), or a duration that is counted back from now. */
+export function parsePastUs(text: string): number {
+  if (/^\s*\d{4}-\d\d-\d\d\s*$/.test(text)) return parseTimeUs(`${text.trim()}T00:00:00Z`);
+  return /^\s*\d{4}-/.test(text) ? parseTimeUs(text) : Math.max(0, Date.now() * 1000 - parseDurationUs(text));
+}
+
 /** RFC 3339 in UTC, to the microsecond. */
 export function formatTime(timeUs: number): string {
   const seconds = new Date(Math.floor(timeUs / SECOND) * 1000).toISOString().slice(0, 19);
