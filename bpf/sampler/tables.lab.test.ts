@@ -1,0 +1,58 @@
+// The sketch and the sequence table under many flows, through BPF_PROG_TEST_RUN: nothing is attached.
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { addon } from "../addon.ts";
+import { ethernet, ipv4, ipv6, tcp } from "../testing/frames.fixture.ts";
+import { SamplerPrograms } from "./programs.ts";
+
+const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];
+const NO_CONTEXT = new Uint8Array();
+let programs;
+
+beforeAll(() => {
+  programs = new SamplerPrograms({ ports: 1, buckets: 1, attributes: false });
+});
+afterAll(() => programs?.object.close());
+
+function restart() {
+  const window = { startNs: process.hrtime.bigint(), intervalUs: 100e6, buckets: 1, peers: [], crossSite: null };
+  programs.prepare(window, LINKS, 0n);
+}
+const receive = (packet) => addon().testRun(programs.port.ingress, ethernet(packet), NO_CONTEXT, 1);
+const read = () => programs.read(LINKS, 1).ports[0];
+
+const PATTERNS = {
+  "sequential ports": (ip, base, n) => ip(6, tcp(0, 0, { from: base + n })),
+  "even ports": (ip, base, n) => ip(6, tcp(0, 0, { from: base + 2 * n })),
+  "ports that rise at both ends": (ip, base, n) => ip(6, tcp(0, 0, { from: base + n, to: 5000 + n })),
+  "sequential addresses": (ip, base, n) => ip(6, tcp(0, 0), { from: base + n }),
+};
+
+test.each(Object.keys(PATTERNS))("the flow estimate's mean error is under a tenth with %s", (pattern) => {
+  const trials = 40;
+  const errors = new Map([1, 2, 5, 10, 20, 50, 100, 150, 200].map((flows) => [flows, 0]));
+  for (let trial = 0; trial < trials; trial++) {
+    restart();
+    for (let flows = 1; flows <= 200; flows++) {
+      receive(PATTERNS[pattern](trial % 2 ? ipv4 : ipv6, 32_768 + trial * 701, flows));
+      if (!errors.has(flows)) continue;
+      const estimate = 128 * Math.log(128 / (128 - read().flowBits[0]));
+      errors.set(flows, errors.get(flows) + Math.abs(estimate - flows) / flows / trials);
+    }
+  }
+  expect(Math.max(...errors.values())).toBeLessThan(0.1);
+});
+
+test.each([
+  [10_000, 0.99],
+  [50_000, 0.85],
+])("with %i flows, it finds at least %f of the retransmits and invents none", (flows, share) => {
+  const round = (sequence) => {
+    for (let n = 0; n < flows; n++) receive(ipv4(6, tcp(n + sequence, 1, { from: n % 5000 }), { from: n / 5000 }));
+  };
+  restart();
+  round(0);
+  expect(read().ingressRetransmitBytes[0]).toBe(0);
+  round(0);
+  const { ingressBytes, ingressRetransmitBytes } = read();
+  expect(ingressRetransmitBytes[0]).toBeGreaterThanOrEqual((share * ingressBytes[0]) / 2);
+});
