@@ -1,0 +1,148 @@
+// The agent's logic. It does no I/O of its own: see deps.ts.
+import { AgentCommand, type AgentSettings } from "../events/agent-messages.ts";
+import { messageOf } from "../events/errors.ts";
+import { decodeJson } from "../events/json.ts";
+import { LIMITS } from "../events/limits.ts";
+import { newId } from "../events/names.ts";
+import type { Reason, SampleSet } from "../events/sample-set.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import { type Grid, lengthUs, onGrid, type Window } from "../events/window.ts";
+import { Captures } from "./captures.ts";
+import { type AgentDeps, correctedNowUs } from "./deps.ts";
+import { DutyCycle } from "./duty-cycle.ts";
+import { Presence } from "./presence.ts";
+import { PAUSED, refusalOf, STOPPED } from "./refusals.ts";
+import { WindowQueue } from "./window-queue.ts";
+
+const LOCAL_LEAD_US = 300_000;
+
+/** Counts are since the agent started. */
+export interface AgentStats {
+  /** Rack windows that were sampled. */
+  windows: number;
+  refusals: number;
+  confirmed: number;
+  /** Sample sets that left the spool unconfirmed. */
+  lost: number;
+  malformed: number;
+  spoolSets: number;
+  spoolBytes: number;
+  clockErrorUs: number | null;
+}
+
+export interface Agent {
+  stats(): AgentStats;
+  /** Null until a coordinator has welcomed this host. */
+  settings(): AgentSettings | null;
+  /** Says hello now, as when the bus has just come up. */
+  announce(): void;
+  /** A window for the host's own history. Null where a rack window, a pause or the duty cycle was in its way. */
+  sampleAlone(grid: Grid): Promise<SampleSet | null>;
+  /** Refuses the windows that it still holds, and says goodbye. */
+  stop(): void;
+}
+
+export function startAgent(deps: AgentDeps): Agent {
+  const { bus, log, spool } = deps;
+  const presence = new Presence(deps);
+  const queue = new WindowQueue(deps);
+  const duty = new DutyCycle(deps.clock, deps.dutyCycle);
+  const captures = new Captures(deps, queue, duty);
+  let malformed = 0;
+  let stopped = false;
+
+  function check(rack: string, window: Window): Reason | null {
+    return refusalOf(rack, window, {
+      rack: deps.rack,
+      nowUs: correctedNowUs(deps),
+      paused: presence.settings?.paused ?? false,
+      bookings: queue.bookings().length,
+      overlaps: queue.overlapping(window)?.captureId,
+      withinDutyCycle: duty.allows(lengthUs(window)),
+    });
+  }
+
+  function dropWindows(refusal: Reason): void {
+    const bookings = queue.bookings();
+    queue.stop();
+    for (const booking of bookings) {
+      if (booking.local) booking.onYield();
+      else captures.fail(booking.captureId, refusal);
+    }
+  }
+
+  function obey(command: AgentCommand): void {
+    switch (command.type) {
+      case "welcome":
+        if (!presence.settings) log.info({ host: deps.host, rack: deps.rack }, "joined the coordinator");
+        presence.welcome(command.settingsId, command.settings);
+        if (command.settings.paused) dropWindows(PAUSED);
+        captures.delivery.flush();
+        break;
+      case "rollcall":
+        presence.rollcall(command.spreadMs);
+        captures.delivery.flush();
+        break;
+      case "arm":
+        captures.arm(command.captureId, command.window, check(command.rack, command.window));
+        break;
+      case "confirm":
+        captures.confirm(command.captureId);
+    }
+  }
+
+  function read(data: Uint8Array): AgentCommand | null {
+    try {
+      if (data.length > LIMITS.messageBytes) throw new Error("The message is over 1 MB.");
+      return decodeJson(AgentCommand, data);
+    } catch (error) {
+      malformed++;
+      // A flood of them must not fill the log.
+      if (malformed <= 100 || malformed % 1000 === 0) {
+        log.warn({ error: messageOf(error), malformed }, "ignored a malformed message");
+      }
+      return null;
+    }
+  }
+
+  const unsubscribe = bus.subscribe(SUBJECTS.toAgent(deps.host), ({ data }) => {
+    const command = stopped ? null : read(data);
+    if (command) obey(command);
+  });
+  presence.announce();
+
+  return {
+    stats: () => ({
+      ...captures.counts,
+      malformed,
+      spoolSets: spool.ids().length,
+      spoolBytes: spool.bytes(),
+      clockErrorUs: deps.sampler.clock().errorUs,
+    }),
+    settings: () => presence.settings,
+    announce: () => (stopped ? undefined : presence.announce()),
+    sampleAlone: (grid) =>
+      new Promise((resolve, reject) => {
+        const window = { ...grid, startUs: onGrid(correctedNowUs(deps) + LOCAL_LEAD_US, grid.intervalUs) };
+        if (stopped || queue.bookings().length > 0 || check(deps.rack, window)) return resolve(null);
+        duty.spend(lengthUs(window));
+        const captureId = newId(window.startUs, deps.random);
+        queue.add({
+          captureId,
+          window,
+          local: true,
+          onYield: () => resolve(null),
+          onSampled: resolve,
+          onFailed: reject,
+        });
+      }),
+    stop() {
+      if (stopped) return;
+      stopped = true;
+      unsubscribe();
+      dropWindows(STOPPED);
+      captures.stop();
+      presence.stop();
+    },
+  };
+}

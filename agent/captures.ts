@@ -1,0 +1,121 @@
+import { initialTransition, type SnapshotFrom, transition } from "xstate";
+import { encodeSampleSet } from "../events/sample-codec.ts";
+import type { Reason, SampleSet } from "../events/sample-set.ts";
+import { lengthUs, type Window } from "../events/window.ts";
+import { type WindowAction, type WindowEvent, windowMachine } from "../state-machines/window.ts";
+import { Delivery } from "./delivery.ts";
+import type { AgentDeps } from "./deps.ts";
+import type { DutyCycle } from "./duty-cycle.ts";
+import { send } from "./presence.ts";
+import { refusalFrom } from "./refusals.ts";
+import type { WindowQueue } from "./window-queue.ts";
+
+type Snapshot = SnapshotFrom<typeof windowMachine>;
+
+const [UNKNOWN] = initialTransition(windowMachine);
+/** Enough to answer any repeated arm: the window of an older one is long past. */
+const REMEMBERED = 128;
+
+/** Runs the window machine of each capture, and carries out its actions. */
+export class Captures {
+  readonly counts = { windows: 0, refusals: 0, confirmed: 0, lost: 0 };
+  readonly delivery: Delivery;
+  private readonly states = new Map<string, Snapshot>();
+  private readonly ended: string[] = [];
+  private stopped = false;
+  private readonly deps: AgentDeps;
+  private readonly queue: WindowQueue;
+  private readonly duty: DutyCycle;
+
+  constructor(deps: AgentDeps, queue: WindowQueue, duty: DutyCycle) {
+    this.deps = deps;
+    this.queue = queue;
+    this.duty = duty;
+    this.delivery = new Delivery(deps, (captureId) => {
+      this.counts.lost++;
+      deps.log.error({ captureId }, "a sample set was lost before delivery: the spool overflowed or was damaged");
+      this.apply(captureId, { type: "lose" });
+    });
+    for (const captureId of deps.spool.ids()) this.apply(captureId, { type: "restore", confirmed: false });
+  }
+
+  arm(captureId: string, window: Window, refusal: Reason | null): void {
+    if (this.deps.spool.wasRemoved(captureId)) this.apply(captureId, { type: "restore", confirmed: true });
+    this.apply(captureId, { type: "arm", refusal }, window);
+  }
+
+  fail(captureId: string, refusal: Reason): void {
+    this.apply(captureId, { type: "fail", refusal });
+  }
+
+  confirm(captureId: string): void {
+    if (!this.states.get(captureId)?.matches("delivering")) return;
+    this.counts.confirmed++;
+    this.apply(captureId, { type: "confirm" });
+    this.delivery.sendNext();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.delivery.stop();
+  }
+
+  private apply(captureId: string, event: WindowEvent, window?: Window): void {
+    if (this.stopped) return;
+    const before = this.states.get(captureId) ?? UNKNOWN;
+    const [after, actions] = transition(windowMachine, before, event);
+    if (after.matches("unknown")) return;
+    this.states.set(captureId, after);
+    const { refusal } = after.context;
+    if (after.value !== before.value && (refusal || after.matches("finished"))) this.end(captureId, refusal);
+    const { host, spool } = this.deps;
+    const effects: Record<WindowAction, () => void> = {
+      answerArmed: () => send(this.deps, { type: "armed", host, captureId }),
+      answerRefused: () => refusal && send(this.deps, { type: "refused", host, captureId, ...refusal }),
+      enqueue: () => window && this.enqueue(captureId, window),
+      dequeue: () => this.queue.remove(captureId),
+      deliver: () => this.delivery.add(captureId),
+      discard: () => {
+        this.delivery.remove(captureId);
+        spool.remove(captureId);
+      },
+    };
+    for (const action of actions) effects[action.type as WindowAction]();
+  }
+
+  private end(captureId: string, refusal: Reason | null): void {
+    if (refusal) {
+      this.counts.refusals++;
+      this.deps.log.warn({ captureId, ...refusal }, "refused a window");
+    }
+    if (this.ended.push(captureId) > REMEMBERED) this.states.delete(this.ended.shift() ?? "");
+  }
+
+  private enqueue(captureId: string, window: Window): void {
+    this.duty.spend(lengthUs(window));
+    this.deps.log.debug({ captureId, ...window }, "armed");
+    this.queue.add({
+      captureId,
+      window,
+      local: false,
+      onOpen: () => this.apply(captureId, { type: "open" }),
+      onYield: () => this.apply(captureId, { type: "yield" }),
+      onSampled: (set) => void this.keep(captureId, set),
+      onFailed: (error) => this.fail(captureId, refusalFrom(error)),
+    });
+  }
+
+  private async keep(captureId: string, set: SampleSet): Promise<void> {
+    let bytes: Uint8Array;
+    try {
+      bytes = encodeSampleSet(set);
+    } catch (error) {
+      return this.fail(captureId, refusalFrom(error));
+    }
+    this.counts.windows++;
+    this.apply(captureId, { type: "sampled" });
+    await this.deps.spool.put(captureId, bytes);
+    this.deps.log.info({ captureId, bytes: bytes.length, clockErrorUs: set.clock.errorUs }, "sampled a window");
+    this.apply(captureId, { type: "spooled" });
+  }
+}

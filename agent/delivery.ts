@@ -1,0 +1,81 @@
+import type { Cancel } from "../events/runtime/clock.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import { type AgentDeps, jittered } from "./deps.ts";
+
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 60_000;
+/** A backlog goes out this many at a time, and each confirmation releases one more. */
+const BATCH = 8;
+
+/** Publishes spooled sample sets until each is confirmed. */
+export class Delivery {
+  /** Least recently sent first, so that a set which is never confirmed holds up no other. */
+  private readonly pending = new Set<string>();
+  private owed = new Set<string>();
+  private retryMs = FIRST_RETRY_MS;
+  private cancel: Cancel = () => {};
+  private readonly deps: AgentDeps;
+  private readonly onLost: (captureId: string) => void;
+
+  constructor(deps: AgentDeps, onLost: (captureId: string) => void) {
+    this.deps = deps;
+    this.onLost = onLost;
+  }
+
+  add(captureId: string): void {
+    this.pending.add(captureId);
+    if (this.pending.size <= BATCH) this.send(captureId);
+    else this.owed.add(captureId);
+    this.retryMs = FIRST_RETRY_MS;
+    this.schedule();
+  }
+
+  remove(captureId: string): void {
+    this.pending.delete(captureId);
+    this.owed.delete(captureId);
+    if (this.pending.size === 0) this.cancel();
+  }
+
+  /** The coordinator is taking sets, so the next of a backlog need not wait. */
+  sendNext(): void {
+    for (const captureId of this.owed) if (this.send(captureId)) return;
+  }
+
+  /** A coordinator has just spoken. */
+  flush(): void {
+    this.retryMs = FIRST_RETRY_MS;
+    this.round();
+  }
+
+  stop(): void {
+    this.cancel();
+  }
+
+  private round(): void {
+    this.owed = new Set(this.pending);
+    for (let sent = 0; sent < BATCH; sent++) this.sendNext();
+    this.schedule();
+  }
+
+  private schedule(): void {
+    this.cancel();
+    if (this.pending.size === 0) return;
+    this.cancel = this.deps.clock.after(jittered(this.retryMs, this.deps.random), () => {
+      this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
+      this.round();
+    });
+  }
+
+  private send(captureId: string): boolean {
+    this.owed.delete(captureId);
+    this.pending.delete(captureId);
+    const bytes = this.deps.spool.get(captureId);
+    if (!bytes) {
+      this.onLost(captureId);
+      return false;
+    }
+    this.pending.add(captureId);
+    this.deps.bus.publish(SUBJECTS.samples(this.deps.host), bytes);
+    return true;
+  }
+}

@@ -1,0 +1,55 @@
+// All that the agent's logic knows of the world, so that the fleet simulator can run it on virtual time.
+import type { Clock } from "../events/runtime/clock.ts";
+import type { Logger } from "../events/runtime/logger.ts";
+import type { ClockReading, Port, SampleSet } from "../events/sample-set.ts";
+import type { Bus } from "../events/transport/ports.ts";
+import type { Window } from "../events/window.ts";
+
+export interface WindowSampler {
+  ports(): Port[];
+  /** Cached: it never waits for a time daemon. */
+  clock(): ClockReading;
+  /**
+   * Called at most a second before the start, one window at a time. Resolves after the end, or rejects with an error
+   * whose `code` becomes the refusal's. An abort frees the sampler at once, and the promise is then ignored.
+   */
+  sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet>;
+}
+
+/** The sample sets that the coordinator has not confirmed. It outlives the agent. */
+export interface Spool {
+  /** Resolves once the set is as safe as it can be made, and never rejects. It may push the oldest sets out. */
+  put(captureId: string, bytes: Uint8Array): Promise<void>;
+  /** Null where it was pushed out or damaged. */
+  get(captureId: string): Uint8Array | null;
+  remove(captureId: string): void;
+  /** Whether it is among the last few that were removed. */
+  wasRemoved(captureId: string): boolean;
+  /** Oldest first. */
+  ids(): string[];
+  bytes(): number;
+}
+
+export interface AgentDeps {
+  host: string;
+  rack: string;
+  nodeName?: string;
+  /** The share of any hour that may be spent sampling, above 0 and up to 1. */
+  dutyCycle: number;
+  bus: Bus;
+  clock: Clock;
+  random: () => number;
+  log: Logger;
+  sampler: WindowSampler;
+  spool: Spool;
+}
+
+/** UTC as well as this host knows it. */
+export function correctedNowUs({ clock, sampler }: Pick<AgentDeps, "clock" | "sampler">): number {
+  return Math.round(clock.nowUs() + (sampler.clock().offsetUs ?? 0));
+}
+
+/** Between 80% and 120% of `delayMs`, so that a fleet does not act in step. */
+export function jittered(delayMs: number, random: () => number): number {
+  return delayMs * (0.8 + 0.4 * random());
+}

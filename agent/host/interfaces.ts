@@ -1,0 +1,127 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
+import { compareNames, nearest } from "../../events/names.ts";
+import type { NicCounters, Port } from "../../events/sample-set.ts";
+import { listFolder, readText } from "../files.ts";
+import { defaultDevice, readRoutes } from "./routes.ts";
+
+export const SYS_NET = "/sys/class/net";
+
+export interface PortOptions {
+  /** The default route's where there is none. */
+  interface?: string[];
+  /** Interface and switch. A bond's switch is that of each member which has none of its own. */
+  switch?: [string, string][];
+  linkSpeed?: number;
+  rack: string;
+}
+
+/** The ports under the chosen interfaces, each once. `known` supplies the speed of a link that has gone down. */
+export function resolvePorts(options: PortOptions, known: Port[] = [], net: string = SYS_NET): Port[] {
+  const chosen = options.interface?.length ? options.interface : [defaultInterface()];
+  const present = listFolder(net).filter((name) => existsSync(join(net, name, "ifindex")));
+  const switches = new Map(options.switch);
+  const ports = new Map<string, Port>();
+  const seen = new Set<string>();
+  for (const name of chosen) {
+    if (!present.includes(name)) throw unknownInterface(name, present);
+    const paths = pathsDown(net, name);
+    // A bond's member that is down has no speed, and will come back like the others.
+    const anySpeed = paths.map(([port]) => speedOf(net, port)).find(Boolean);
+    for (const path of paths) {
+      const [port] = path;
+      const last = known.find((other) => other.interface === port)?.linkBitsPerSecond;
+      const linkBitsPerSecond = options.linkSpeed ?? speedOf(net, port) ?? last ?? anySpeed;
+      if (!linkBitsPerSecond) throw unknownSpeed(port);
+      const stated = path.map((device) => switches.get(device)).find(Boolean);
+      for (const device of path) seen.add(device);
+      const switchName = stated ?? ports.get(port)?.switch ?? options.rack;
+      ports.set(port, { interface: port, switch: switchName, linkBitsPerSecond });
+    }
+  }
+  // Once running, a member that has left its bond is no reason to stop.
+  const stray = known.length === 0 ? [...switches.keys()].find((name) => !seen.has(name)) : undefined;
+  if (stray) {
+    throw new UsageError(`--switch names ${stray}, which is not sampled.`, `Name one of: ${[...seen].join(", ")}.`);
+  }
+  if (ports.size > LIMITS.portsPerHost) {
+    throw new UsageError(`${ports.size} ports are too many.`, `Sample at most ${LIMITS.portsPerHost}.`);
+  }
+  return [...ports.values()];
+}
+
+/** The ports, and every bond, VLAN, bridge or tunnel stacked on them. */
+export function devicesOver(ports: string[], net: string = SYS_NET): Set<string> {
+  const devices = new Set(ports);
+  for (const device of devices) for (const upper of linked(net, device, "upper_")) devices.add(upper);
+  return devices;
+}
+
+export function readStatistic(port: string, name: string): number | null {
+  const text = readText(join(SYS_NET, port, "statistics", name));
+  return text ? Number(text) : null;
+}
+
+export function readNicCounters(port: string): NicCounters {
+  return {
+    dropped: readStatistic(port, "rx_dropped"),
+    missed: readStatistic(port, "rx_missed_errors"),
+    crcErrors: readStatistic(port, "rx_crc_errors"),
+  };
+}
+
+/** A counter that went back was reset, so its change is unknown. */
+export function nicChange(before: NicCounters, after: NicCounters): NicCounters {
+  const change = (name: keyof NicCounters): number | null => {
+    const [from, to] = [before[name], after[name]];
+    return from === null || to === null || to < from ? null : to - from;
+  };
+  return { dropped: change("dropped"), missed: change("missed"), crcErrors: change("crcErrors") };
+}
+
+/** Each port under a device, followed by the devices between them and the device itself. */
+function pathsDown(net: string, device: string): [string, ...string[]][] {
+  const kind = /^DEVTYPE=(.*)$/m.exec(readText(join(net, device, "uevent")) ?? "")?.[1];
+  const stacked = kind === "bond" || kind === "vlan" || kind === "bridge";
+  const below = (stacked ? linked(net, device, "lower_") : [])
+    .flatMap((lower) => pathsDown(net, lower))
+    // A bridge's other ports lead to its guests, not to a switch.
+    .filter((path) => kind !== "bridge" || path.length > 1 || existsSync(join(net, path[0], "device")));
+  return below.length > 0 ? below.map((path) => [...path, device]) : [[device]];
+}
+
+function linked(net: string, device: string, prefix: string): string[] {
+  return listFolder(join(net, device))
+    .filter((entry) => entry.startsWith(prefix))
+    .map((entry) => entry.slice(prefix.length))
+    .sort(compareNames);
+}
+
+function speedOf(net: string, port: string): number | undefined {
+  const megabits = Number(readText(join(net, port, "speed")));
+  // Drivers spell "unknown" as -1, in 16 or 32 bits.
+  return megabits > 0 && megabits !== 0xffff && megabits !== 0xffff_ffff ? megabits * 1e6 : undefined;
+}
+
+function defaultInterface(): string {
+  const device = defaultDevice(readRoutes());
+  if (device) return device;
+  throw new RackscopeError("no-interface", "This host has no default route.", "Name the interface with --interface.");
+}
+
+function unknownInterface(name: string, present: string[]): RackscopeError {
+  const guess = nearest(name, present);
+  const choices = present.sort(compareNames).slice(0, 20).join(", ");
+  const remedy = `${guess ? `Did you mean ${guess}? ` : ""}Give --interface one of: ${choices}.`;
+  return new RackscopeError("no-interface", `There is no interface ${name}.`, remedy);
+}
+
+function unknownSpeed(port: string): RackscopeError {
+  return new RackscopeError(
+    "unknown-speed",
+    `The link speed of ${port} is unknown, as on a virtual NIC or a link that is down.`,
+    "State it with --link-speed, such as --link-speed 10G: a burst is traffic above half of it.",
+  );
+}

@@ -1,0 +1,73 @@
+import type { AgentMessage, AgentSettings } from "../events/agent-messages.ts";
+import { encodeJson } from "../events/json.ts";
+import { newId } from "../events/names.ts";
+import type { Cancel } from "../events/runtime/clock.ts";
+import { VERSION } from "../events/runtime/package.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import { type AgentDeps, jittered } from "./deps.ts";
+
+const FIRST_HELLO_MS = 1000;
+const LAST_HELLO_MS = 15_000;
+
+export function send({ bus, host }: AgentDeps, message: AgentMessage): void {
+  bus.publish(SUBJECTS.fromAgent(host), encodeJson(message));
+}
+
+/** Keeps this host on the coordinator's roster, and holds what the coordinator last told it. */
+export class Presence {
+  settings: AgentSettings | null = null;
+  private settingsId: string | null = null;
+  private unansweredMs = FIRST_HELLO_MS;
+  private dueMs = 0;
+  private cancel: Cancel = () => {};
+  private readonly instance: string;
+  private readonly deps: AgentDeps;
+
+  constructor(deps: AgentDeps) {
+    this.deps = deps;
+    this.instance = newId(deps.clock.nowUs(), deps.random);
+  }
+
+  announce(): void {
+    this.unansweredMs = FIRST_HELLO_MS;
+    this.hello();
+  }
+
+  welcome(settingsId: string, settings: AgentSettings): void {
+    const first = this.settings === null;
+    this.settingsId = settingsId;
+    this.settings = settings;
+    // A fleet that was welcomed together spreads its heartbeats over the period.
+    const delayMs = settings.heartbeatMs * (0.1 + 0.9 * this.deps.random());
+    if (first) this.schedule(delayMs);
+    else this.helloWithin(delayMs);
+  }
+
+  rollcall(spreadMs: number): void {
+    this.helloWithin(spreadMs * this.deps.random());
+  }
+
+  stop(): void {
+    this.cancel();
+    send(this.deps, { type: "goodbye", host: this.deps.host, instance: this.instance });
+  }
+
+  private hello(): void {
+    const { host, rack, nodeName, sampler, random } = this.deps;
+    const { instance, settingsId } = this;
+    this.schedule(this.settings?.heartbeatMs ?? jittered(this.unansweredMs, random));
+    this.unansweredMs = Math.min(this.unansweredMs * 1.3, LAST_HELLO_MS);
+    const state = { ports: sampler.ports(), clock: sampler.clock(), settingsId };
+    send(this.deps, { type: "hello", host, rack, instance, version: VERSION, nodeName, ...state });
+  }
+
+  private helloWithin(delayMs: number): void {
+    if (this.deps.clock.monotonicMs() + delayMs < this.dueMs) this.schedule(delayMs);
+  }
+
+  private schedule(delayMs: number): void {
+    this.cancel();
+    this.dueMs = this.deps.clock.monotonicMs() + delayMs;
+    this.cancel = this.deps.clock.after(delayMs, () => this.hello());
+  }
+}

@@ -1,0 +1,56 @@
+import { messageOf } from "../events/errors.ts";
+import { LIMITS } from "../events/limits.ts";
+import type { Reason } from "../events/sample-set.ts";
+import { formatDuration } from "../events/units.ts";
+import { lengthUs, type Window } from "../events/window.ts";
+
+const MAX_BOOKINGS = 64;
+
+export const PAUSED: Reason = refusal("paused", "Sampling is paused in the whole fleet. Resume it to capture.");
+export const STOPPED: Reason = refusal("agent-stopped", "The agent was stopped before the window ended.");
+
+export interface Situation {
+  rack: string;
+  nowUs: number;
+  paused: boolean;
+  bookings: number;
+  /** The capture whose window this one would overlap. */
+  overlaps: string | undefined;
+  withinDutyCycle: boolean;
+}
+
+/** Why the agent will not take a window, or null where it will. */
+export function refusalOf(rack: string, window: Window, situation: Situation): Reason | null {
+  const aheadUs = window.startUs - situation.nowUs;
+  const checkClocks = "Check the clocks of this host and the coordinator, and the delay between them.";
+  if (rack !== situation.rack) {
+    return refusal("wrong-rack", `This host is in rack ${situation.rack}, not ${rack}. Check the agent's --rack.`);
+  }
+  if (situation.paused) return PAUSED;
+  if (lengthUs(window) > LIMITS.maxWindowUs) {
+    return refusal("too-long", `A window lasts at most ${formatDuration(LIMITS.maxWindowUs)}. Ask for fewer buckets.`);
+  }
+  if (aheadUs <= 0) {
+    return refusal("late", `The request came ${formatDuration(-aheadUs)} after the window's start. ${checkClocks}`);
+  }
+  if (aheadUs > LIMITS.maxStartAheadUs) {
+    return refusal("too-early", `The window starts in ${formatDuration(aheadUs)}. ${checkClocks}`);
+  }
+  if (situation.overlaps) return refusal("busy", `The window overlaps capture ${situation.overlaps}. Try again.`);
+  if (situation.bookings >= MAX_BOOKINGS) return refusal("busy", `${MAX_BOOKINGS} windows are waiting. Try again.`);
+  if (!situation.withinDutyCycle) {
+    return refusal("duty-cycle", "This host has sampled its share of the last hour. Wait, or raise its --duty-cycle.");
+  }
+  return null;
+}
+
+/** The kernel's errors and rackscope's both carry a code and a remedy. */
+export function refusalFrom(error: unknown): Reason {
+  return error instanceof Error && "code" in error && "remedy" in error
+    ? refusal(String(error.code), `${error.message} ${error.remedy}`)
+    : refusal("sampler-failed", `The sampler failed: ${messageOf(error)}. Run rackscope doctor on this host.`);
+}
+
+function refusal(reasonCode: string, reason: string): Reason {
+  return { reasonCode, reason: reason.slice(0, LIMITS.textLength) };
+}

@@ -1,0 +1,48 @@
+// From what the kernel read to the parts of a sample set.
+import type { OwnerReading, PortReading } from "../bpf/types.ts";
+import {
+  FLOWS_SATURATED,
+  type NicCounters,
+  type Port,
+  type PortSamples,
+  type TaskSamples,
+} from "../events/sample-set.ts";
+import type { TaskIdentity } from "./tasks/namer.ts";
+
+const SKETCH_BITS = 128;
+const MAX_CELL = 0xffff_ffff;
+
+export function portSamples(port: Port, reading: PortReading | undefined, nic: NicCounters): PortSamples {
+  if (!reading || reading.vanished) {
+    const reason = `${port.interface} was removed during the window. Check the host's kernel log, and capture again.`;
+    return { ...port, nic: null, sawTcp: false, series: {}, failure: { reasonCode: "interface-vanished", reason } };
+  }
+  const { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes } = reading;
+  const flows = Uint32Array.from(reading.flowBits, estimateFlows);
+  const series = { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes, flows };
+  return { ...port, nic, sawTcp: reading.sawIngressTcp, series };
+}
+
+function estimateFlows(bits: number): number {
+  return bits >= SKETCH_BITS ? FLOWS_SATURATED : Math.round(SKETCH_BITS * Math.log(SKETCH_BITS / (SKETCH_BITS - bits)));
+}
+
+/** Adds up the cgroups of each task. Its user is that of the cgroup which moved the most. */
+export function taskSamples(readings: OwnerReading[], identities: TaskIdentity[]): TaskSamples[] {
+  const tasks = new Map<string, TaskSamples>();
+  const ranked = readings
+    .map(({ ingress, egressBytes }, at) => {
+      return { ingress, egressBytes, identity: identities[at], bytes: ingress.reduce((a, b) => a + b, egressBytes) };
+    })
+    .sort((a, b) => b.bytes - a.bytes);
+  for (const { ingress, egressBytes, identity, bytes } of ranked) {
+    if (!identity || bytes === 0) continue;
+    const task = tasks.get(identity.task) ?? { ...identity, egressBytes: 0, ingress: new Uint32Array(ingress.length) };
+    tasks.set(identity.task, task);
+    task.egressBytes += egressBytes;
+    for (let i = 0; i < ingress.length; i++) {
+      task.ingress[i] = Math.min((task.ingress[i] ?? 0) + (ingress[i] ?? 0), MAX_CELL);
+    }
+  }
+  return [...tasks.values()];
+}

@@ -1,0 +1,104 @@
+import { readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
+import { join, parse } from "node:path";
+import { messageOf } from "../events/errors.ts";
+import { Id } from "../events/names.ts";
+import type { Logger } from "../events/runtime/logger.ts";
+import { readSampleHead, SAMPLE_SET_EXTENSION } from "../events/sample-codec.ts";
+import type { Spool } from "./deps.ts";
+import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "./files.ts";
+
+export interface SpoolLimits {
+  sets: number;
+  bytes: number;
+  /** For the sets that the disk would not take. */
+  memoryBytes: number;
+}
+
+const SPOOL_LIMITS: SpoolLimits = { sets: 4096, bytes: 256_000_000, memoryBytes: 8_000_000 };
+/** An empty file that marks a capture as sampled, so that a restart and a clock step cannot bring it back. */
+const REMOVED_EXTENSION = ".done";
+const REMOVED_KEPT = 32;
+
+/** A file for each sample set. Where the disk fails, sets are held in memory, so that they are still delivered. */
+export function openSpool(folder: string, log: Logger, limits: SpoolLimits = SPOOL_LIMITS): Spool {
+  const held = new Map<string, { size: number; inMemory?: Uint8Array }>();
+  const removed = new Set<string>();
+  const pathOf = (captureId: string, extension = SAMPLE_SET_EXTENSION): string => join(folder, captureId + extension);
+
+  /** The spool's books are in memory, so a failing disk only costs what a restart would recover. */
+  function attempt(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      log.debug({ error: messageOf(error) }, "could not tidy the spool");
+    }
+  }
+
+  function total(inMemoryOnly: boolean): number {
+    let bytes = 0;
+    for (const { size, inMemory } of held.values()) if (inMemory || !inMemoryOnly) bytes += size;
+    return bytes;
+  }
+
+  function trim(): void {
+    for (const [captureId, { inMemory }] of held) {
+      const overall = held.size > limits.sets || total(false) > limits.bytes;
+      if (!overall && total(true) <= limits.memoryBytes) break;
+      if (overall || inMemory) remove(captureId);
+    }
+  }
+
+  function remove(captureId: string): void {
+    held.delete(captureId);
+    if (removed.has(captureId)) return;
+    removed.add(captureId);
+    attempt(() => {
+      renameSync(pathOf(captureId), pathOf(captureId, REMOVED_EXTENSION));
+      truncateSync(pathOf(captureId, REMOVED_EXTENSION));
+    });
+    for (const oldest of removed) {
+      if (removed.size <= REMOVED_KEPT) break;
+      removed.delete(oldest);
+      attempt(() => rmSync(pathOf(oldest, REMOVED_EXTENSION), { force: true }));
+    }
+  }
+
+  // Ids sort by time.
+  for (const file of listFolder(folder).sort()) {
+    const { name, ext } = parse(file);
+    if (ext === PARTIAL_EXTENSION) attempt(() => rmSync(join(folder, file)));
+    if (!Id.safeParse(name).success) continue;
+    if (ext === REMOVED_EXTENSION) removed.add(name);
+    if (ext === SAMPLE_SET_EXTENSION) attempt(() => held.set(name, { size: statSync(pathOf(name)).size }));
+  }
+
+  return {
+    async put(captureId, bytes) {
+      try {
+        await writeAtomically(pathOf(captureId), bytes);
+        held.set(captureId, { size: bytes.length });
+      } catch (error) {
+        const remedy = "Free some space, or give --state-dir a folder that the agent can write.";
+        log.warn({ captureId, error: messageOf(error), remedy }, "cannot spool to disk; holding the set in memory");
+        held.set(captureId, { size: bytes.length, inMemory: bytes });
+      }
+      trim();
+    },
+    get(captureId) {
+      const entry = held.get(captureId);
+      if (!entry || entry.inMemory) return entry?.inMemory ?? null;
+      try {
+        const bytes = readFileSync(pathOf(captureId));
+        readSampleHead(bytes);
+        return bytes;
+      } catch (error) {
+        log.warn({ captureId, error: messageOf(error) }, "cannot read a spooled sample set");
+        return null;
+      }
+    },
+    remove,
+    wasRemoved: (captureId) => removed.has(captureId),
+    ids: () => [...held.keys()],
+    bytes: () => total(false),
+  };
+}

@@ -1,0 +1,50 @@
+import type { Command } from "commander";
+import { UsageError } from "../../events/errors.ts";
+import { addHostOptions, addPlaceOptions, samplerOptionsOf } from "../host-options.ts";
+import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
+import type { AgentOptions } from "../run-agent.ts";
+
+export function register(program: Command): void {
+  const command = program.command("agent").description("sample this host whenever the coordinator asks");
+  addHostOptions(addPlaceOptions(command, "the rack that this host is in (required)"))
+    .addOption(
+      daemonOption("--node-name <name>", "what a scheduler calls this host (default: --host)").argParser(
+        flag("--node-name", parseName),
+      ),
+    )
+    .addOption(daemonOption("--state-dir <dir>", "for the spool and history (default: /var/lib/rackscope/agent)"))
+    .addOption(
+      daemonOption("--duty-cycle <percent>", "the most of any hour to spend sampling (default: 50%)").argParser(
+        flag("--duty-cycle", parseShare),
+      ),
+    )
+    .action(() => run(command));
+}
+
+async function run(command: Command): Promise<void> {
+  const options = optionsOf<AgentOptions>(command);
+  if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
+  const { daemonLogger, untilSignal } = await import("../daemon.ts");
+  const signalled = untilSignal();
+  const { patientBus } = await import("../../agent/patient-bus.ts");
+  const { openConnection } = await import("../../events/transport/connection.ts");
+  const { runAgent } = await import("../run-agent.ts");
+  const { host } = samplerOptionsOf(options);
+  const log = daemonLogger("agent");
+  const server = { ...options, inboxHost: host };
+  const link = patientBus(() => openConnection(server, `rackscope agent ${host}`, log), log);
+  const agent = await runAgent(options, link, log);
+  try {
+    const connected = link.connect().then(agent.announce);
+    await Promise.race([signalled, connected.then(() => signalled)]);
+  } finally {
+    agent.stop();
+    await link.close();
+  }
+}
+
+function parseShare(text: string): number {
+  const percent = Number(/^\s*(\d*\.?\d+)\s*%\s*$/.exec(text)?.[1]);
+  if (percent > 0 && percent <= 100) return percent / 100;
+  throw new UsageError(`"${text}" is not a share of time.`, "Give a percentage above 0% and up to 100%, such as 10%.");
+}

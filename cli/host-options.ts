@@ -1,0 +1,74 @@
+import { hostname } from "node:os";
+import type { Command } from "commander";
+import type { HostSamplerOptions } from "../agent/host-sampler.ts";
+import { UsageError } from "../events/errors.ts";
+import { parseBitsPerSecond, parseDurationUs } from "../events/units.ts";
+import { daemonOption, flag, parseName } from "./options.ts";
+
+export interface HostOptions {
+  host?: string;
+  rack?: string;
+  interface?: string[];
+  switch?: [string, string][];
+  linkSpeed?: number;
+  cgroupRoot?: string;
+  podLogDir?: string;
+  clockError?: number;
+  chronyAddress?: string;
+}
+
+/** What a host samples. The command adds --host and --rack itself, since their defaults differ. */
+export function addHostOptions(command: Command): Command {
+  const add = <T>(flags: string, description: string, parse: (text: string, earlier: T | undefined) => T): void => {
+    const option = daemonOption(flags, description);
+    const name = `--${option.name()}`;
+    command.addOption(option.argParser((text, earlier: T) => flag(name, (value) => parse(value, earlier))(text)));
+  };
+  add<string[]>(
+    "--interface <name>",
+    "an interface to sample; repeat it, or use commas (default: the default route's)",
+    (text, earlier = []) => [...earlier, ...listed(text).map(parseName)],
+  );
+  add<[string, string][]>(
+    "--switch <interface=name>",
+    "the switch that an interface is plugged into; may be repeated (default: the rack)",
+    (text, earlier = []) => [...earlier, ...listed(text).map(parseSwitch)],
+  );
+  add("--link-speed <speed>", "each port's speed, such as 25G (default: what the NIC says)", parseBitsPerSecond);
+  add("--cgroup-root <dir>", "name the tasks below this cgroup (default: the cgroup v2 mount)", String);
+  add("--pod-log-dir <dir>", "the kubelet's log folder, which names pods (default: /var/log/pods)", String);
+  add("--clock-error <duration>", "state the clock's error bound, as under PTP, and skip chrony", parseDurationUs);
+  add("--chrony-address <address>", "chronyd's socket or address, as for chronyc -h", String);
+  return command;
+}
+
+/** Adds --host and --rack. */
+export function addPlaceOptions(command: Command, rackDescription: string): Command {
+  return command
+    .addOption(daemonOption("--rack <name>", rackDescription).argParser(flag("--rack", parseName)))
+    .addOption(
+      daemonOption("--host <name>", "this host's name (default: its own)").argParser(flag("--host", parseName)),
+    );
+}
+
+/** Fills in the defaults. A host with no rack is a rack of its own. */
+export function samplerOptionsOf(options: HostOptions): HostSamplerOptions {
+  const host = options.host ?? hostname();
+  const shift = process.env.RACKSCOPE_LAB_CLOCK_SHIFT_US || "0";
+  if (!/^[+-]?\d{1,12}$/.test(shift)) {
+    throw new UsageError(`RACKSCOPE_LAB_CLOCK_SHIFT_US is "${shift}".`, "Give whole microseconds, or unset it.");
+  }
+  return { ...options, host, rack: options.rack ?? host, clockShiftUs: Number(shift) };
+}
+
+function listed(text: string): string[] {
+  const items = text.split(",").filter((item) => item.trim());
+  return items.length > 0 ? items : [text];
+}
+
+function parseSwitch(text: string): [string, string] {
+  const [, port, name] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+  if (!port || !name)
+    throw new UsageError(`"${text}" names no interface and switch.`, "Give both, such as eth0=tor-a.");
+  return [parseName(port), parseName(name)];
+}

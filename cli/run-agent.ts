@@ -1,0 +1,42 @@
+import { join } from "node:path";
+import { type Agent, startAgent } from "../agent/agent.ts";
+import { DEFAULT_DUTY_CYCLE } from "../agent/duty-cycle.ts";
+import { openHostSampler } from "../agent/host-sampler.ts";
+import { openSpool } from "../agent/spool.ts";
+import { systemClock } from "../events/runtime/clock.ts";
+import type { Logger } from "../events/runtime/logger.ts";
+import { token } from "../events/subjects.ts";
+import type { Connection } from "../events/transport/connection.ts";
+import { defaultStateDir } from "./daemon.ts";
+import { type HostOptions, samplerOptionsOf } from "./host-options.ts";
+
+export interface AgentOptions extends HostOptions {
+  nodeName?: string;
+  stateDir?: string;
+  dutyCycle?: number;
+}
+
+/** Starts this host's agent, or throws where it cannot sample. `stop` leaves the connection open. */
+export async function runAgent(options: AgentOptions, { bus }: Pick<Connection, "bus">, log: Logger): Promise<Agent> {
+  const settings = samplerOptionsOf(options);
+  const { host, rack, clockShiftUs } = settings;
+  const sampler = await openHostSampler(settings, log);
+  // By host, so that a renamed host never delivers sets under a name that is no longer its own.
+  const folder = join(options.stateDir ?? defaultStateDir("agent"), token(host).slice(0, 200));
+  const spool = openSpool(join(folder, "spool"), log);
+  const clock = { ...systemClock, nowUs: () => systemClock.nowUs() + clockShiftUs };
+  const { nodeName, dutyCycle = DEFAULT_DUTY_CYCLE } = options;
+  const agent = startAgent({ host, rack, nodeName, dutyCycle, bus, clock, random: Math.random, log, sampler, spool });
+  log.info(
+    { host, rack, ports: sampler.ports(), clock: sampler.clock(), spooled: spool.ids().length },
+    "agent started",
+  );
+  return {
+    ...agent,
+    stop() {
+      agent.stop();
+      sampler.close();
+      log.info({ ...agent.stats() }, "agent stopped");
+    },
+  };
+}
