@@ -76,6 +76,7 @@ export function startAgent(deps: AgentDeps): Agent {
       case "welcome":
         if (!presence.settings) log.info({ host: deps.host, rack: deps.rack }, "joined the coordinator");
         presence.welcome(command.settingsId, command.settings);
+        deps.ledger?.configure(command.settings);
         if (command.settings.paused) dropWindows(PAUSED);
         captures.delivery.flush();
         break;
@@ -88,6 +89,9 @@ export function startAgent(deps: AgentDeps): Agent {
         break;
       case "confirm":
         captures.confirm(command.captureId);
+        break;
+      case "confirm-period":
+        deps.ledger?.confirm(command.startUs);
     }
   }
 

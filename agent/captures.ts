@@ -41,7 +41,12 @@ export class Captures {
 
   arm(captureId: string, window: Window, refusal: Reason | null): void {
     if (this.deps.spool.wasRemoved(captureId)) this.apply(captureId, { type: "restore", confirmed: true });
-    this.apply(captureId, { type: "arm", refusal }, window);
+    if (refusal?.reasonCode === "late" && !this.states.has(captureId)) {
+      // Not remembered: a new leader may run the capture again with a later start.
+      this.count(captureId, refusal);
+      const answer = { type: "refused", host: this.deps.host, captureId, startUs: window.startUs, ...refusal } as const;
+      send(this.deps, answer);
+    } else this.apply(captureId, { type: "arm", refusal }, window);
   }
 
   fail(captureId: string, refusal: Reason): void {
@@ -84,11 +89,13 @@ export class Captures {
   }
 
   private end(captureId: string, refusal: Reason | null): void {
-    if (refusal) {
-      this.counts.refusals++;
-      this.deps.log.warn({ captureId, ...refusal }, "refused a window");
-    }
+    if (refusal) this.count(captureId, refusal);
     if (this.ended.push(captureId) > REMEMBERED) this.states.delete(this.ended.shift() ?? "");
+  }
+
+  private count(captureId: string, refusal: Reason): void {
+    this.counts.refusals++;
+    this.deps.log.warn({ captureId, ...refusal }, "refused a window");
   }
 
   private enqueue(captureId: string, window: Window): void {

@@ -1,4 +1,5 @@
 // All that the agent's logic knows of the world, so that the fleet simulator can run it on virtual time.
+import type { AgentSettings } from "../events/agent-messages.ts";
 import type { Clock } from "../events/runtime/clock.ts";
 import type { Logger } from "../events/runtime/logger.ts";
 import type { ClockReading, Port, SampleSet } from "../events/sample-set.ts";
@@ -42,6 +43,8 @@ export interface AgentDeps {
   log: Logger;
   sampler: WindowSampler;
   spool: Spool;
+  /** Hears of each welcome, and of each period that the coordinator has stored. */
+  ledger?: { configure(settings: AgentSettings): void; confirm(startUs: number): void };
 }
 
 /** UTC as well as this host knows it. */

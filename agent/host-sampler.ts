@@ -1,7 +1,7 @@
 // The window sampler of a real host: the kernel's programs, the clock, the routes and the tasks' names.
 import { setTimeout as delay } from "node:timers/promises";
 import { openSampler, readClocks } from "../bpf/index.ts";
-import type { KernelClocks } from "../bpf/types.ts";
+import type { KernelClocks, PrefixRule } from "../bpf/types.ts";
 import { RackscopeError } from "../events/errors.ts";
 import type { Logger } from "../events/runtime/logger.ts";
 import type { NicCounters, Port, SampleSet } from "../events/sample-set.ts";
@@ -22,9 +22,16 @@ export interface HostSamplerOptions extends PortOptions, ClockOptions {
   podLogDir?: string;
   /** Added to every reading of UTC, where several lab hosts share one kernel's clock. */
   clockShiftUs: number;
+  /** The peers in another site, or null while this host knows of no sites. */
+  crossSite?: () => PrefixRule[] | null;
 }
 
 export interface HostSampler extends WindowSampler {
+  /** Both are null without cgroup v2. */
+  cgroupRoot: string | null;
+  namer: TaskNamer | null;
+  /** The peers that are reached through a sampled port, by the routes as they are now. */
+  peers(): PrefixRule[];
   close(): void;
 }
 
@@ -54,16 +61,20 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     ports = current;
   }
 
+  function peers(): PrefixRule[] {
+    return peerRules(readRoutes(), devicesOver(namesOf(ports)), localAddresses());
+  }
+
   async function sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     refreshPorts();
-    const peers = peerRules(readRoutes(), devicesOver(namesOf(ports)), localAddresses());
+    const rules = { peers: peers(), crossSite: options.crossSite?.() ?? null };
     const start = clock.now();
     // A slow clock has a positive offset, and reads less than UTC when the window starts.
     const localStartNs = BigInt(window.startUs - (start.reading.offsetUs ?? 0)) * 1000n;
     const startNs = start.clocks.monotonicNs + localStartNs - start.clocks.realtimeNs;
     const disarm = (): void => kernel.disarm();
     let nics = readNics(ports);
-    kernel.arm({ startNs, intervalUs: window.intervalUs, buckets: window.buckets, peers, crossSite: null });
+    kernel.arm({ startNs, intervalUs: window.intervalUs, buckets: window.buckets, ...rules });
     signal.addEventListener("abort", disarm);
     try {
       const leadNs = startNs - process.hrtime.bigint();
@@ -85,7 +96,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     const { ports: readings, owners } = kernel.collect();
     const sampled = nics.map(([port, before]) => {
       const reading = readings.find((candidate) => candidate.interface === port.interface);
-      return portSamples(port, reading, nicChange(before, readNicCounters(port.interface)));
+      return portSamples(port, reading, nicChange(before, readNicCounters(port.interface)), rules.crossSite !== null);
     });
     const reading = windowReading(start, clock.now());
     const tasks = owners && namer && taskSamples(owners, namer.name(owners.map(({ owner }) => owner)));
@@ -96,6 +107,9 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     ports: () => ports,
     clock: () => clock.now().reading,
     sample,
+    cgroupRoot,
+    namer,
+    peers,
     close() {
       clock.stop();
       namer?.close();

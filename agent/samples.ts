@@ -12,7 +12,12 @@ import type { TaskIdentity } from "./tasks/namer.ts";
 const SKETCH_BITS = 128;
 const MAX_CELL = 0xffff_ffff;
 
-export function portSamples(port: Port, reading: PortReading | undefined, nic: NicCounters): PortSamples {
+export function portSamples(
+  port: Port,
+  reading: PortReading | undefined,
+  nic: NicCounters,
+  knowsSites: boolean,
+): PortSamples {
   if (!reading || reading.vanished) {
     const reason = `${port.interface} was removed during the window. Check the host's kernel log, and capture again.`;
     return { ...port, nic: null, sawTcp: false, series: {}, failure: { reasonCode: "interface-vanished", reason } };
@@ -20,7 +25,9 @@ export function portSamples(port: Port, reading: PortReading | undefined, nic: N
   const { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes } = reading;
   const flows = Uint32Array.from(reading.flowBits, estimateFlows);
   const series = { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes, flows };
-  return { ...port, nic, sawTcp: reading.sawIngressTcp, series };
+  const { ingressCrossSiteBytes, egressCrossSiteBytes } = reading;
+  const crossSite = knowsSites ? { ingressCrossSiteBytes, egressCrossSiteBytes } : {};
+  return { ...port, nic, sawTcp: reading.sawIngressTcp, series: { ...series, ...crossSite } };
 }
 
 function estimateFlows(bits: number): number {

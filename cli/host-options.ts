@@ -51,14 +51,14 @@ export function addPlaceOptions(command: Command, rackDescription: string): Comm
     );
 }
 
-/** Fills in the defaults. A host with no rack is a rack of its own. */
+/** Fills in the defaults. Samples from hosts that name no rack are analysed as one. */
 export function samplerOptionsOf(options: HostOptions): HostSamplerOptions {
   const host = options.host ?? hostname();
   const shift = process.env.RACKSCOPE_LAB_CLOCK_SHIFT_US || "0";
   if (!/^[+-]?\d{1,12}$/.test(shift)) {
     throw new UsageError(`RACKSCOPE_LAB_CLOCK_SHIFT_US is "${shift}".`, "Give whole microseconds, or unset it.");
   }
-  return { ...options, host, rack: options.rack ?? host, clockShiftUs: Number(shift) };
+  return { ...options, host, rack: options.rack ?? "local", clockShiftUs: Number(shift) };
 }
 
 function listed(text: string): string[] {

@@ -17,7 +17,7 @@ const OPEN_AHEAD_MS = 1000;
 
 export function register(program: Command): void {
   const command = program.command("sample").description("sample one window on this host alone, with no NATS");
-  addWindowOptions(addHostOptions(addPlaceOptions(command, "the rack to file the sample under (default: the host)")))
+  addWindowOptions(addHostOptions(addPlaceOptions(command, "the rack to file the sample under (default: local)")))
     .option("--out <file>", "also save the sample set, for rackscope analyze")
     .action(async () => {
       const options = optionsOf<SampleOptions>(command);
