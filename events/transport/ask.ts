@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { RackscopeError } from "../errors.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { type Bus, NoAnswerError } from "./ports.ts";
-import { call, type Operations } from "./rpc.ts";
+import { call, callJson, type Operations } from "./rpc.ts";
 
 /** Longer than a standby needs to take over. */
 const FAILOVER_MS = 6000;
@@ -10,19 +10,23 @@ const ATTEMPT_MS = 5000;
 const RETRY_MS = 150;
 const PASSING = ["not-leader", "not-ready", "busy"];
 
-export type Ask<O extends Operations> = <K extends keyof O & string>(
-  op: K,
-  request: z.input<O[K]["request"]>,
-  patienceMs?: number,
-) => Promise<z.output<O[K]["answer"]>>;
+export interface Ask<O extends Operations> {
+  <K extends keyof O & string>(
+    op: K,
+    request: z.input<O[K]["request"]>,
+    patienceMs?: number,
+  ): Promise<z.output<O[K]["answer"]>>;
+  /** The answer as JSON, for whoever only passes it on. */
+  json<K extends keyof O & string>(op: K, request: z.input<O[K]["request"]>, patienceMs?: number): Promise<Uint8Array>;
+}
 
 /** Calls the leading coordinator, through a change of leader. So every operation must be safe to repeat. */
 export function asker<O extends Operations>(bus: Bus, clock: Clock, subject: string, operations: O): Ask<O> {
-  return async (op, request, patienceMs = FAILOVER_MS) => {
+  async function persist<T>(attempt: (timeoutMs: number) => Promise<T>, patienceMs = FAILOVER_MS): Promise<T> {
     const giveUpMs = clock.monotonicMs() + patienceMs;
     for (let attemptMs = ATTEMPT_MS; ; ) {
       try {
-        return await call(bus, subject, operations, op, request, attemptMs);
+        return await attempt(attemptMs);
       } catch (error) {
         const silent = error instanceof NoAnswerError;
         if (!silent && !(error instanceof RackscopeError && PASSING.includes(error.code))) throw error;
@@ -32,7 +36,16 @@ export function asker<O extends Operations>(bus: Bus, clock: Clock, subject: str
         await sleep(clock, RETRY_MS);
       }
     }
-  };
+  }
+  const json: Ask<O>["json"] = (op, request, patienceMs) =>
+    persist((timeoutMs) => callJson(bus, subject, op, request, timeoutMs), patienceMs);
+  const parsed = <K extends keyof O & string>(
+    op: K,
+    request: z.input<O[K]["request"]>,
+    patienceMs?: number,
+  ): Promise<z.output<O[K]["answer"]>> =>
+    persist((timeoutMs) => call(bus, subject, operations, op, request, timeoutMs), patienceMs);
+  return Object.assign(parsed, { json });
 }
 
 function noCoordinator(): RackscopeError {

@@ -25,12 +25,32 @@ const MAX_IN_FLIGHT = 512;
 const INLINE_BYTES = 64 * 1024;
 
 const Request = z.object({ op: z.string().max(64), request: z.unknown() });
-const Answer = z.object({
-  answer: z.unknown().optional(),
-  error: z.object({ code: z.string(), message: z.string(), remedy: z.string() }).optional(),
-});
+const Failure = z.object({ error: z.object({ code: z.string(), message: z.string(), remedy: z.string() }) });
+const ANSWER_HEAD = Buffer.from('{"answer":');
 
-/** One attempt. Rejects with NoAnswerError, or with the RackscopeError that the handler threw. */
+/** One attempt, with the answer left as JSON. Rejects with NoAnswerError, or the RackscopeError of the handler. */
+export async function callJson(
+  bus: Bus,
+  subject: string,
+  op: string,
+  request: unknown,
+  timeoutMs: number,
+): Promise<Uint8Array> {
+  const parts = new Map<number, Uint8Array>();
+  await bus.request(subject, encodeJson({ op, request }), timeoutMs, (data) => {
+    const head = new DataView(data.buffer, data.byteOffset, data.length);
+    if (data.length < 4) return false;
+    parts.set(head.getUint16(0, true), data.subarray(4));
+    return parts.size >= head.getUint16(2, true);
+  });
+  const json = await unpack(Buffer.concat([...parts].sort(([a], [b]) => a - b).map(([, part]) => part)));
+  if (ANSWER_HEAD.equals(json.subarray(0, ANSWER_HEAD.length))) return json.subarray(ANSWER_HEAD.length, -1);
+  const { error } = decodeJson(Failure, json);
+  if (error.code === "usage") throw new UsageError(error.message, error.remedy);
+  throw new RackscopeError(error.code, error.message, error.remedy);
+}
+
+/** `callJson`, with the answer parsed. */
 export async function call<O extends Operations, K extends keyof O & string>(
   bus: Bus,
   subject: string,
@@ -39,18 +59,8 @@ export async function call<O extends Operations, K extends keyof O & string>(
   request: z.input<O[K]["request"]>,
   timeoutMs: number,
 ): Promise<z.output<O[K]["answer"]>> {
-  const parts = new Map<number, Uint8Array>();
-  await bus.request(subject, encodeJson({ op, request }), timeoutMs, (data) => {
-    const head = new DataView(data.buffer, data.byteOffset, data.length);
-    if (data.length < 4) return false;
-    parts.set(head.getUint16(0, true), data.subarray(4));
-    return parts.size >= head.getUint16(2, true);
-  });
-  const packed = Buffer.concat([...parts].sort(([a], [b]) => a - b).map(([, part]) => part));
-  const { answer, error } = decodeJson(Answer, await unpack(packed));
-  if (error?.code === "usage") throw new UsageError(error.message, error.remedy);
-  if (error) throw new RackscopeError(error.code, error.message, error.remedy);
-  return (operations[op] as O[K]).answer.parse(answer) as z.output<O[K]["answer"]>;
+  const json = await callJson(bus, subject, op, request, timeoutMs);
+  return decodeJson((operations[op] as O[K]).answer, json) as z.output<O[K]["answer"]>;
 }
 
 /** `onFault` hears of each malformed request and each handler that broke, and the caller gets an error for it. */
@@ -77,7 +87,7 @@ export function serve<O extends Operations>(
     return handler(decodeJson(operation.request, encodeJson(request ?? {})));
   }
 
-  function describe(error: unknown): z.input<typeof Answer> {
+  function describe(error: unknown): z.input<typeof Failure> {
     const known = error instanceof RackscopeError;
     if (!known || error.code === "malformed") onFault(error);
     const [code, remedy] = known ? [error.code, error.remedy] : ["internal", "Try again, and see the daemon's log."];
@@ -105,8 +115,8 @@ export function serve<O extends Operations>(
 }
 
 function wrap(answer: unknown): Uint8Array {
-  if (!(answer instanceof Uint8Array)) return encodeJson({ answer });
-  return Buffer.concat([Buffer.from('{"answer":'), answer, Buffer.from("}")]);
+  const json = answer instanceof Uint8Array ? answer : encodeJson(answer ?? null);
+  return Buffer.concat([ANSWER_HEAD, json, Buffer.from("}")]);
 }
 
 function pack(json: Uint8Array): Uint8Array | Promise<Uint8Array> {
