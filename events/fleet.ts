@@ -33,7 +33,7 @@ export const ReportDigest = z.object({
   hosts: amount,
   /** `ports` are those that count toward it, on the switch that has the most. */
   contention: z.object({ mean: amount, p90: amount, max: amount, ports: amount }).nullable(),
-  /** The workload on the most hosts, of those with 1% of the traffic or more. */
+  /** The workload on the most hosts, leaving out daemons that move next to nothing. */
   topWorkload: z.object({ workload: Text, hosts: amount }).nullable(),
   bursts: BurstTally,
   /** Bursts a second, for each port that had any. */

@@ -1,28 +1,24 @@
 import type { Command } from "commander";
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/correlation.ts";
-import { parseBitsPerSecond } from "../../events/units.ts";
-import { type InputOptions, readCaptures } from "../inputs.ts";
-import { flag, optionsOf } from "../options.ts";
+import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
+import { readCaptures } from "../inputs.ts";
+import { optionsOf } from "../options.ts";
 import { printReport } from "../report-output.ts";
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command("analyze")
     .description("correlate sample-set files or Meta's records: a report for each rack")
-    .argument("<path...>", "files, or folders of them")
-    .option(
-      "--link-speed <speed>",
-      "every port's speed (default: as sampled, and 12.5G for Meta's records)",
-      flag("--link-speed", parseBitsPerSecond),
-    )
-    .action((paths: string[], _: unknown, command: Command) => {
-      const options = optionsOf<InputOptions>(command);
-      const settings = AnalysisSettings.parse({});
-      let printed = 0;
-      for (const { scope, sets } of readCaptures(paths, options)) {
-        if (printed++ > 0 && !options.json) process.stdout.write("\n\n");
-        printReport(correlate({ ...scope, settings }, sets, { series: options.series || !options.json }), options);
-      }
-    });
+    .argument("<path...>", "files, or folders of them");
+  addAnalysisOptions(command).action(async (paths: string[]) => {
+    const options = optionsOf<AnalysisOptions>(command);
+    const settings = settingsOf(options);
+    let printed = 0;
+    for (const { scope, sets } of readCaptures(paths, options)) {
+      if (printed++ > 0 && !options.json) process.stdout.write("\n\n");
+      printReport(correlate({ ...scope, settings }, sets, { series: options.series || !options.json }), options);
+      // Reports must not pile up behind a slow reader, nor go on after `head` has left.
+      await new Promise((resolve) => process.stdout.write("", resolve));
+    }
+  });
 }

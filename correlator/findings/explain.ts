@@ -10,6 +10,7 @@ import { type Blame, blameForBursts, blameForQuietLoss } from "./noisy-neighbour
 import { type Owned, ownBursts, presencesOf } from "./owners.ts";
 import { describeQuietLoss, quietLossOf } from "./quiet-loss.ts";
 import { type Contention, findSelfContention } from "./self-contention.ts";
+import { withPortVictims } from "./shared-port.ts";
 import { describeStalls, stallsOf } from "./stalled-host.ts";
 
 const SEVERITIES: Finding["severity"][] = ["critical", "warning", "info"];
@@ -40,7 +41,7 @@ export function explain(rack: Rack): Finding[] {
   const contentions = [...selves.flatMap((self) => self ?? []), ...blames];
 
   const explainedPorts = new Set(blames.flatMap(({ ports }) => ports));
-  return ranked([
+  const findings = [
     ...contentions.map(({ finding }) => finding),
     ...findIncasts(
       rack,
@@ -55,7 +56,8 @@ export function explain(rack: Rack): Finding[] {
     ...describeQuietLoss(losses.filter((loss) => loss.faulty && !explainedPorts.has(loss.port))),
     ...[...stalls].flatMap(([port, own]) => (own.length > 0 ? describeStalls(rack, port, own) : [])),
     ...findBufferShares(rack),
-  ]);
+  ];
+  return ranked(withPortVictims(rack, findings, owned, faulty));
 }
 
 /** The bursts whose loss cannot be laid on a contention that was found. Timeouts spill its loss over the whole port. */

@@ -7,8 +7,8 @@ import { lengthUs } from "../../events/window.ts";
 import { entry, sumBy } from "../arrays.ts";
 import { histogramOf } from "./histogram.ts";
 
-/** Daemons such as sshd run on every host. Below this share of a rack's traffic, a workload is not what fills it. */
-const MIN_TRAFFIC_SHARE = 0.01;
+/** Daemons such as sshd run everywhere. A workload counts where it moves this share of an average host's traffic. */
+const MIN_TRAFFIC_SHARE = 0.05;
 
 /** `placed` gives each host's workloads where the samples do not, as in Meta's records. */
 export function digestReport(report: Report, placed: Map<string, string[]> = new Map()): ReportDigest {
@@ -27,6 +27,7 @@ export function digestReport(report: Report, placed: Map<string, string[]> = new
     contention: mean === null || p90 === null || max === null ? null : { mean, p90, max, ports },
     topWorkload: topWorkload(
       report,
+      hosts.size,
       [...placed].filter(([host]) => hosts.has(host)),
     ),
     bursts: tally(report, report.bursts),
@@ -35,7 +36,11 @@ export function digestReport(report: Report, placed: Map<string, string[]> = new
   };
 }
 
-function topWorkload({ tasks }: Report, placed: [host: string, workloads: string[]][]): ReportDigest["topWorkload"] {
+function topWorkload(
+  { tasks }: Report,
+  hostCount: number,
+  placed: [host: string, workloads: string[]][],
+): ReportDigest["topWorkload"] {
   const traffic = (task: Report["tasks"][number]): number => task.ingressBytes + (task.egressBytes ?? 0);
   const found = new Map<string, { hosts: Set<string>; bytes: number }>();
   const add = (workload: string, hosts: string[], bytes: number): void => {
@@ -43,11 +48,11 @@ function topWorkload({ tasks }: Report, placed: [host: string, workloads: string
     for (const host of hosts) own.hosts.add(host);
     own.bytes += bytes;
   };
-  const least = sumBy(tasks, traffic) * MIN_TRAFFIC_SHARE;
+  const least = Math.floor((sumBy(tasks, traffic) / Math.max(1, hostCount)) * MIN_TRAFFIC_SHARE);
   for (const task of tasks) if (isNamed(task.workload)) add(task.workload, task.hosts, traffic(task));
   for (const [host, workloads] of placed) for (const workload of workloads) add(workload, [host], least);
   const [top] = [...found]
-    .filter(([, { bytes }]) => bytes >= least)
+    .filter(([, { bytes, hosts }]) => bytes >= least * hosts.size)
     .sort(([a, x], [b, y]) => y.hosts.size - x.hosts.size || y.bytes - x.bytes || compareNames(a, b));
   return top ? { workload: top[0], hosts: top[1].hosts.size } : null;
 }

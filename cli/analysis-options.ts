@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import { analysisSettings } from "../events/analysis-config.ts";
+import type { AnalysisSettings } from "../events/correlation.ts";
+import { parseBitsPerSecond } from "../events/units.ts";
+import { readConfig } from "./config-file.ts";
+import type { InputOptions } from "./inputs.ts";
+import { flag } from "./options.ts";
+
+export interface AnalysisOptions extends InputOptions {
+  config?: string;
+}
+
+/** The flags of a command that correlates files by itself. */
+export function addAnalysisOptions(command: Command): Command {
+  return command
+    .option(
+      "--link-speed <speed>",
+      "every port's speed (default: as sampled, and 12.5G for Meta's records)",
+      flag("--link-speed", parseBitsPerSecond),
+    )
+    .option("--config <file>", "rackscope.yaml, for its thresholds and switches");
+}
+
+export function settingsOf(options: AnalysisOptions): AnalysisSettings {
+  return analysisSettings(readConfig(options.config));
+}

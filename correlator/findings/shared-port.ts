@@ -1,0 +1,78 @@
+// A victim on the culprit's own port. Retransmits are counted by port, so the sign of harm is its rate collapsing.
+import { isNamed } from "../../events/verdict.ts";
+import { listed, percent } from "../../events/wording.ts";
+import { entry, groupBy, sum } from "../arrays.ts";
+import type { Rack, RackPort } from "../rack.ts";
+import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
+import { hostsOf, type Owned } from "./owners.ts";
+
+/** A victim takes this share of line rate on average, and gets at most that share of its own rate in the bursts. */
+const MIN_LINE_SHARE = 0.02;
+const MAX_RATE_SHARE = 0.5;
+
+/** Names the victims in the findings that have a culprit already, and adds a finding for any other culprit. */
+export function withPortVictims(
+  rack: Rack,
+  findings: Weighed[],
+  owned: Owned[],
+  faulty: ReadonlySet<RackPort>,
+): Weighed[] {
+  let all = findings;
+  for (const [culprit, bursts] of groupBy(owned, ({ workload }) => workload)) {
+    const lossy = bursts.filter((one) => lostPackets(one) && !faulty.has(one.port));
+    if (!isNamed(culprit) || lossy.length < rack.scope.settings.thresholds.lossyBursts) continue;
+    const harm = harmOf(bursts, faulty, rack.scope.settings.thresholds);
+    const squeezed = harm.level === "heavy" ? mostSqueezed(rack, culprit, lossy) : undefined;
+    if (!squeezed) continue;
+    const { victim, rateShare } = squeezed;
+    const effect = `${victim} shares those ports, and fell to ${percent(rateShare)} of its usual rate in the lossy bursts.`;
+    if (findings.some((finding) => finding.culprit === culprit || finding.victim === culprit)) {
+      all = all.map((finding) =>
+        finding.culprit !== culprit || finding.victim !== undefined
+          ? finding
+          : {
+              ...finding,
+              victim,
+              message: `${finding.message} ${effect}`,
+              evidence: { ...finding.evidence, victimRateShare: rateShare },
+            },
+      );
+      continue;
+    }
+    const hosts = hostsOf(lossy);
+    all = all.concat({
+      kind: "noisy-neighbour",
+      ...graded(harm),
+      message: `${culprit}'s bursts overrun the queue of ${listed(hosts)}. ${harm.text} ${effect}`,
+      nextStep: `Move ${culprit} and ${victim} to different hosts, or pace ${culprit}.`,
+      hosts,
+      culprit,
+      victim,
+      evidence: { victimRateShare: rateShare, ...harm.evidence },
+      bytes: harm.bytes,
+    });
+  }
+  return all;
+}
+
+function mostSqueezed(rack: Rack, culprit: string, lossy: Owned[]): { victim: string; rateShare: number } | undefined {
+  const tasksOf = new Map(rack.hosts.map(({ set, tasks }) => [set, tasks]));
+  const bytes = new Map<string, { usual: number; got: number }>();
+  for (const { port, start, end } of lossy) {
+    for (const { workload, ingress, ingressBytes } of tasksOf.get(port.set) ?? []) {
+      const mean = ingressBytes / ingress.length;
+      // A workload that is silent just before the burst was not squeezed out of it.
+      const before = sum(ingress, start - rack.repairBuckets, start) / Math.max(1, rack.repairBuckets);
+      if (workload === culprit || !isNamed(workload) || mean < port.lineBytes * MIN_LINE_SHARE || before < mean / 2)
+        continue;
+      const own = entry(bytes, workload, () => ({ usual: 0, got: 0 }));
+      own.usual += mean * (end - start);
+      own.got += sum(ingress, start, end);
+    }
+  }
+  const lineBytes = lossy.reduce((total, { port, start, end }) => total + (end - start) * port.lineBytes, 0);
+  const [worst] = [...bytes]
+    .filter(([, { usual, got }]) => usual >= lineBytes * MIN_LINE_SHARE && got <= usual * MAX_RATE_SHARE)
+    .sort(([, a], [, b]) => b.usual - b.got - (a.usual - a.got));
+  return worst && { victim: worst[0], rateShare: worst[1].got / worst[1].usual };
+}

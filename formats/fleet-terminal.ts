@@ -1,0 +1,143 @@
+import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/fleet.ts";
+import { formatBytes, formatDuration } from "../events/units.ts";
+import { counted, percent } from "../events/wording.ts";
+import { type Cell, type Column, renderTable } from "./table.ts";
+import { paint, type Screen, wrap } from "./text.ts";
+
+const BARS = "▁▂▃▄▅▆▇█";
+const BAR_WIDTH = 40;
+const TREND_POINTS = 12;
+const BURST_COLUMNS = right("BURSTS", "CONTENDED", "LOSSY", "LENGTH", "VOLUME", "A SECOND");
+
+/** Fleet statistics for people, with at most `rows` racks and workloads. There is no newline at the end. */
+export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen): string {
+  const table = (columns: Column[], cells: Cell[][]): string[] => {
+    const [titles = "", ...lines] = renderTable(columns, cells).split("\n");
+    return lines.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
+  };
+  const byName = new Map(fleet.racks.map((rack) => [rack.rack, rack]));
+  const lossiest = fleet.lossiestRacks.flatMap((name) => byName.get(name) ?? []);
+  const withTrend = fleet.racks.some((rack) => rack.trend.length > 1);
+  const racks = (title: string, all: FleetRack[]): string[] =>
+    table(
+      [
+        { title, maxWidth: 24 },
+        ...right("CONTENTION"),
+        ...(withTrend ? ["TREND"] : []),
+        ...BURST_COLUMNS,
+        { title: "TOP WORKLOAD", maxWidth: 32 },
+      ],
+      all
+        .slice(0, rows)
+        .map((rack) => [
+          rack.rack,
+          rack.contention && `${rack.highlyContended ? "high " : ""}${rack.contention.mean.toFixed(2)}`,
+          ...(withTrend ? [trend(rack)] : []),
+          ...burstCells(rack.bursts),
+          rack.topWorkload && `${percent(rack.topWorkload.hostShare)} ${rack.topWorkload.workload}`,
+        ]),
+    );
+  const classes = [
+    ["highly contended", fleet.classes.highlyContended],
+    ["others", fleet.classes.others],
+  ] as const;
+  const note =
+    "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. TOP WORKLOAD is a share of the hosts.";
+  const sections = [
+    opening(fleet, screen),
+    table(["MEAN CONTENTION", "RACKS", ""], histogram(fleet)),
+    table(["DISTRIBUTION", ...right("P50", "P75", "P90", "P99", "MAX")], distributions(fleet)),
+    table(
+      ["CLASS", "RACKS", ...BURST_COLUMNS, ...right("TOP WORKLOAD")],
+      classes
+        .filter(([, { racks }]) => racks > 0)
+        .map(([name, { racks, bursts, topWorkloadShare }]) => [
+          name,
+          racks,
+          ...burstCells(bursts),
+          share(topWorkloadShare?.p50 ?? null),
+        ]),
+    ),
+    racks("MOST CONTENDED", fleet.racks),
+    lossiest.length > 1 ? racks("MOST LOSSY", lossiest) : [],
+    table(
+      [{ title: "WORKLOAD", maxWidth: 40 }, "CAPTURES", "BLAMED IN", ...BURST_COLUMNS],
+      fleet.workloads
+        .slice(0, rows)
+        .map(({ workload, captures, blamed, bursts }) => [workload, captures, blamed, ...burstCells(bursts)]),
+    ),
+    wrap(note, screen.columns).map((line) => paint(screen, "dim", line)),
+  ];
+  return sections.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n");
+}
+
+function opening(fleet: FleetSummary, screen: Screen): string[] {
+  const { highlyContended: high, classes, bursts } = fleet;
+  const known = classes.highlyContended.racks + classes.others.racks;
+  const rule = `mean contention of ${percent(high.portShare)} of the ports or more, and p90 of ${high.p90} or more`;
+  const headline =
+    high.share === null
+      ? "Contention is unknown: no clock has an error bound."
+      : `${high.racks} of ${counted(known, "rack")} (${percent(high.share)}) ${high.racks === 1 || known === 1 ? "is" : "are"} highly contended: ${rule}.`;
+  const details = [
+    `${counted(fleet.captures, "capture")} from ${fleet.from?.slice(0, 19)}Z to ${fleet.to?.slice(0, 19)}Z, with ${counted(bursts.count, "burst")}.`,
+    bursts.contendedShare === null ? [] : `${percent(bursts.contendedShare)} were contended.`,
+    bursts.lossyShare === null ? [] : `${percent(bursts.lossyShare)} were lossy.`,
+    fleet.simulated ? "Includes simulated data." : [],
+    fleet.capturesLeftOut > 0 ? `${counted(fleet.capturesLeftOut, "capture")} left out: too many racks.` : [],
+  ].flat();
+  return [
+    ...wrap(headline, screen.columns).map((line) => paint(screen, "bold", line)),
+    ...wrap(details.join(" "), screen.columns),
+  ];
+}
+
+function histogram({ contentionHistogram: bins }: FleetSummary): Cell[][] {
+  const most = Math.max(...bins.map((bin) => bin.racks));
+  return bins.slice(0, bins.findLastIndex((bin) => bin.racks > 0) + 1).map(({ below, racks }, i) => {
+    const from = bins[i - 1]?.below ?? 0;
+    return [
+      below === null ? `${from} or more` : `${from} to ${below}`,
+      racks,
+      "█".repeat(Math.ceil((racks / most) * BAR_WIDTH)),
+    ];
+  });
+}
+
+function distributions(fleet: FleetSummary): Cell[][] {
+  const all: [string, Quantiles, (value: number) => string][] = [
+    ["mean contention of a rack", fleet.contention, (value) => value.toFixed(2)],
+    ["top workload's share of hosts", fleet.topWorkloadShare, percent],
+    ["burst length", fleet.bursts.lengthUs, formatDuration],
+    ["burst volume", fleet.bursts.volumeBytes, formatBytes],
+    ["bursts a second on a port", fleet.burstsPerSecond, String],
+  ];
+  return all.flatMap(([name, at, format]) =>
+    at ? [[name, ...[at.p50, at.p75, at.p90, at.p99, at.max].map(format)]] : [],
+  );
+}
+
+function burstCells({ count, contendedShare, lossyShare, lengthUs, volumeBytes, perSecond }: BurstFigures): Cell[] {
+  return [
+    count.toLocaleString("en-US"),
+    share(contendedShare),
+    share(lossyShare),
+    lengthUs && formatDuration(lengthUs.p50),
+    volumeBytes && formatBytes(volumeBytes.p50),
+    perSecond?.toFixed(1),
+  ];
+}
+
+function trend(rack: FleetRack): string {
+  const points = rack.trend.slice(-TREND_POINTS).map((point) => point.contention);
+  const most = Math.max(1, ...points.map((point) => point ?? 0));
+  return points.map((point) => (point === null ? " " : BARS[Math.round((point / most) * (BARS.length - 1))])).join("");
+}
+
+function share(value: number | null): Cell {
+  return value === null ? null : percent(value);
+}
+
+function right(...titles: string[]): Column[] {
+  return titles.map((title) => ({ title, align: "right" }));
+}
