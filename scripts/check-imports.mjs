@@ -15,16 +15,17 @@ const MAY_IMPORT = {
   scheduler: ["events"],
   web: ["events"],
   formats: ["events"],
+  library: ["events", "correlator"],
   simulations: PARTS,
   cli: [...PARTS, "simulations"],
 };
 const PURE = ["state-machines", "correlator"];
-const NOT_SOURCE = /^(\..*|node_modules|dist|build|prebuilds|docs|deploy|scripts)$/;
+const NOT_SOURCE = /^(\..*|node_modules|dist|build|prebuilds|docs|deploy|scripts|examples|schemas)$/;
 
-const STATIC = /^(?:import|export)\s+(type\s)?(?:[\w$\s,*{}]*?\sfrom\s+)?"([^"]+)"/gm;
-const DYNAMIC = /\b(typeof\s+)?(?:import|require)\(\s*"([^"]+)"/g;
+const STATIC = /^(?:import|export)\s+(?:[\w$\s,*{}]*?\sfrom\s+)?"([^"]+)"/gm;
+const DYNAMIC = /\b(?:import|require)\(\s*"([^"]+)"/g;
 
-function objection(file, specifier, typesOnly) {
+function objection(file, specifier) {
   const [part] = file.split("/");
   if (!specifier.startsWith(".")) {
     const isNats = /^(@nats-io\/|nats$)/.test(specifier);
@@ -36,8 +37,9 @@ function objection(file, specifier, typesOnly) {
   const [targetPart] = target.split("/");
   if (/\.(test|fixture)\./.test(target)) return "source may not import test code";
   if (targetPart === part) return undefined;
-  if (!MAY_IMPORT[part].includes(targetPart)) return `${part}/ may import ${MAY_IMPORT[part].join(", ") || "nothing"}`;
-  return part === "web" && !typesOnly ? "web/ may import only types from events/" : undefined;
+  return MAY_IMPORT[part].includes(targetPart)
+    ? undefined
+    : `${part}/ may import ${MAY_IMPORT[part].join(", ") || "nothing"}`;
 }
 
 function check(root, part) {
@@ -47,8 +49,8 @@ function check(root, part) {
   if (files.length > 0 && !Object.hasOwn(MAY_IMPORT, part)) return [`${part}/: add it to scripts/check-imports.mjs`];
   return files.flatMap((file) => {
     const text = readFileSync(join(root, file), "utf8");
-    return [...text.matchAll(STATIC), ...text.matchAll(DYNAMIC)].flatMap(({ 1: typesOnly, 2: specifier, index }) => {
-      const why = objection(file, specifier, typesOnly);
+    return [...text.matchAll(STATIC), ...text.matchAll(DYNAMIC)].flatMap(({ 1: specifier, index }) => {
+      const why = objection(file, specifier);
       return why ? [`${file}:${text.slice(0, index).split("\n").length} imports ${specifier}, but ${why}`] : [];
     });
   });

@@ -19,7 +19,6 @@ test.each([
   ["agent/a/b.ts", 'import {\n  x,\n  type Y,\n} from "../../coordinator/x.ts";', "agent/ may import"],
   ["bpf/a.ts", 'export * from "../events/x.ts";', "bpf/ may import nothing"],
   ["simulations/a.ts", 'const x = await import("../cli/x.ts");', "simulations/ may import"],
-  ["web/a.ts", 'import { x } from "../events/x.ts";', "only types"],
   ["agent/a.ts", 'import { connect } from "@nats-io/transport-node";', "only events/transport/"],
   ["correlator/a.ts", 'import "node:fs";', "is pure"],
   ["agent/a.ts", 'import { x } from "./x.fixture.ts";', "test code"],

@@ -40,7 +40,11 @@ function scenarioNamed(typed: string): ScenarioEntry {
 
 async function play(entry: ScenarioEntry, options: CommonOptions): Promise<void> {
   const { openLab } = await import("../../simulations/lab/lab.ts");
-  const { printReport } = await import("../report-output.ts");
+  const { currentScreen, printReport } = await import("../report-output.ts");
+  const { wrap } = await import("../../formats/text.ts");
+  const { columns } = currentScreen();
+  // A table's lines fit, and wrapping would close up their gaps.
+  const fit = (line: string): string[] => (line.length > columns ? wrap(line, columns) : [line]);
   const scenario = await entry.load();
   const lab = openLab();
   try {
@@ -48,7 +52,7 @@ async function play(entry: ScenarioEntry, options: CommonOptions): Promise<void>
       progress("");
       if ("report" in output) printReport(output.report, options);
       else if (options.json) output.documents?.forEach(printJson);
-      else process.stdout.write(`${output.text}\n\n`);
+      else process.stdout.write(`${output.text.split("\n").flatMap(fit).join("\n")}\n\n`);
     }
   } finally {
     progress("");

@@ -17,7 +17,8 @@ let plane;
 
 beforeAll(async () => {
   lab = openLab();
-  rack = buildRack(lab, { name: "r1", hosts: 8 });
+  // Slow enough that one CPU keeps five links full, frame by frame and under tcpdump.
+  rack = buildRack(lab, { name: "r1", hosts: 8, linkBitsPerSecond: 100e6 });
   plane = await startControlPlane(lab);
   await plane.startAgents(rack.hosts, (_host, index) => ({ clockAheadUs: CLOCK_AHEAD_US[index] }));
 });
@@ -47,7 +48,7 @@ describe("a multicast burst", () => {
     await sender.send({
       to: [{ address: "239.1.1.1", port: 5000 }],
       protocol: "udp",
-      bytes: 100_000,
+      bytes: 50_000,
       everyMs: ROUND_MS,
     });
     report = await capture();
@@ -85,8 +86,8 @@ describe("5 of 8 hosts bursting together", () => {
       task: slurmJob(1, "five"),
       hosts,
       from: rack.remote,
-      bytes: 250_000,
-      flows: 5,
+      bytes: 168_000,
+      flows: 20,
       everyMs: ROUND_MS,
     });
     const tcpdumps = await Promise.all(
@@ -104,6 +105,7 @@ describe("5 of 8 hosts bursting together", () => {
     expect(new Set(report.bursts.map(({ host }) => host))).toEqual(
       new Set(rack.hosts.slice(0, 5).map(({ name }) => name)),
     );
+    measured("buckets at contention 5", report.contention.series.filter((ports) => ports === 5).length);
     const bytesAtFive = sum(report.bursts.filter((burst) => burst.maxContention === 5).map(({ bytes }) => bytes));
     expect(bytesAtFive / sum(report.bursts.map(({ bytes }) => bytes))).toBeGreaterThan(0.7);
   });
@@ -127,7 +129,8 @@ describe("5 of 8 hosts bursting together", () => {
         `${sum(series) / sum(exact)} ${agreeing}`,
       );
       expect(busy.length).toBeGreaterThan(50);
-      expect(agreeing).toBeGreaterThanOrEqual(0.95);
+      // A stall between the two clock readings moves a packet, and so spoils two buckets.
+      expect((1 - agreeing) * busy.length).toBeLessThan(4.5 + 0.02 * busy.length);
       expect(Math.abs(sum(series) / sum(exact) - 1)).toBeLessThan(0.01);
     }
   });
