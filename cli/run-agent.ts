@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { type Agent, startAgent } from "../agent/agent.ts";
 import { DEFAULT_DUTY_CYCLE } from "../agent/duty-cycle.ts";
+import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "../agent/history/history.ts";
+import { HistoryStore } from "../agent/history/store.ts";
 import { openHostSampler } from "../agent/host-sampler.ts";
 import { openSpool } from "../agent/spool.ts";
 import { systemClock } from "../events/runtime/clock.ts";
@@ -14,6 +16,9 @@ export interface AgentOptions extends HostOptions {
   nodeName?: string;
   stateDir?: string;
   dutyCycle?: number;
+  history?: boolean;
+  historyPeriod?: number;
+  historySize?: number;
 }
 
 /** Starts this host's agent, or throws where it cannot sample. `stop` leaves the connection open. */
@@ -23,10 +28,13 @@ export async function runAgent(options: AgentOptions, { bus }: Pick<Connection, 
   const sampler = await openHostSampler(settings, log);
   // By host, so that a renamed host never delivers sets under a name that is no longer its own.
   const folder = join(options.stateDir ?? defaultStateDir("agent"), token(host).slice(0, 200));
+  const store = await HistoryStore.open(join(folder, "history"), options.historySize ?? DEFAULT_HISTORY_BYTES);
   const spool = openSpool(join(folder, "spool"), log);
   const clock = { ...systemClock, nowUs: () => systemClock.nowUs() + clockShiftUs };
   const { nodeName, dutyCycle = DEFAULT_DUTY_CYCLE } = options;
   const agent = startAgent({ host, rack, nodeName, dutyCycle, bus, clock, random: Math.random, log, sampler, spool });
+  const periodUs = options.history === false ? null : (options.historyPeriod ?? DEFAULT_HISTORY_PERIOD_US);
+  const stopHistory = startHistory({ host, bus, clock, random: Math.random, log, agent, store, periodUs });
   log.info(
     { host, rack, ports: sampler.ports(), clock: sampler.clock(), spooled: spool.ids().length },
     "agent started",
@@ -34,6 +42,7 @@ export async function runAgent(options: AgentOptions, { bus }: Pick<Connection, 
   return {
     ...agent,
     stop() {
+      stopHistory();
       agent.stop();
       sampler.close();
       log.info({ ...agent.stats() }, "agent stopped");

@@ -21,7 +21,7 @@ export function checkWritable(path: string): void {
 }
 
 /** Prints one host's report, and saves its sample set where `out` asks for it. A failed save still prints. */
-export async function showSampleSet(set: SampleSet, options: CommonOptions & { out?: string }): Promise<void> {
+export function showSampleSet(set: SampleSet, options: CommonOptions & { out?: string }): void {
   const { captureId, rack, startUs, intervalUs, buckets } = set;
   const window = { startUs, intervalUs, buckets };
   const scope = { captureId, revision: 1, rack, window, absent: [], settings: AnalysisSettings.parse({}) };

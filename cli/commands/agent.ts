@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { UsageError } from "../../events/errors.ts";
+import { parseBytes, parseDurationUs } from "../../events/units.ts";
 import { addHostOptions, addPlaceOptions, samplerOptionsOf } from "../host-options.ts";
 import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
 import type { AgentOptions } from "../run-agent.ts";
@@ -16,6 +17,17 @@ export function register(program: Command): void {
     .addOption(
       daemonOption("--duty-cycle <percent>", "the most of any hour to spend sampling (default: 50%)").argParser(
         flag("--duty-cycle", parseShare),
+      ),
+    )
+    .addOption(daemonOption("--no-history", "take no samples of this host's own"))
+    .addOption(
+      daemonOption("--history-period <duration>", "the mean time between those samples (default: 10m)").argParser(
+        flag("--history-period", parsePeriodUs),
+      ),
+    )
+    .addOption(
+      daemonOption("--history-size <size>", "the most disk for a week of them (default: 256MB)").argParser(
+        flag("--history-size", parseHistoryBytes),
       ),
     )
     .action(() => run(command));
@@ -41,6 +53,18 @@ async function run(command: Command): Promise<void> {
     agent.stop();
     await link.close();
   }
+}
+
+function parsePeriodUs(text: string): number {
+  const periodUs = parseDurationUs(text);
+  if (periodUs >= 1e6 && periodUs <= 86_400e6) return periodUs;
+  throw new UsageError(`A period of ${text} is out of range.`, "Choose from 1s to 1d, or give --no-history.");
+}
+
+function parseHistoryBytes(text: string): number {
+  const bytes = parseBytes(text);
+  if (bytes >= 1e6) return bytes;
+  throw new UsageError(`A size of ${text} may not hold one run.`, "Give 1MB or more, or --no-history.");
 }
 
 function parseShare(text: string): number {

@@ -23,7 +23,7 @@ export function register(program: Command): void {
       const options = optionsOf<SampleOptions>(command);
       const { checkWritable, showSampleSet } = await import("../sample-output.ts");
       if (options.out !== undefined) checkWritable(options.out);
-      await showSampleSet(await sample(options), options);
+      showSampleSet(await sample(options), options);
     });
 }
 

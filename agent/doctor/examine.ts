@@ -1,0 +1,103 @@
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { probeKernel } from "../../bpf/index.ts";
+import { silentLogger } from "../../events/runtime/logger.ts";
+import { formatBitsPerSecond } from "../../events/units.ts";
+import { onGrid } from "../../events/window.ts";
+import { listFolder, readText } from "../files.ts";
+import { resolveCgroupRoot } from "../host/cgroup-root.ts";
+import { readStatistic, resolvePorts } from "../host/interfaces.ts";
+import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../host-sampler.ts";
+import { type Check, cgroupCheck, clockCheck, failed, hookCheck, namesCheck, ok, rdmaCheck } from "./verdicts.ts";
+
+const TRIAL = { intervalUs: 1000, buckets: 1000 };
+const LEAD_MS = 400;
+/** The interface's counters are read this far inside the window, so that the hook must have seen all they count. */
+const MARGIN_MS = 50;
+const MAX_PROCESSES = 10_000;
+const RDMA_DEVICES = "/sys/class/infiniband";
+const WAYS = [
+  ["ingress", "ingressBytes", "rx_bytes"],
+  ["egress", "egressBytes", "tx_bytes"],
+] as const;
+
+/** Checks what an agent with these options would need. Where it could sample, it samples one second. */
+export async function examineHost(options: HostSamplerOptions): Promise<Check[]> {
+  const checks = [
+    attempt("kernel", () => {
+      const probe = probeKernel();
+      if (!probe.usable) throw probe.error;
+      return ok("kernel", `The programs load, and attach with ${probe.hook}.`);
+    }),
+    attempt("ports", () => {
+      const ports = resolvePorts(options).map(
+        (port) => `${port.interface} at ${formatBitsPerSecond(port.linkBitsPerSecond)} to switch ${port.switch}`,
+      );
+      return ok("ports", `${ports.join("; ")}.`);
+    }),
+    attempt("cgroups", () => cgroupCheck(resolveCgroupRoot(options.cgroupRoot), memberships())),
+    namesCheck(BigInt(`0x${/^CapEff:\s*(\w+)/m.exec(readText("/proc/self/status") ?? "")?.[1] ?? 0}`)),
+  ];
+  if (checks.some(({ status }) => status === "fail")) return checks;
+  let sampler: HostSampler | undefined;
+  try {
+    sampler = await openHostSampler(options, silentLogger);
+    checks.push(clockCheck(sampler.clock()));
+    checks.push(...(await trial(sampler, options.clockShiftUs)));
+  } catch (error) {
+    checks.push(failed("sampling", error));
+  } finally {
+    sampler?.close();
+  }
+  return checks;
+}
+
+async function trial(sampler: HostSampler, clockShiftUs: number): Promise<Check[]> {
+  const startMs = performance.now() + LEAD_MS;
+  const endMs = startMs + (TRIAL.intervalUs * TRIAL.buckets) / 1000;
+  const nowUs = Date.now() * 1000 + clockShiftUs + (sampler.clock().offsetUs ?? 0);
+  const window = { ...TRIAL, startUs: onGrid(nowUs + LEAD_MS * 1000, TRIAL.intervalUs) };
+  const ports = sampler.ports().map((port) => port.interface);
+  const countersAt = async (atMs: number): Promise<(number | null)[][]> => {
+    await delay(atMs - performance.now());
+    const counters = ports.map((port) => WAYS.map(([, , statistic]) => readStatistic(port, statistic)));
+    return performance.now() < endMs ? counters : [];
+  };
+  const rdmaBefore = rdmaBytes();
+  const [set, before, after] = await Promise.all([
+    sampler.sample("doctor", window, new AbortController().signal),
+    countersAt(startMs + MARGIN_MS),
+    countersAt(endMs - MARGIN_MS),
+  ]);
+  const hooks = set.ports.flatMap((port, at) =>
+    WAYS.map(([way, counter], index) => {
+      const [from, to] = [before[at]?.[index] ?? null, after[at]?.[index] ?? null];
+      const seen = port.series[counter]?.reduce((sum, bytes) => sum + bytes, 0) ?? 0;
+      return hookCheck(port.interface, way, seen, from === null || to === null ? null : to - from);
+    }),
+  );
+  const moved = [...rdmaBytes()].map(([device, bytes]) => [device, bytes - (rdmaBefore.get(device) ?? bytes)] as const);
+  return [...hooks, rdmaCheck(new Map(moved))];
+}
+
+function rdmaBytes(): Map<string, number> {
+  const bytesOf = (ports: string): number =>
+    listFolder(ports)
+      .flatMap((port) => ["port_rcv_data", "port_xmit_data"].map((name) => join(ports, port, "counters", name)))
+      // They count words of four bytes.
+      .reduce((sum, counter) => sum + 4 * (Number(readText(counter)) || 0), 0);
+  return new Map(listFolder(RDMA_DEVICES).map((device) => [device, bytesOf(join(RDMA_DEVICES, device, "ports"))]));
+}
+
+function memberships(): string[] {
+  const pids = listFolder("/proc").filter((entry) => /^\d+$/.test(entry));
+  return pids.slice(-MAX_PROCESSES).map((pid) => readText(`/proc/${pid}/cgroup`) ?? "");
+}
+
+function attempt(check: string, run: () => Check): Check {
+  try {
+    return run();
+  } catch (error) {
+    return failed(check, error);
+  }
+}

@@ -1,0 +1,110 @@
+// From what was found on a host to what its operator is told. Pure.
+import { messageOf } from "../../events/errors.ts";
+import type { ClockReading } from "../../events/sample-set.ts";
+import { formatBytes, formatDuration } from "../../events/units.ts";
+
+export interface Check {
+  check: string;
+  /** With `fail` the host cannot sample. With `warn` it can, and reports will lack something. */
+  status: "ok" | "warn" | "fail";
+  message: string;
+  remedy: string | null;
+}
+
+/** Less than this says nothing about a hook. */
+const ENOUGH_BYTES = 100_000;
+/** Drivers differ in which headers they count, and when. */
+const SEEN_SHARE = 0.8;
+/** Half of the default bucket: above it, certain contention loses a bucket at each end of a burst. */
+const GOOD_CLOCK_US = 500;
+
+const CLOCK_REMEDIES: Record<ClockReading["status"], string> = {
+  synchronised: "Point every host of the rack at one nearby server in chrony.conf, then: systemctl restart chrony",
+  absent: "Install chrony (apt install chrony), or under PTP state the bound with --clock-error.",
+  hung: "Run: systemctl restart chrony",
+  unsynchronised: "Give chrony a server that it can reach. To see which answer: chronyc sources -v",
+  stale: "chrony has lost its server. To see which answer: chronyc sources -v",
+  stepped: "Find what sets the clock: journalctl -g 'clock|time'",
+};
+
+export function ok(check: string, message: string): Check {
+  return { check, status: "ok", message, remedy: null };
+}
+
+export function warn(check: string, message: string, remedy: string): Check {
+  return { check, status: "warn", message, remedy };
+}
+
+export function failed(check: string, error: unknown, status: Check["status"] = "fail"): Check {
+  const remedy = error instanceof Error && "remedy" in error ? String(error.remedy) : "Run rackscope doctor again.";
+  return { check, status, message: messageOf(error), remedy };
+}
+
+export function clockCheck({ source, status, errorUs, server }: ClockReading): Check {
+  const remedy = CLOCK_REMEDIES[status];
+  if (errorUs === null) {
+    return warn(
+      "clock",
+      `chrony is ${status}: with no bound on its clock, this host is left out of contention.`,
+      remedy,
+    );
+  }
+  const against = server ? `, and ${formatDuration(server.errorUs)} of its server` : "";
+  const bound = `within ${formatDuration(errorUs)} of UTC${against}`;
+  if (source === "stated") return ok("clock", `Stated to be ${bound}.`);
+  if (status !== "synchronised")
+    return warn("clock", `chrony is ${status}. By ${source}, the clock is ${bound}.`, remedy);
+  return Math.min(errorUs, server?.errorUs ?? errorUs) < GOOD_CLOCK_US
+    ? ok("clock", `chrony has it ${bound}.`)
+    : warn("clock", `chrony has it only ${bound}, so contention in 1 ms buckets is uncertain.`, remedy);
+}
+
+/** `countedBytes` is the interface's own count within the hook's window, or null where it could not be had. */
+export function hookCheck(port: string, way: "ingress" | "egress", seen: number, countedBytes: number | null): Check {
+  const check = `${port} ${way}`;
+  if (countedBytes === null || countedBytes < ENOUGH_BYTES) {
+    return ok(check, `The hook saw ${formatBytes(seen)}; too little was counted to compare it with the interface.`);
+  }
+  const message = `The hook saw ${formatBytes(seen)} while the interface counted ${formatBytes(countedBytes)}`;
+  if (seen >= countedBytes * SEEN_SHARE) return ok(check, `${message}.`);
+  const remedy = `Look for XDP, AF_XDP or offloaded flows: ip -d link show ${port}; bpftool net show dev ${port}`;
+  return warn(check, `${message}, so some traffic bypasses it.`, remedy);
+}
+
+/** `movedBytes` is what each RDMA device moved during the trial window. */
+export function rdmaCheck(movedBytes: Map<string, number>): Check {
+  const remedy = "Only the kernel's traffic is sampled. Watch RDMA beside it with: rdma statistic show";
+  const busy = [...movedBytes].filter(([, bytes]) => bytes >= ENOUGH_BYTES);
+  if (busy.length > 0) {
+    const moved = busy.map(([device, bytes]) => `${device} moved ${formatBytes(bytes)}`).join(", ");
+    return warn("rdma", `${moved} past the hook: a port may look idle while RDMA fills it.`, remedy);
+  }
+  if (movedBytes.size === 0) return ok("rdma", "There is no RDMA device.");
+  return warn("rdma", `${[...movedBytes.keys()].join(", ")} is idle now, but RDMA would bypass the hook.`, remedy);
+}
+
+/** `memberships` is /proc/PID/cgroup for each of some processes. */
+export function cgroupCheck(root: string | null, memberships: string[]): Check {
+  const remedy = "Boot with systemd.unified_cgroup_hierarchy=1, and set the scheduler to cgroup v2.";
+  if (!root) return warn("cgroups", "cgroup v2 is not mounted, so no task can be named.", remedy);
+  const hidden = memberships.filter((text) => {
+    const unified = /^0::(.*)$/m.exec(text)?.[1];
+    const placed = [...text.matchAll(/^[1-9]\d*:[^:]*:(.*(?:slurm|kubepods|docker|libpod).*)$/gm)];
+    return placed.length > 0 && placed.every(([, path]) => path !== unified);
+  });
+  return hidden.length === 0
+    ? ok("cgroups", `Tasks are named from ${root}.`)
+    : warn("cgroups", `cgroup v1 hides the job or container of ${hidden.length} of this host's processes.`, remedy);
+}
+
+/** `capabilities` is CapEff. */
+export function namesCheck(capabilities: bigint): Check {
+  const has = (bit: bigint): boolean => ((capabilities >> bit) & 1n) === 1n;
+  const [dacOverride, dacReadSearch, sysPtrace] = [has(1n), has(2n), has(19n)];
+  if (sysPtrace && (dacOverride || dacReadSearch)) return ok("names", "Slurm's job names and pods' names can be read.");
+  return warn(
+    "names",
+    "Slurm workloads are named by user alone, and pods may be named by uid.",
+    "Add to the agent's unit: AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_READ_SEARCH",
+  );
+}

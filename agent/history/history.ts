@@ -1,0 +1,74 @@
+import { AGENT_API, type HistoryState } from "../../events/agent-api.ts";
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import type { Cancel } from "../../events/runtime/clock.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { serve } from "../../events/transport/rpc.ts";
+import { DEFAULT_GRID } from "../../events/window.ts";
+import type { Agent } from "../agent.ts";
+import { type AgentDeps, jittered } from "../deps.ts";
+import type { HistoryStore } from "./store.ts";
+
+export const DEFAULT_HISTORY_PERIOD_US = 600_000_000;
+export const DEFAULT_HISTORY_BYTES = 256_000_000;
+
+const INTERVALS_US = [100, 1000, 10_000];
+
+export interface HistoryDeps extends Pick<AgentDeps, "host" | "bus" | "clock" | "random" | "log"> {
+  agent: Pick<Agent, "sampleAlone">;
+  store: HistoryStore;
+  /** The mean time between runs, or null to serve old runs and take no new ones. */
+  periodUs: number | null;
+}
+
+/** Samples this host on a schedule of its own, and answers `rackscope history`. */
+export function startHistory({ host, bus, clock, random, log, agent, store, periodUs }: HistoryDeps): Cancel {
+  let state: HistoryState = periodUs === null ? "off" : "recording";
+  let runs = 0;
+  let stopped = false;
+  let cancel: Cancel = () => {};
+
+  function schedule(): void {
+    if (!stopped && periodUs !== null) cancel = clock.after(jittered(periodUs / 1000, random), run);
+  }
+
+  async function run(): Promise<void> {
+    try {
+      await store.makeRoom(clock.nowUs());
+      const intervalUs = INTERVALS_US[runs % INTERVALS_US.length] ?? DEFAULT_GRID.intervalUs;
+      const set = await agent.sampleAlone({ ...DEFAULT_GRID, intervalUs }).catch((error: unknown) => {
+        log.warn({ error: messageOf(error) }, "a run of the host's own history failed");
+      });
+      runs++;
+      if (set) await store.add(set);
+      if (state === "no-room") log.info({}, "history has room again");
+      state = "recording";
+    } catch (error) {
+      const remedy = "Free some space under --state-dir. Captures go on meanwhile.";
+      if (state !== "no-room") log.warn({ error: messageOf(error), remedy }, "history has stopped");
+      state = "no-room";
+    }
+    schedule();
+  }
+
+  const unsubscribe = serve(
+    bus,
+    SUBJECTS.agentApi(host),
+    AGENT_API,
+    {
+      history: ({ sinceUs }) => ({ state, runs: store.list(sinceUs) }),
+      async historyRun({ captureId }) {
+        const bytes = await store.read(captureId);
+        if (bytes) return { sampleSet: bytes.toString("base64") };
+        const remedy = `List its runs with: rackscope history ${host}`;
+        throw new RackscopeError("unknown-run", `${host} has no run ${captureId}.`, remedy);
+      },
+    },
+    (error) => log.warn({ error: messageOf(error) }, "could not answer a request"),
+  );
+  schedule();
+  return () => {
+    stopped = true;
+    cancel();
+    unsubscribe();
+  };
+}

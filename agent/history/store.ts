@@ -1,0 +1,98 @@
+import { mkdir, readFile, rm, stat, statfs } from "node:fs/promises";
+import { join } from "node:path";
+import type { HistoryRun } from "../../events/agent-api.ts";
+import { encodeSampleSet, SAMPLE_SET_EXTENSION } from "../../events/sample-codec.ts";
+import type { SampleSet } from "../../events/sample-set.ts";
+import { formatTime } from "../../events/units.ts";
+import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../files.ts";
+
+const KEPT_US = 7 * 86_400 * 1_000_000;
+const MAX_RUNS = 20_000;
+/** History leaves this much of a disk to the spool and to everything else, or a tenth of a small one. */
+const RESERVE_BYTES = 256_000_000;
+/** The name holds all that a listing shows, so that no file is opened for one. */
+const FILE_NAME = /^(\d{1,16})\.(\d+)us\.(\d+)\.(\d+)pct\.([\w-]+)\.rss$/;
+
+interface Entry {
+  file: string;
+  startUs: number;
+  run: HistoryRun;
+}
+
+/** A week of a host's own runs, each an ordinary sample-set file, within a size cap. */
+export class HistoryStore {
+  /** Oldest first. */
+  private readonly entries: Entry[] = [];
+  private readonly folder: string;
+  private readonly capBytes: number;
+
+  private constructor(folder: string, capBytes: number) {
+    this.folder = folder;
+    this.capBytes = capBytes;
+  }
+
+  static async open(folder: string, capBytes: number): Promise<HistoryStore> {
+    const store = new HistoryStore(folder, capBytes);
+    for (const file of listFolder(folder).sort()) {
+      const path = join(folder, file);
+      if (file.endsWith(PARTIAL_EXTENSION)) await rm(path).catch(() => {});
+      const stats = await stat(path).catch(() => null);
+      if (stats) store.enter(file, stats.size);
+    }
+    return store;
+  }
+
+  /** Newest first. */
+  list(sinceUs: number): HistoryRun[] {
+    return this.entries.flatMap(({ startUs, run }) => (startUs >= sinceUs ? [run] : [])).reverse();
+  }
+
+  async read(captureId: string): Promise<Buffer | null> {
+    const entry = this.entries.find(({ run }) => run.captureId === captureId);
+    return entry ? readFile(join(this.folder, entry.file)).catch(() => null) : null;
+  }
+
+  /** Drops what has expired, and throws where the disk has no room for more. */
+  async makeRoom(nowUs: number): Promise<void> {
+    await this.trim(nowUs);
+    await mkdir(this.folder, { recursive: true });
+    const { bavail, blocks, bsize } = await statfs(this.folder);
+    if (bavail * bsize < Math.min(RESERVE_BYTES, (blocks * bsize) / 10)) throw new Error("the disk is nearly full");
+  }
+
+  async add(set: SampleSet): Promise<void> {
+    const bytes = encodeSampleSet(set);
+    const { startUs, intervalUs, buckets, captureId } = set;
+    const file = `${startUs}.${intervalUs}us.${buckets}.${peakPercent(set)}pct.${captureId}${SAMPLE_SET_EXTENSION}`;
+    await writeAtomically(join(this.folder, file), bytes);
+    this.enter(file, bytes.length);
+    await this.trim(startUs);
+  }
+
+  private enter(file: string, bytes: number): void {
+    const [, start, interval, buckets, peak, captureId] = FILE_NAME.exec(file) ?? [];
+    if (!captureId) return;
+    const startUs = Number(start);
+    const grid = { intervalUs: Number(interval), buckets: Number(buckets) };
+    const run = { captureId, start: formatTime(startUs), ...grid, peakIngressPercent: Number(peak), bytes };
+    this.entries.push({ file, startUs, run });
+  }
+
+  private async trim(nowUs: number): Promise<void> {
+    let bytes = this.entries.reduce((sum, { run }) => sum + run.bytes, 0);
+    for (let oldest = this.entries[0]; oldest; oldest = this.entries[0]) {
+      if (bytes <= this.capBytes && this.entries.length <= MAX_RUNS && oldest.startUs >= nowUs - KEPT_US) return;
+      await rm(join(this.folder, oldest.file), { force: true });
+      this.entries.shift();
+      bytes -= oldest.run.bytes;
+    }
+  }
+}
+
+function peakPercent({ ports, intervalUs }: SampleSet): number {
+  const shares = ports.map(({ series, linkBitsPerSecond }) => {
+    const peakBytes = series.ingressBytes?.reduce((most, bytes) => Math.max(most, bytes), 0) ?? 0;
+    return (peakBytes * 8e6) / (linkBitsPerSecond * intervalUs);
+  });
+  return Math.round(100 * Math.max(...shares));
+}

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { type Check, failed, ok } from "../../agent/doctor/verdicts.ts";
+import { printable } from "../../events/names.ts";
+import type { ServerOptions } from "../../events/transport/connection.ts";
+import { addHostOptions, type HostOptions, samplerOptionsOf } from "../host-options.ts";
+import { optionsOf } from "../options.ts";
+import { printJson, progress } from "../output.ts";
+
+export function register(program: Command): void {
+  const command = program.command("doctor").description("say what this host lacks, and the command that mends it");
+  addHostOptions(command).action(async () => {
+    const options = optionsOf<HostOptions>(command);
+    const { examineHost } = await import("../../agent/doctor/examine.ts");
+    progress("Examining this host");
+    const checks = [...(await examineHost(samplerOptionsOf(options))), await natsCheck(options)];
+    progress("");
+    if (options.json) checks.forEach(printJson);
+    else process.stdout.write(`${render(checks).map(printable).join("\n")}\n`);
+    if (checks.some(({ status }) => status === "fail")) process.exitCode = 1;
+  });
+}
+
+/** Only a warning, since `sample` needs no server and an agent waits for one. */
+async function natsCheck(options: ServerOptions): Promise<Check> {
+  const { openConnection } = await import("../../events/transport/connection.ts");
+  try {
+    await (await openConnection(options, "rackscope doctor")).close();
+    return ok("nats", "The server accepts a connection.");
+  } catch (error) {
+    return failed("nats", error, "warn");
+  }
+}
+
+function render(checks: Check[]): string[] {
+  const width = Math.max(...checks.map(({ check }) => check.length));
+  const lines = checks.flatMap(({ check, status, message, remedy }) => [
+    `${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`,
+    ...(remedy?.split("\n") ?? []).map((line) => `${" ".repeat(width + 8)}${line}`),
+  ]);
+  const unable = checks.some(({ status }) => status === "fail");
+  return [...lines, "", unable ? "This host cannot sample yet." : "This host can sample."];
+}
