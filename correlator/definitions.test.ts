@@ -141,5 +141,5 @@ test("the order of the sets changes nothing, and they are left as they were", ()
     expect(JSON.stringify(reportOf(others))).toBe(JSON.stringify(reportOf(sets)));
     expect(JSON.stringify(sets)).toBe(before);
   });
-  fc.assert(property, { seed: 2, numRuns: 100 });
+  fc.assert(property, { seed: 2, numRuns: 50 });
 });

@@ -3,7 +3,7 @@ import { listed } from "../../events/wording.ts";
 import { groupBy, sum, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { poissonTail } from "./chance.ts";
-import { graded, type Harm, harmOf, hasFanIn, type Weighed } from "./harm.ts";
+import { graded, type Harm, harmOf, hasFanIn, lostPackets, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned } from "./owners.ts";
 
 /** Many flows are an incast only where they arrive together: this many times the port's flows between bursts. */
@@ -11,17 +11,23 @@ const MIN_FLOW_RISE = 2;
 /** Ordinary bursts get some marks. Without loss, it takes marks on this share of the bytes. */
 const MIN_ECN_SHARE = 0.5;
 
-const MAX_CHANCE = 0.0005;
+const MAX_CHANCE = 0.005;
 /** Retransmitting this share of the bytes needs no statistics. */
 const PLAIN_LOSS_SHARE = 0.03;
 
 /** Give it the bursts that no contention explains. */
 export function findIncasts(rack: Rack, owned: Owned[], faulty: ReadonlySet<RackPort>): Weighed[] {
   const { thresholds } = rack.scope.settings;
-  // Every port and workload is tried, so a few lossy bursts somewhere are to be expected.
-  const beyondChance = ({ lost, evidence: { bursts, retransmitBytes, burstBytes } }: Harm): boolean =>
-    poissonTail(lost, (bursts * thresholds.lossyShare) / 3) < MAX_CHANCE ||
-    (retransmitBytes ?? 0) >= burstBytes * PLAIN_LOSS_SHARE;
+  const lostInRack = owned.filter((one) => lostPackets(one) && !faulty.has(one.port)).length;
+  const tries = new Set(owned.filter((one) => hasFanIn(one, thresholds)).map(({ port }) => port)).size;
+  // Every port is tried, so a few lossy bursts somewhere are to be expected, at the rate of the rack's other bursts.
+  const beyondChance = ({ lost, evidence: { bursts, retransmitBytes, burstBytes } }: Harm): boolean => {
+    const elsewhere = (lostInRack - lost) / Math.max(1, owned.length - bursts);
+    const usual = Math.min(Math.max(elsewhere, thresholds.lossyShare / 10), thresholds.lossyShare / 3);
+    return (
+      poissonTail(lost, bursts * usual) * tries < MAX_CHANCE || (retransmitBytes ?? 0) >= burstBytes * PLAIN_LOSS_SHARE
+    );
+  };
   const marked = ({ evidence: { bursts, ecnBytes, burstBytes } }: Harm): boolean =>
     bursts >= thresholds.lossyBursts && (ecnBytes ?? 0) >= burstBytes * MIN_ECN_SHARE;
   const hurts = (harm: Harm): boolean => (harm.level === "heavy" && beyondChance(harm)) || marked(harm);

@@ -9,10 +9,12 @@ import { countsOf, hostsOf, type Owned, type Presence } from "./owners.ts";
 import type { QuietLoss } from "./quiet-loss.ts";
 
 const MAX_CHANCE = 0.002;
-/** A culprit explains most of the harm, multiplies its rate, and is the heavier of the two. */
-const MIN_EXPLAINED = 2 / 3;
+/** A culprit multiplies the rate of harm, and is the heavier of the two. */
+
 const MIN_RISK_RATIO = 3;
 const MIN_WEIGHT_RATIO = 1.5;
+/** The share of a quiet port's losses that must keep the culprit's time. The rest may be timeouts. */
+const MIN_IN_TIME = 2 / 3;
 /** With fewer bursts than this in the suspect's absence, there is nothing to compare with. */
 const MIN_CONTROLS = 3;
 
@@ -46,7 +48,7 @@ export function blameForBursts(
   const test = ({ presence, level: contends }: Suspect, level: number): Blame[] => {
     const meets = ({ start, end }: Owned): boolean => peak(presence.counts, start, end) >= level;
     const hit = harmed.filter(meets);
-    if (hit.length < Math.max(thresholds.lossyBursts, harmed.length * MIN_EXPLAINED)) return [];
+    if (hit.length < Math.max(thresholds.lossyBursts, harmed.length / 2)) return [];
     const exposed = own.filter(meets).length;
     const controls = own.length - exposed;
     const share = hit.length / exposed;
@@ -57,8 +59,11 @@ export function blameForBursts(
     const causes = during(presence.bursts);
     if (bytesOf(causes) < MIN_WEIGHT_RATIO * bytesOf(during(victim.bursts))) return [];
     const chance = drawTail(hit.length, harmed.length, exposed, own.length);
-    // An incast beside a neighbour that never pauses would lose packets alone, too.
-    const mayBeIncast = hit.some((owned) => hasFanIn(owned, thresholds)) && coverage(presence.counts, level, 0) > 0.5;
+    // An incast would lose packets alone too, so its meeting the suspect has to be more than chance.
+    const { buckets } = rack.scope.window;
+    const covered = coverage(presence.counts, level, sumBy(own, ({ start, end }) => end - start) / own.length);
+    const byChance = drawTail(exposed, own.length, Math.round(covered * buckets), buckets) >= MAX_CHANCE / 10;
+    const mayBeIncast = byChance && hit.some((owned) => hasFanIn(owned, thresholds));
     const presumed = byLoss && (level === contends || (controls < MIN_CONTROLS && !mayBeIncast));
     if (chance >= (byLoss ? MAX_CHANCE : MAX_CHANCE / 100) && !presumed) return [];
     const alone = shareAlone === null ? "it never burst at another time" : `${percent(shareAlone)} did at other times`;
@@ -94,7 +99,7 @@ export function blameForQuietLoss(rack: Rack, losses: QuietLoss[], suspects: Sus
           peak(presence.counts, bucket - rack.repairBuckets, bucket + 1) >= level;
         const struck = own.filter(({ port, buckets }) => {
           return (
-            buckets.filter(meets).length >= buckets.length * MIN_EXPLAINED &&
+            buckets.filter(meets).length >= buckets.length * MIN_IN_TIME &&
             presence.bursts.every((owned) => owned.port !== port)
           );
         });

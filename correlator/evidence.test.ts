@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { Evidence } from "../events/advice.ts";
+import { evidenceOf } from "./evidence.ts";
+import { clock, every, host, reportOf, START_US, wave } from "./sets.fixture.ts";
+
+const rounds = wave(2000, every(100, 20, 6));
+const absent = [{ host: "dead", ports: [], status: "missing", reasonCode: "silent", reason: "No answer." }];
+const evidence = (rest) =>
+  Evidence.parse(
+    evidenceOf(
+      reportOf(
+        ["a", "b", "c"].map((name) => host(name, { tasks: { train: rounds }, ...rest })),
+        { absent },
+      ),
+    ),
+  );
+
+test("loss weighs more than marks, and contention alone nothing", () => {
+  const lossy = evidence({ series: { ingressRetransmitBytes: wave(2000, every(100, 27, 1, 6000)) } });
+  expect(lossy).toMatchObject({
+    startUs: START_US,
+    hosts: ["a", "b", "c", "dead"],
+    workloads: [{ workload: "train", weight: 1, hostCount: 3, lossyBursts: 60 }],
+  });
+  expect(evidence({ series: { ingressEcnBytes: rounds } }).workloads[0].weight).toBe(0.5);
+  expect(evidence({}).workloads[0].weight).toBe(0);
+});
+
+test("a capture that could not have shown contention clears nobody", () => {
+  expect(evidence({ clock: clock(null) }).workloads).toEqual([]);
+});
