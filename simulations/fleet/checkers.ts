@@ -1,0 +1,149 @@
+// Each checker states one guarantee, and yields a sentence for each breach of it.
+import { endUs, type Window } from "../../events/window.ts";
+import { apply, emptyFleet } from "../../state-machines/fleet.ts";
+import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
+import { eventsOf, finalReport, type History } from "./history.ts";
+
+type Breaches = Generator<string>;
+
+function* requestsEnd(history: History): Breaches {
+  const captures = eventsOf(history, "capture.requested");
+  const sweeps = eventsOf(history, "sweep.started");
+  const logged = new Set([...captures.map(({ captureId }) => captureId), ...sweeps.map(({ sweepId }) => sweepId)]);
+  for (const { id } of history.accepted) if (!logged.has(id)) yield `${id} was accepted, and is not in the log`;
+  for (const { captureId } of captures) if (!finalReport(history, captureId)) yield `${captureId} has no report`;
+  for (const captureId of history.calledDoneEarly) yield `${captureId} was called finished before it had a report`;
+  const skips = eventsOf(history, "sweep.skipped");
+  const cancelled = new Set(eventsOf(history, "sweep.cancelled").map(({ sweepId }) => sweepId));
+  for (const { sweepId, turns } of sweeps) {
+    for (const { rack } of turns) {
+      const taken = [...captures, ...skips].filter((event) => event.sweepId === sweepId && event.rack === rack).length;
+      if (taken > 1 || (taken === 0 && !cancelled.has(sweepId))) yield `Sweep ${sweepId} took ${rack} ${taken} times`;
+    }
+  }
+}
+
+function* keysHold(history: History): Breaches {
+  const ids = new Map<string, string>();
+  const logged = [
+    ...eventsOf(history, "capture.requested").map(({ key, captureId }) => ({ key, id: captureId })),
+    ...eventsOf(history, "sweep.started").map(({ key, sweepId }) => ({ key, id: sweepId })),
+  ];
+  for (const { key, id } of [...logged, ...history.accepted]) {
+    if (key === undefined) continue;
+    if ((ids.get(key) ?? id) !== id) yield `The key ${key} gave both ${ids.get(key)} and ${id}`;
+    ids.set(key, id);
+  }
+}
+
+/** Both as the log planned them, where a window that every agent refused holds nothing, and as hosts sampled them. */
+function* windowsApart(history: History): Breaches {
+  const overlap = (a: Window, b: Window): boolean => a.startUs < endUs(b) && b.startUs < endUs(a);
+  const racks = new Map(eventsOf(history, "capture.requested").map(({ captureId, rack }) => [captureId, rack]));
+  const agents = new Set<string>();
+  const held = new Map<string, { window: Window; willing: Set<string> }>();
+  for (const event of history.log.flatMap(({ events }) => events)) {
+    if (event.type === "host.joined") agents.add(event.host);
+    if (event.type === "host.forgotten") agents.delete(event.host);
+    if (event.type === "capture.postponed") held.delete(event.captureId);
+    if (event.type === "capture.refused") held.get(event.captureId)?.willing.delete(event.host);
+    if (event.type !== "capture.scheduled") continue;
+    const { captureId, window, hosts } = event;
+    for (const [otherId, other] of held) {
+      const rivals = racks.get(otherId) === racks.get(captureId) && other.willing.size > 0;
+      if (rivals && overlap(window, other.window)) yield `${captureId} was scheduled over ${otherId}`;
+    }
+    held.set(captureId, { window, willing: new Set(hosts.filter((host) => agents.has(host))) });
+  }
+  for (const a of history.spooled) {
+    const b = history.spooled.find((b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window));
+    if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;
+  }
+}
+
+/** A set may be missing only where retention took it, or its host's refusal was logged. */
+function* samplesKept(history: History): Breaches {
+  const closed = new Set(eventsOf(history, "capture.closed").map(({ captureId }) => captureId));
+  const refusals = eventsOf(history, "capture.refused");
+  const deliveries = eventsOf(history, "capture.delivered");
+  for (const { captureId, host, ingressBytes, atMs, acknowledged } of history.spooled) {
+    if (!acknowledged) yield `${host} still holds ${captureId}`;
+    const report = finalReport(history, captureId);
+    const port = report?.event.data.ports.find((candidate) => candidate.host === host);
+    if (!acknowledged || port?.totals.ingressBytes === ingressBytes) continue;
+    const own = (event: { captureId: string; host: string }): boolean =>
+      event.captureId === captureId && event.host === host;
+    const tooLate = !deliveries.some(own) && (closed.has(captureId) || refusals.some(own));
+    const expired = port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > history.sampleRetentionMs;
+    if (!tooLate && !expired) yield `${host}'s set for ${captureId} was acknowledged, and is not in the final report`;
+  }
+}
+
+function* revisionsFixed({ reports }: History): Breaches {
+  const texts = new Map<string, string>();
+  for (const { event, text } of reports) {
+    if ((texts.get(event.id) ?? text) !== text) yield `${event.id} was published with two contents`;
+    texts.set(event.id, text);
+  }
+}
+
+function* replayMatches({ log, probes }: History): Breaches {
+  if (probes.length === 0) yield "No coordinator's state could be read";
+  const fleet = emptyFleet();
+  const unmatched = new Set(probes);
+  const compare = (seq: number): void => {
+    const due = [...unmatched].filter((probe) => probe.seq === seq);
+    const state = due.length > 0 && JSON.stringify(toSnapshot(fleet));
+    for (const probe of due) if (probe.state === state) unmatched.delete(probe);
+  };
+  for (const [seq, { events, atUs }] of log.entries()) {
+    for (const event of events) {
+      compare(seq);
+      apply(fleet, event, { seq: seq + 1, atUs });
+    }
+    compare(seq);
+  }
+  compare(log.length);
+  for (const { source, seq } of unmatched) yield `The state of ${source} at entry ${seq} is not what the log gives`;
+}
+
+function* oneWriter({ log }: History): Breaches {
+  let leader: string | undefined;
+  for (const [index, { writer, events }] of log.entries()) {
+    if (events[0]?.type === "leader.elected") leader = events[0].coordinator;
+    if (writer !== leader) yield `${writer} wrote entry ${index + 1} while ${leader} led`;
+  }
+}
+
+/** Without this, a fleet that failed every capture would pass. */
+function* fleetRecovers(history: History): Breaches {
+  yield* history.errors;
+  for (const { rack, hosts, captureId } of history.afterwards) {
+    const ports = finalReport(history, captureId)?.event.data.ports ?? [];
+    const missing = hosts.filter((host) => !ports.some((port) => port.host === host && port.status === "sampled"));
+    if (missing.length > 0) yield `After the faults, a capture of ${rack} (${captureId}) lacks ${missing.join(", ")}`;
+  }
+}
+
+export const CHECKERS = {
+  requestsEnd,
+  keysHold,
+  windowsApart,
+  samplesKept,
+  revisionsFixed,
+  replayMatches,
+  oneWriter,
+  fleetRecovers,
+};
+export type Checker = keyof typeof CHECKERS;
+
+export interface Breach {
+  checker: Checker;
+  message: string;
+}
+
+export function check(history: History): Breach[] {
+  return (Object.keys(CHECKERS) as Checker[]).flatMap((checker) =>
+    Array.from(CHECKERS[checker](history), (message) => ({ checker, message })),
+  );
+}

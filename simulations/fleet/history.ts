@@ -1,0 +1,51 @@
+// What happened in a run, as seen from outside the coordinators. It is all that the checkers get.
+import type { LogEntry, LogEvent, LogEventOf } from "../../events/log.ts";
+import type { ReportEvent } from "../../events/report-event.ts";
+import type { Window } from "../../events/window.ts";
+
+/** A sample set that reached a host's spool. */
+export interface Spooled {
+  captureId: string;
+  host: string;
+  rack: string;
+  window: Window;
+  ingressBytes: number;
+  /** When it was sampled, on virtual time. */
+  atMs: number;
+  /** Whether a coordinator has told the agent to drop it. */
+  acknowledged: boolean;
+}
+
+/** A coordinator's state as JSON, some way into the entry after `seq`. */
+export interface Probe {
+  source: string;
+  seq: number;
+  state: string;
+}
+
+export interface History {
+  /** The whole log, with what has expired. Sequence n is at index n - 1. */
+  log: LogEntry[];
+  /** Each report event that reached NATS, repeats included, and when it was first stored. */
+  reports: { text: string; event: ReportEvent; storedAtMs: number }[];
+  /** What the operator was told, for each request that was accepted. */
+  accepted: { key: string; id: string }[];
+  /** Accepted captures that a coordinator called finished when they had no report. */
+  calledDoneEarly: string[];
+  spooled: Spooled[];
+  probes: Probe[];
+  sampleRetentionMs: number;
+  /** The captures that were asked for after every fault had ended, one for each rack, with its hosts. */
+  afterwards: { rack: string; hosts: string[]; captureId: string | undefined }[];
+  errors: string[];
+}
+
+export function eventsOf<T extends LogEvent["type"]>({ log }: History, type: T): LogEventOf<T>[] {
+  return log.flatMap(({ events }) => events.filter((event): event is LogEventOf<T> => event.type === type));
+}
+
+export function finalReport({ reports }: History, captureId: string | undefined): History["reports"][0] | undefined {
+  return reports
+    .filter(({ event }) => event.data.captureId === captureId)
+    .sort((a, b) => b.event.data.revision - a.event.data.revision)[0];
+}

@@ -1,0 +1,62 @@
+// `npm run simulate -- --seeds 10000` tries many seeds, and `npm run simulate -- --seed 17` traces one.
+import { Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../../events/errors.ts";
+import { type Breach, check } from "./checkers.ts";
+import { eventsOf } from "./history.ts";
+import { type Run, simulate } from "./simulate.ts";
+
+const PROGRESS_EVERY = 1000;
+
+function wholeNumber(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text.trim())) return Number(text);
+  throw new InvalidArgumentError("Give a whole number, from 1 up.");
+}
+
+function show(seed: number, breaches: Breach[]): void {
+  for (const { checker, message } of breaches) console.log(`seed ${seed}: ${checker}: ${message}`);
+}
+
+function tally({ history, faults }: Run): Record<string, number> {
+  return {
+    faults: faults.length,
+    elections: eventsOf(history, "leader.elected").length,
+    snapshots: eventsOf(history, "log.snapshotted").length,
+    captures: eventsOf(history, "capture.requested").length,
+    "sample sets": history.spooled.length,
+    "later revisions": eventsOf(history, "capture.published").filter(({ revision }) => revision > 1).length,
+  };
+}
+
+async function traceSeed(seed: number): Promise<number> {
+  const { history } = await simulate(seed, {}, console.log);
+  for (const [index, { atUs, writer, events }] of history.log.entries()) {
+    for (const event of events) console.log(index + 1, atUs, writer, JSON.stringify(event));
+  }
+  const breaches = check(history);
+  show(seed, breaches);
+  return Number(breaches.length > 0);
+}
+
+async function trySeeds(from: number, count: number): Promise<number> {
+  const totals = new Map<string, number>();
+  let failures = 0;
+  for (let seed = from; seed < from + count; seed++) {
+    const run = await simulate(seed).catch((error: unknown) => console.log(`seed ${seed}: ${messageOf(error)}`));
+    const breaches = run ? check(run.history) : [];
+    show(seed, breaches);
+    if (!run || breaches.length > 0) failures++;
+    for (const [name, more] of Object.entries(run ? tally(run) : {})) totals.set(name, (totals.get(name) ?? 0) + more);
+    if (seed % PROGRESS_EVERY === 0) console.error(`seed ${seed}: ${failures} failed so far`);
+  }
+  console.log(`${count} seeds, ${failures} failed. Simulated: ${[...totals].map(([name, n]) => `${n} ${name}`).join(", ")}.`);
+  if (failures > 0) console.log("Trace one with: npm run simulate -- --seed N");
+  return Number(failures > 0);
+}
+
+const { seeds, from, seed } = new Command("npm run simulate --")
+  .option("--seeds <count>", "how many seeds to try", wholeNumber, 200)
+  .option("--from <seed>", "the first of them", wholeNumber, 1)
+  .option("--seed <seed>", "print all that happens under this one seed", wholeNumber)
+  .parse()
+  .opts<{ seeds: number; from: number; seed?: number }>();
+process.exitCode = await (seed === undefined ? trySeeds(from, seeds) : traceSeed(seed));

@@ -1,0 +1,171 @@
+// One run: a fleet from the seed, requests and faults, then calm until all has ended.
+import type { AgentDeps } from "../../agent/deps.ts";
+import { fold, loadReplica } from "../../coordinator/log/replica.ts";
+import { newStats } from "../../coordinator/services.ts";
+import { Config } from "../../events/config.ts";
+import { messageOf } from "../../events/errors.ts";
+import { decodeJson } from "../../events/json.ts";
+import { LogEntry } from "../../events/log.ts";
+import { ReportEvent } from "../../events/report-event.ts";
+import { every } from "../../events/runtime/clock.ts";
+import { silentLogger } from "../../events/runtime/logger.ts";
+import { decodeSampleSet } from "../../events/sample-codec.ts";
+import type { Fleet } from "../../state-machines/fleet.ts";
+import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
+import { planRack, type RackPlan } from "../synthetic/plan.ts";
+import { Random } from "../synthetic/random.ts";
+import { type FaultName, injectFaults, MAX_FAULT_MS } from "./faults.ts";
+import type { History, Probe, Spooled } from "./history.ts";
+import { runWorkload } from "./workload.ts";
+import { type Operator, World, type WorldOptions } from "./world.ts";
+
+const FAULTY_MS = 20_000;
+/** A heartbeat, by which every host is on the roster again and knows that the pause is over. */
+const REJOIN_MS = 6000;
+const PATIENCE_MS = 180_000;
+const RACKS = ["r1", "Row.B", "стойка"];
+
+/** A defect that is put in on purpose, to show that a checker finds it. */
+export interface Plant extends Pick<WorldOptions, "wireCoordinator" | "wireAgent"> {
+  /** Changes the leader's state behind the log's back, now and then. */
+  corrupt?(fleet: Fleet): void;
+}
+
+export interface Run {
+  history: History;
+  faults: FaultName[];
+}
+
+export async function simulate(seed: number, plant: Plant = {}, trace?: (line: string) => void): Promise<Run> {
+  const random = new Random(seed, "fleet");
+  const racks = RACKS.slice(0, random.whole(1, 3)).map((rack) => planRack({ seed, rack, hosts: random.whole(1, 3) }));
+  const config = Config.parse({
+    racks: random.chance(0.2) ? { r1: { hosts: "no-agent" } } : {},
+    sweeps: random.chance(0.3) ? [{ name: "often", every: "10s", interval: "10ms", buckets: 20 }] : [],
+    retention: { events: random.chance(0.7) ? "2s" : "1d", samples: random.chance(0.25) ? "12s" : "1d" },
+  });
+  const spooled: Spooled[] = [];
+  const world: World = new World({
+    seed,
+    config,
+    trace,
+    eventsPerSnapshot: random.whole(15, 150),
+    wireCoordinator: plant.wireCoordinator,
+    wireAgent: (deps) => watchSpool(world, plant.wireAgent?.(deps) ?? deps, spooled),
+  });
+  const { time } = world;
+  const nodes = [
+    ...["a", "b", "c"].slice(0, random.whole(1, 3)).map((name) => world.startCoordinator(name)),
+    ...racks.flatMap((plan) => plan.hosts.map((host) => world.startHost(host, plan))),
+  ];
+  for (const { process } of nodes) process.skewUs = random.between(-20_000, 20_000);
+  const operator = world.startOperator();
+  await time.run(1500);
+
+  const faults: FaultName[] = [];
+  const probes: Probe[] = [];
+  injectFaults(world, racks, FAULTY_MS, (name) => faults.push(name));
+  const answers = runWorkload(world, operator, racks, FAULTY_MS);
+  const stopProbing = every(operator.process.clock, 5000, () => probeLeaders(world, probes));
+  const { corrupt } = plant;
+  if (corrupt) every(operator.process.clock, 500, () => readLeaders(world, corrupt, () => {}));
+  await time.run(FAULTY_MS + MAX_FAULT_MS);
+  stopProbing();
+
+  config.sweeps.length = 0;
+  const afterwards = await recover(world, operator, racks);
+  probeLeaders(world, probes);
+  await Promise.all([probeColdStart(world, operator, probes), time.run(100)]);
+
+  const { log, reports } = world.streams;
+  const history: History = {
+    ...answers,
+    log: log.archive.map(({ data }) => decodeJson(LogEntry, data)),
+    reports: reports.offered.map((data) => ({
+      text: Buffer.from(data).toString(),
+      event: decodeJson(ReportEvent, data),
+      storedAtMs: reports.archive.find((stored) => Buffer.compare(stored.data, data) === 0)?.atMs ?? 0,
+    })),
+    spooled,
+    probes,
+    afterwards,
+    sampleRetentionMs: config.retention.samples / 1000,
+    errors: world.errors,
+  };
+  return { history, faults };
+}
+
+function watchSpool({ time }: World, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
+  const { host, rack, spool } = deps;
+  const put = (captureId: string, bytes: Uint8Array): Promise<void> => {
+    const { startUs, intervalUs, buckets, ports } = decodeSampleSet(bytes);
+    const ingressBytes = ports[0]?.series.ingressBytes?.reduce((sum, value) => sum + value, 0) ?? 0;
+    const window = { startUs, intervalUs, buckets };
+    spooled.push({ captureId, host, rack, window, ingressBytes, atMs: time.nowMs, acknowledged: false });
+    return spool.put(captureId, bytes);
+  };
+  const remove = (captureId: string): void => {
+    for (const set of spooled) if (set.host === host && set.captureId === captureId) set.acknowledged = true;
+    spool.remove(captureId);
+  };
+  return { ...deps, spool: { ...spool, put, remove } };
+}
+
+/** Waits for all work to end, then captures each rack once more. */
+async function recover(world: World, { control }: Operator, racks: RackPlan[]): Promise<History["afterwards"]> {
+  const failed = (error: unknown): void => void world.errors.push(`After the faults: ${messageOf(error)}`);
+  await untilIdle(world);
+  control("resume", {}).catch(failed);
+  await world.time.run(REJOIN_MS);
+  await untilIdle(world);
+  const afterwards: History["afterwards"] = [];
+  for (const { rack } of racks) {
+    const hosts = [...world.hosts].flatMap(([host, { plan }]) => (plan.rack === rack ? [host] : []));
+    if (hosts.length === 0) continue;
+    const entry: History["afterwards"][0] = { rack, hosts, captureId: undefined };
+    afterwards.push(entry);
+    control("capture", { rack, buckets: 20 }).then((answer) => Object.assign(entry, answer), failed);
+  }
+  await untilIdle(world);
+  return afterwards;
+}
+
+async function untilIdle(world: World): Promise<void> {
+  let idle = false;
+  const isIdle = ({ active, sweeps }: Fleet): boolean =>
+    active.size === 0 &&
+    [...sweeps.values()].every(({ status }) => status === "done") &&
+    [...world.hosts.values()].every(({ spool }) => spool.ids().length === 0);
+  for (let waitedMs = 0; !idle && waitedMs < PATIENCE_MS; waitedMs += 500) {
+    await world.time.run(450);
+    readLeaders(world, (fleet) => fleet.paused !== null || isIdle(fleet), (answer) => (idle = answer));
+    await world.time.run(50);
+  }
+}
+
+function readLeaders<T>(world: World, query: (fleet: Fleet, seq: number) => T, use: (answer: T) => void): void {
+  for (const { process, coordinator } of world.leaders()) {
+    process.wake(() => void coordinator.term()?.read(query).then(use, () => {}));
+  }
+}
+
+function probeLeaders(world: World, probes: Probe[]): void {
+  const probe = (fleet: Fleet, seq: number): Probe => ({
+    source: `leader ${fleet.leader}`,
+    seq,
+    state: JSON.stringify(toSnapshot(fleet)),
+  });
+  readLeaders(world, probe, (answer) => probes.push(answer));
+}
+
+/** What a new coordinator would make of the newest snapshot and the part of the log that has not expired. */
+async function probeColdStart(world: World, { process }: Operator, probes: Probe[]): Promise<void> {
+  const reader = { store: world.store(process), stats: newStats(), log: silentLogger };
+  try {
+    const replica = await loadReplica(reader);
+    for (const stored of world.streams.log.archive.slice(replica.seq)) fold(reader, replica, stored);
+    probes.push({ source: "a cold start", seq: replica.seq, state: JSON.stringify(toSnapshot(replica.fleet)) });
+  } catch (error) {
+    world.errors.push(`A cold start failed: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,34 @@
+// What stands in for a host's kernel and disk, under the real agent.
+import type { Spool, WindowSampler } from "../../agent/deps.ts";
+import { type Clock, sleep } from "../../events/runtime/clock.ts";
+import type { SampleSet } from "../../events/sample-set.ts";
+import { endUs } from "../../events/window.ts";
+import { synthesiseHost } from "../synthetic/host.ts";
+import type { RackPlan } from "../synthetic/plan.ts";
+
+export function syntheticSampler(plan: RackPlan, host: string, clock: Clock): WindowSampler {
+  return {
+    ports: () => [{ interface: "eth0", switch: plan.rack, linkBitsPerSecond: plan.linkBitsPerSecond }],
+    clock: () => ({ source: "stated", status: "synchronised", offsetUs: 0, errorUs: plan.clockErrorUs, server: null }),
+    async sample(captureId, window): Promise<SampleSet> {
+      await sleep(clock, (endUs(window) - clock.nowUs()) / 1000);
+      return synthesiseHost(plan, host, captureId, window);
+    },
+  };
+}
+
+export function memorySpool(): Spool {
+  const held = new Map<string, Uint8Array>();
+  const removed = new Set<string>();
+  return {
+    put: async (captureId, bytes) => void held.set(captureId, bytes),
+    get: (captureId) => held.get(captureId) ?? null,
+    remove(captureId) {
+      held.delete(captureId);
+      removed.add(captureId);
+    },
+    wasRemoved: (captureId) => removed.has(captureId),
+    ids: () => [...held.keys()],
+    bytes: () => [...held.values()].reduce((sum, { length }) => sum + length, 0),
+  };
+}
