@@ -1,4 +1,5 @@
 // Each checker states one guarantee, and yields a sentence for each breach of it.
+import { isDeepStrictEqual } from "node:util";
 import { endUs, type Window } from "../../events/window.ts";
 import { apply, emptyFleet } from "../../state-machines/fleet.ts";
 import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
@@ -56,7 +57,9 @@ function* windowsApart(history: History): Breaches {
     held.set(captureId, { window, willing: new Set(hosts.filter((host) => agents.has(host))) });
   }
   for (const a of history.spooled) {
-    const b = history.spooled.find((b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window));
+    const b = history.spooled.find(
+      (b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window),
+    );
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;
   }
 }
@@ -74,7 +77,8 @@ function* samplesKept(history: History): Breaches {
     const own = (event: { captureId: string; host: string }): boolean =>
       event.captureId === captureId && event.host === host;
     const tooLate = !deliveries.some(own) && (closed.has(captureId) || refusals.some(own));
-    const expired = port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > history.sampleRetentionMs;
+    const expired =
+      port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > history.sampleRetentionMs;
     if (!tooLate && !expired) yield `${host}'s set for ${captureId} was acknowledged, and is not in the final report`;
   }
 }
@@ -93,8 +97,8 @@ function* replayMatches({ log, probes }: History): Breaches {
   const unmatched = new Set(probes);
   const compare = (seq: number): void => {
     const due = [...unmatched].filter((probe) => probe.seq === seq);
-    const state = due.length > 0 && JSON.stringify(toSnapshot(fleet));
-    for (const probe of due) if (probe.state === state) unmatched.delete(probe);
+    const state = due.length > 0 && JSON.parse(JSON.stringify(toSnapshot(fleet)));
+    for (const probe of due) if (isDeepStrictEqual(JSON.parse(probe.state), state)) unmatched.delete(probe);
   };
   for (const [seq, { events, atUs }] of log.entries()) {
     for (const event of events) {

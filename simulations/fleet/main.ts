@@ -48,7 +48,9 @@ async function trySeeds(from: number, count: number): Promise<number> {
     for (const [name, more] of Object.entries(run ? tally(run) : {})) totals.set(name, (totals.get(name) ?? 0) + more);
     if (seed % PROGRESS_EVERY === 0) console.error(`seed ${seed}: ${failures} failed so far`);
   }
-  console.log(`${count} seeds, ${failures} failed. Simulated: ${[...totals].map(([name, n]) => `${n} ${name}`).join(", ")}.`);
+  console.log(
+    `${count} seeds, ${failures} failed. Simulated: ${[...totals].map(([name, n]) => `${n} ${name}`).join(", ")}.`,
+  );
   if (failures > 0) console.log("Trace one with: npm run simulate -- --seed N");
   return Number(failures > 0);
 }

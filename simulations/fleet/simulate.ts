@@ -138,14 +138,24 @@ async function untilIdle(world: World): Promise<void> {
     [...world.hosts.values()].every(({ spool }) => spool.ids().length === 0);
   for (let waitedMs = 0; !idle && waitedMs < PATIENCE_MS; waitedMs += 500) {
     await world.time.run(450);
-    readLeaders(world, (fleet) => fleet.paused !== null || isIdle(fleet), (answer) => (idle = answer));
+    readLeaders(
+      world,
+      (fleet) => fleet.paused !== null || isIdle(fleet),
+      (answer) => (idle = answer),
+    );
     await world.time.run(50);
   }
 }
 
 function readLeaders<T>(world: World, query: (fleet: Fleet, seq: number) => T, use: (answer: T) => void): void {
   for (const { process, coordinator } of world.leaders()) {
-    process.wake(() => void coordinator.term()?.read(query).then(use, () => {}));
+    process.wake(
+      () =>
+        void coordinator
+          .term()
+          ?.read(query)
+          .then(use, () => {}),
+    );
   }
 }
 

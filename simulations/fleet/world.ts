@@ -129,7 +129,12 @@ export class World {
 
   #basics(process: Process): Pick<Dependencies, "bus" | "clock" | "random" | "log"> {
     const random = new Random(this.#options.seed, process.name, ++this.#started);
-    return { bus: this.network.bus(process), clock: process.clock, random: () => random.next(), log: this.#log(process) };
+    return {
+      bus: this.network.bus(process),
+      clock: process.clock,
+      random: () => random.next(),
+      log: this.#log(process),
+    };
   }
 
   #log({ name }: Process): Logger {
