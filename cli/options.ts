@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
 import { UsageError } from "../events/errors.ts";
 import { Name } from "../events/names.ts";
+import type { SecurityOptions } from "../events/transport/security.ts";
 import { parseCount, parseDurationUs, parseTimeUs } from "../events/units.ts";
 import { checkGrid, type Grid } from "../events/window.ts";
 
-export interface CommonOptions {
+export interface CommonOptions extends SecurityOptions {
   server?: string;
-  creds?: string;
   json?: boolean;
   series?: boolean;
 }
@@ -14,7 +14,10 @@ export interface CommonOptions {
 export function addCommonOptions(program: Command): void {
   program
     .option("--server <url>", "the NATS server, or several with commas (default: NATS_URL, or nats://127.0.0.1:4222)")
-    .addOption(daemonOption("--creds <file>", "NATS credentials"))
+    .addOption(daemonOption("--creds <file>", "NATS credentials, as `rackscope credentials` writes them"))
+    .addOption(daemonOption("--tls-ca <file>", "who signed the server's certificate (default: named in --creds)"))
+    .addOption(daemonOption("--tls-cert <file>", "a client certificate, for a server that asks for one"))
+    .addOption(daemonOption("--tls-key <file>", "that certificate's key"))
     .option("--json", "print one JSON document a line")
     .option("--series", "add the per-bucket arrays to a JSON report");
 }

@@ -1,0 +1,99 @@
+// NATS checks the subject of a message but not its reply subject, and JetStream answers wherever it is asked to. In one
+// account, any client could so have the server write to the log or purge a stream. Hence two: the coordinators and
+// the streams in `core`, everyone else in `edge`. A reply subject never leads out of its own account.
+import { type Account, encodeAccount, encodeOperator, encodeUser, type Export, fmtCreds } from "@nats-io/jwt";
+import { createAccount, createOperator, createUser, fromSeed, type KeyPair } from "@nats-io/nkeys";
+import { z } from "zod";
+import { CROSSINGS, grantOf, type Role } from "./roles.ts";
+
+/** Longer than any answer takes, and than a consumer's longest pull. */
+const ANSWER_NS = 120e9;
+const UNLIMITED = { subs: -1, conn: -1, leaf: -1, imports: -1, exports: -1, data: -1, payload: -1, wildcards: true };
+const JETSTREAM = { disk_storage: -1, mem_storage: -1, streams: -1, consumer: -1 };
+
+const Revoked = z.record(z.string(), z.int());
+
+/** The seeds that sign everything. A revoked key has the time, in seconds, up to which its credentials are refused. */
+export const Keys = z.object({
+  operator: z.string(),
+  system: z.string(),
+  core: z.string(),
+  edge: z.string(),
+  revoked: z.object({ core: Revoked, edge: Revoked }),
+});
+export type Keys = z.infer<typeof Keys>;
+
+export function newKeys(): Keys {
+  const seed = (pair: KeyPair): string => Buffer.from(pair.getSeed()).toString();
+  return {
+    operator: seed(createOperator()),
+    system: seed(createAccount()),
+    core: seed(createAccount()),
+    edge: seed(createAccount()),
+    revoked: { core: {}, edge: {} },
+  };
+}
+
+export function accountOf(role: Role): "core" | "edge" {
+  return role === "coordinator" ? "core" : "edge";
+}
+
+/** The part of nats-server's configuration that says whom to trust. It holds no secret. */
+export async function accountsConfig(keys: Keys): Promise<string> {
+  const [signer, system, core, edge] = [load(keys.operator), load(keys.system), load(keys.core), load(keys.edge)];
+  const services = (subjects: string[], response_type: "Singleton" | "Stream"): Export[] =>
+    subjects.map((subject) => ({ name: subject, subject, type: "service", response_type, response_threshold: ANSWER_NS }));
+  const ofCore: Export[] = [
+    ...services(CROSSINGS.toCoordinator, "Singleton"),
+    ...services(CROSSINGS.callsToCoordinator, "Stream"),
+    ...CROSSINGS.fromCoordinator.map((subject): Export => ({ name: subject, subject, type: "stream" })),
+  ];
+  const ofEdge = services(CROSSINGS.callsFromCoordinator, "Stream");
+  const from = (account: KeyPair, exports: Export[]): Account["imports"] =>
+    exports.map(({ name, subject, type }) => ({ name, subject, type, account: account.getPublicKey() }));
+  const entry = async (name: string, pair: KeyPair, account: Partial<Account>): Promise<string> =>
+    `  # ${name}\n  ${pair.getPublicKey()}: "${await encodeAccount(name, pair, { limits: UNLIMITED, ...account }, { signer })}"`;
+  return [
+    "# Written by `rackscope credentials`.",
+    `operator: "${await encodeOperator("rackscope", signer, { system_account: system.getPublicKey() })}"`,
+    `system_account: ${system.getPublicKey()}`,
+    "# Credentials carry their permissions, and travel in one line.",
+    "max_control_line: 32768",
+    "resolver: MEMORY",
+    "resolver_preload: {",
+    await entry("system", system, {}),
+    await entry("core", core, {
+      limits: { ...UNLIMITED, ...JETSTREAM },
+      exports: ofCore,
+      imports: from(edge, ofEdge),
+      revocations: keys.revoked.core,
+    }),
+    await entry("edge", edge, { exports: ofEdge, imports: from(core, ofCore), revocations: keys.revoked.edge }),
+    "}\n",
+  ].join("\n");
+}
+
+/** Gives what signs a role's credentials: for a new user, or anew for the user of `seed`. */
+export function userSigner(keys: Keys, role: Role): (name: string, seed?: string) => Promise<string> {
+  const account = load(keys[accountOf(role)]);
+  return async (name, seed) => {
+    const user = seed ? load(seed) : remembering(createUser());
+    const { publish, subscribe } = grantOf(role, name);
+    // The library's base64 takes only Latin-1.
+    const label = `${role} ${name.replace(/[^ -~]+/gu, encodeURIComponent)}`;
+    const jwt = await encodeUser(label, user, account, { pub: { allow: publish }, sub: { allow: subscribe } });
+    return Buffer.from(fmtCreds(jwt, user)).toString();
+  };
+}
+
+function load(seed: string): KeyPair {
+  return remembering(fromSeed(Buffer.from(seed)));
+}
+
+/** The library derives a key from its seed at every use, which is most of the cost of signing. */
+function remembering(pair: KeyPair): KeyPair {
+  const publicKey = pair.getPublicKey();
+  let privateKey: Uint8Array | undefined;
+  const derive = pair.getPrivateKey.bind(pair);
+  return Object.assign(pair, { getPublicKey: () => publicKey, getPrivateKey: () => (privateKey ??= derive()) });
+}
