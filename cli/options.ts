@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { UsageError } from "../events/errors.ts";
 import { Name } from "../events/names.ts";
 import type { SecurityOptions } from "../events/transport/security.ts";
-import { parseCount, parseDurationUs, parseTimeUs } from "../events/units.ts";
+import { parseCount, parseDurationUs, parsePastUs, parseTimeUs } from "../events/units.ts";
 import { checkGrid, type Grid } from "../events/window.ts";
 
 export interface CommonOptions extends SecurityOptions {
@@ -45,18 +45,12 @@ export function flag<T>(name: string, parse: (text: string) => T): (text: string
   };
 }
 
-export { parseCount };
+export { parseCount, parsePastUs };
 
 export function parseName(text: string): string {
   const name = text.trim().normalize();
   if (!Name.safeParse(name).success) throw new UsageError(`"${text}" is not a name.`, "Give 1 to 253 characters.");
   return name;
-}
-
-/** A time, or a duration that is counted back from now. */
-export function parsePastUs(text: string): number {
-  if (/^\s*\d{4}-\d\d-\d\d\s*$/.test(text)) return parseTimeUs(`${text.trim()}T00:00:00Z`);
-  return /^\s*\d{4}-/.test(text) ? parseTimeUs(text) : Math.max(0, Date.now() * 1000 - parseDurationUs(text));
 }
 
 export interface WindowOptions {

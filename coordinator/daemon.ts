@@ -8,6 +8,7 @@ import { systemClock } from "../events/runtime/clock.ts";
 import type { Logger } from "../events/runtime/logger.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "../events/transport/connection.ts";
+import { serveReportConsumers } from "../events/transport/report-consumers.ts";
 import { serve } from "../events/transport/rpc.ts";
 import { openStore } from "../events/transport/streams.ts";
 import { type Coordinator, startCoordinator } from "./coordinator.ts";
@@ -48,10 +49,12 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
   // A standby keeps its own up to date, so that it can answer as soon as it leads.
   const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
   const reports = project(database, store.reports, projector, log);
+  const stopConsumers = serveReportConsumers(connection, log);
 
   return {
     ...coordinator,
     async stop() {
+      stopConsumers();
       coordinator.stop();
       reports.stop();
       await Promise.all([analyser.close(), database.close()]);

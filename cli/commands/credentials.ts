@@ -17,7 +17,11 @@ export function register(program: Command): void {
   const credentials = program
     .command("credentials")
     .description("set up TLS and permissions for NATS, and issue or revoke credentials")
-    .addOption(daemonOption("--dir <dir>", "where the fleet's keys are kept").env("RACKSCOPE_ACCESS_DIR").default("rackscope-access"));
+    .addOption(
+      daemonOption("--dir <dir>", "where the fleet's keys are kept")
+        .env("RACKSCOPE_ACCESS_DIR")
+        .default("rackscope-access"),
+    );
   const forNames = (name: string): Command =>
     credentials
       .command(name)

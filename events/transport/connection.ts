@@ -100,7 +100,9 @@ export function parseServers(list: string): URL[] {
 function checkHost(credentials: Credentials, host: string): void {
   const { allow } = credentials.claims.nats.pub;
   const mayBeOwn = (subject: string): boolean =>
-    subject === SUBJECTS.fromAgent(host) || subject === SUBJECTS.allAgents || /^(>|rackscope\.(>|\*|agent\.>))/.test(subject);
+    subject === SUBJECTS.fromAgent(host) ||
+    subject === SUBJECTS.allAgents ||
+    /^(>|rackscope\.(>|\*|agent\.>))/.test(subject);
   if (allow.length === 0 || allow.some(mayBeOwn)) return;
   throw new RackscopeError(
     "not-permitted",

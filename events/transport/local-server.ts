@@ -14,6 +14,8 @@ export interface LocalServerOptions {
   args?: string[];
   /** A command to run it under, such as `ip netns exec NAME`. */
   prefix?: string[];
+  /** Keeps Ctrl-C from it, so that its clients can stop first. It still ends with this process. */
+  stopsLast?: boolean;
 }
 
 export interface LocalServer {
@@ -33,9 +35,11 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
       "Put it on PATH (Debian and Ubuntu: apt install nats-server), or run `npm start` once in a checkout.",
     );
   }
-  const { storeDir, address = "127.0.0.1", port = -1, args = [], prefix = [] } = options;
+  const { storeDir, address = "127.0.0.1", port = -1, args = [] } = options;
+  const setpriv = options.stopsLast ? findProgram("setpriv") : undefined;
+  const prefix = [...(setpriv ? [setpriv, "--pdeathsig", "TERM"] : []), ...(options.prefix ?? [])];
   const [command = program, ...rest] = [...prefix, program, "-js", "-sd", storeDir, "-a", address, "-p", `${port}`];
-  const child = spawn(command, [...rest, ...args], { stdio: ["ignore", "ignore", "pipe"] });
+  const child = spawn(command, [...rest, ...args], { stdio: ["ignore", "ignore", "pipe"], detached: Boolean(setpriv) });
   const exited = once(child, "close").catch(() => {});
   const listening = await new Promise<number>((resolve, reject) => {
     let lastLine = "";

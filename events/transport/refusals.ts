@@ -9,7 +9,10 @@ import type { Credentials } from "./security.ts";
 
 const CERTIFICATE_REMEDIES: [RegExp, string][] = [
   [/ALTNAME/, "Connect by a name that it holds, or run `rackscope credentials init` again with this name."],
-  [/CERT_HAS_EXPIRED|CERT_NOT_YET_VALID/, "Check this host's clock; `rackscope credentials init` renews a certificate."],
+  [
+    /CERT_HAS_EXPIRED|CERT_NOT_YET_VALID/,
+    "Check this host's clock; `rackscope credentials init` renews a certificate.",
+  ],
   [
     /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_(SIGNATURE|UNTRUSTED)|INVALID_(CA|PURPOSE)/,
     "Give --creds a file that was issued for this server, or name its certificate authority with --tls-ca.",

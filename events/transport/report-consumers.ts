@@ -47,7 +47,10 @@ export function serveReportConsumers({ bus, nats }: Connection, log: Logger): Ca
 
   return bus.subscribe(consumerRequest("*"), async ({ subject, data, respond }) => {
     try {
-      await ensure(checkConsumerName(subject.slice(consumerRequest("").length)), Buffer.from(data).toString() === "new");
+      await ensure(
+        checkConsumerName(subject.slice(consumerRequest("").length)),
+        Buffer.from(data).toString() === "new",
+      );
       respond(encodeJson({}));
     } catch (error) {
       respond(encodeJson({ error: messageOf(error) }));

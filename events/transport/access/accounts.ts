@@ -1,7 +1,7 @@
 // NATS checks the subject of a message but not its reply subject, and JetStream answers wherever it is asked to. In one
 // account, any client could so have the server write to the log or purge a stream. Hence two: the coordinators and
 // the streams in `core`, everyone else in `edge`. A reply subject never leads out of its own account.
-import { type Account, encodeAccount, encodeOperator, encodeUser, type Export, fmtCreds } from "@nats-io/jwt";
+import { type Account, type Export, encodeAccount, encodeOperator, encodeUser, fmtCreds } from "@nats-io/jwt";
 import { createAccount, createOperator, createUser, fromSeed, type KeyPair } from "@nats-io/nkeys";
 import { z } from "zod";
 import { CROSSINGS, grantOf, type Role } from "./roles.ts";
@@ -42,7 +42,13 @@ export function accountOf(role: Role): "core" | "edge" {
 export async function accountsConfig(keys: Keys): Promise<string> {
   const [signer, system, core, edge] = [load(keys.operator), load(keys.system), load(keys.core), load(keys.edge)];
   const services = (subjects: string[], response_type: "Singleton" | "Stream"): Export[] =>
-    subjects.map((subject) => ({ name: subject, subject, type: "service", response_type, response_threshold: ANSWER_NS }));
+    subjects.map((subject) => ({
+      name: subject,
+      subject,
+      type: "service",
+      response_type,
+      response_threshold: ANSWER_NS,
+    }));
   const ofCore: Export[] = [
     ...services(CROSSINGS.toCoordinator, "Singleton"),
     ...services(CROSSINGS.callsToCoordinator, "Stream"),

@@ -99,7 +99,11 @@ function readSecrets(dir: string): Secrets {
   } catch (error) {
     // A parser's complaint may quote the secrets.
     const cause = text ? "it is damaged" : messageOf(error);
-    throw new RackscopeError("bad-authority", `Cannot read ${path} (${cause}).`, "Run this as its owner, or restore it.");
+    throw new RackscopeError(
+      "bad-authority",
+      `Cannot read ${path} (${cause}).`,
+      "Run this as its owner, or restore it.",
+    );
   }
 }
 

@@ -56,7 +56,11 @@ function newKeys(): Promise<webcrypto.CryptoKeyPair> {
 /** From yesterday, for a host whose clock is behind. */
 function validFor(days: number): { notBefore: Date; notAfter: Date; signingAlgorithm: typeof ALGORITHM } {
   const nowMs = Date.now();
-  return { notBefore: new Date(nowMs - DAY_MS), notAfter: new Date(nowMs + days * DAY_MS), signingAlgorithm: ALGORITHM };
+  return {
+    notBefore: new Date(nowMs - DAY_MS),
+    notAfter: new Date(nowMs + days * DAY_MS),
+    signingAlgorithm: ALGORITHM,
+  };
 }
 
 function toPem(certificate: x509.X509Certificate, keys: webcrypto.CryptoKeyPair): Certified {

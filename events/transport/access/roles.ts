@@ -1,6 +1,6 @@
-import { REPORT_STREAM } from "../streams.ts";
 import { SUBJECTS, token } from "../../subjects.ts";
 import { consumerRequest } from "../report-consumers.ts";
+import { REPORT_STREAM } from "../streams.ts";
 
 export const ROLES = {
   agent: "one host's agent, which speaks for that host alone",
@@ -8,7 +8,7 @@ export const ROLES = {
   operator: "starts captures and sweeps, pauses the fleet, and reads",
   reader: "queries and reports",
   consumer: "reads the report stream through a durable consumer of its own name",
-  service: "publishes one service's own telemetry",
+  service: "sends telemetry, as a mirror or a cache does",
 } as const;
 export type Role = keyof typeof ROLES;
 
@@ -21,12 +21,17 @@ export interface Grant {
 }
 
 const QUERIES = "rackscope.query.*";
+const EVENTS = [SUBJECTS.allReports, SUBJECTS.allLinks];
 const AGENT_APIS = "rackscope.host.*.api";
 /** Reads that leave nothing behind on the server: which racks have reports, and the last of each. */
-const STREAM_READS = ["$JS.API.INFO", `$JS.API.STREAM.INFO.${REPORT_STREAM}`, `$JS.API.STREAM.MSG.GET.${REPORT_STREAM}`];
+const STREAM_READS = [
+  "$JS.API.INFO",
+  `$JS.API.STREAM.INFO.${REPORT_STREAM}`,
+  `$JS.API.STREAM.MSG.GET.${REPORT_STREAM}`,
+];
 
-const agentWrites = (host: string): string[] => ["agent", "samples", "ledger"].map((kind) => `rackscope.${kind}.${host}`);
-const serviceWrites = (name: string): string[] => [`rackscope.service.${name}`];
+const agentWrites = (host: string): string[] =>
+  ["agent", "samples", "ledger"].map((kind) => `rackscope.${kind}.${host}`);
 const consumerCalls = (name: string): string[] => [
   consumerRequest(name),
   `$JS.API.CONSUMER.INFO.${REPORT_STREAM}.${name}`,
@@ -36,11 +41,11 @@ const consumerPull = (name: string): string => `$JS.API.CONSUMER.MSG.NEXT.${REPO
 
 /** All that passes between the coordinators' account and everyone else's. */
 export const CROSSINGS = {
-  toCoordinator: [...agentWrites("*"), ...serviceWrites("*"), ...consumerCalls("*"), ...STREAM_READS],
+  toCoordinator: [...agentWrites("*"), SUBJECTS.telemetry, ...consumerCalls("*"), ...STREAM_READS],
   /** Requests whose answer may be several messages. */
   callsToCoordinator: [SUBJECTS.control, QUERIES, consumerPull("*")],
   callsFromCoordinator: [AGENT_APIS],
-  fromCoordinator: ["rackscope.host.*.command", SUBJECTS.allReports],
+  fromCoordinator: ["rackscope.host.*.command", ...EVENTS],
 };
 
 export function grantOf(role: Role, name: string): Grant {
@@ -58,12 +63,12 @@ export function grantOf(role: Role, name: string): Grant {
         subscribe: [`rackscope.host.${own}.>`],
       };
     case "operator":
-      return { publish: [SUBJECTS.control, ...reads], subscribe: [inbox, SUBJECTS.allReports] };
+      return { publish: [SUBJECTS.control, ...reads], subscribe: [inbox, ...EVENTS] };
     case "reader":
-      return { publish: reads, subscribe: [inbox, SUBJECTS.allReports] };
+      return { publish: reads, subscribe: [inbox, ...EVENTS] };
     case "consumer":
       return { publish: [...consumerCalls(own), consumerPull(own), ...STREAM_READS], subscribe: [inbox] };
     case "service":
-      return { publish: serviceWrites(own), subscribe: [inbox] };
+      return { publish: [SUBJECTS.telemetry], subscribe: [inbox] };
   }
 }

@@ -1,0 +1,18 @@
+import type { Command } from "commander";
+import { addHostOptions, addPlaceOptions } from "../host-options.ts";
+import { daemonOption, flag, optionsOf } from "../options.ts";
+import { addConfigOption } from "../run-coordinator.ts";
+import type { UpOptions } from "../run-up.ts";
+import { parseListen } from "../up-server.ts";
+
+export function register(program: Command): void {
+  const command = program.command("up").description("run NATS, a coordinator and this host's agent, all at once");
+  addConfigOption(addHostOptions(addPlaceOptions(command, "the rack that this host is in (default: the host's name)")))
+    .addOption(daemonOption("--state-dir <dir>", "where all three keep their state (default: /var/lib/rackscope/up)"))
+    .addOption(
+      daemonOption("--listen <addr[:port]>", "let other hosts join, over TLS and with credentials").argParser(
+        flag("--listen", parseListen),
+      ),
+    )
+    .action(async () => (await import("../run-up.ts")).runUp(optionsOf<UpOptions>(command)));
+}

@@ -1,0 +1,107 @@
+import { once } from "node:events";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { messageOf, RackscopeError } from "../events/errors.ts";
+import { printable } from "../events/names.ts";
+import type { Address } from "../events/runtime/listen.ts";
+import { openConnection } from "../events/transport/connection.ts";
+import { daemonLogger, defaultStateDir, untilSignal } from "./daemon.ts";
+import { samplerOptionsOf } from "./host-options.ts";
+import { liveConfig } from "./live-config.ts";
+import type { CommonOptions } from "./options.ts";
+import { type AgentOptions, runAgent } from "./run-agent.ts";
+import { type CoordinatorOptions, runCoordinator } from "./run-coordinator.ts";
+import { shellWord, startForOthers, startOnLoopback, type UpServer } from "./up-server.ts";
+
+const POLL_MS = 50;
+
+export type UpOptions = AgentOptions & CoordinatorOptions & CommonOptions & { listen?: Address };
+
+type Defer = (undo: () => unknown) => void;
+
+/** Runs until a signal or until a part fails, and stops the parts in the reverse of their order. */
+export async function runUp(options: UpOptions): Promise<void> {
+  const undos: (() => unknown)[] = [];
+  try {
+    await run(options, (undo) => undos.unshift(undo));
+  } finally {
+    for (const undo of undos) await undo();
+  }
+}
+
+async function run(options: UpOptions, defer: Defer): Promise<void> {
+  const signalled = untilSignal();
+  const place = samplerOptionsOf(options);
+  const [agentLog, log] = [daemonLogger("agent"), daemonLogger("coordinator")];
+  const config = liveConfig(options.config, log);
+  defer(config.stop);
+  const stateDir = resolve(options.stateDir ?? defaultStateDir("up"));
+  defer(claim(stateDir));
+
+  const server = await (options.listen
+    ? startForOthers(options.listen, stateDir, place)
+    : startOnLoopback(options.server, stateDir));
+  defer(() => server.nats.stop());
+  const natsEnded = once(server.nats.process, "close");
+
+  const connection = await openConnection(server.coordinator, "rackscope coordinator", log);
+  defer(connection.close);
+  const coordinator = await runCoordinator(connection, config.current, join(server.dataDir, "coordinator"), log);
+  defer(() => coordinator.stop());
+
+  const link = await openConnection({ ...server.agent, inboxHost: place.host }, "rackscope agent", agentLog);
+  defer(link.close);
+  const agent = await runAgent({ ...options, stateDir: join(server.dataDir, "agent") }, link, agentLog);
+  defer(() => agent.stop());
+
+  const ended = Promise.race([
+    signalled.then(() => "signal"),
+    coordinator.done.then(() => "coordinator"),
+    natsEnded.then(() => "nats"),
+  ]);
+  let why: string | undefined;
+  while (!why && !agent.settings()) why = await Promise.race([ended, delay(POLL_MS, undefined)]);
+  if (!why) process.stdout.write(`${nextSteps(server, place.rack).map(printable).join("\n")}\n`);
+  if ((await ended) === "nats") {
+    throw new RackscopeError("nats-failed", "nats-server has stopped.", "Run `rackscope up` again; nothing is lost.");
+  }
+}
+
+function nextSteps({ nats, exports, invitation }: UpServer, rack: string): string[] {
+  return [
+    `rackscope is up, with NATS at ${nats.url}. Ctrl-C stops it.`,
+    "",
+    ...invitation,
+    "In another terminal:",
+    ...(exports.length > 0 ? [`  export ${exports.join(" ")}`] : []),
+    "  rackscope hosts",
+    `  rackscope capture ${shellWord(rack)}`,
+  ];
+}
+
+/** Two NATS servers on one store would ruin it. Gives what lets go of the folder. */
+function claim(stateDir: string): () => void {
+  const path = join(stateDir, "up.pid");
+  const holder = holderOf(path);
+  if (holder) {
+    const message = `Another \`rackscope up\` (process ${holder}) is using ${stateDir}.`;
+    throw new RackscopeError("state-in-use", message, "Stop it, or give this one another --state-dir.");
+  }
+  try {
+    mkdirSync(stateDir, { recursive: true });
+    writeFileSync(path, `${process.pid}\n`);
+  } catch (error) {
+    throw new RackscopeError("cannot-write", `Cannot use ${stateDir} (${messageOf(error)}).`, "Check --state-dir.");
+  }
+  return () => rmSync(path, { force: true });
+}
+
+function holderOf(path: string): number | undefined {
+  try {
+    const pid = Number(readFileSync(path, "utf8"));
+    return pid !== process.pid && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes("\0up\0") ? pid : undefined;
+  } catch {
+    return undefined;
+  }
+}
