@@ -7,7 +7,7 @@ import { parseListen } from "../up-server.ts";
 
 export function register(program: Command): void {
   const command = program.command("up").description("run NATS, a coordinator and this host's agent, all at once");
-  addConfigOption(addHostOptions(addPlaceOptions(command, "the rack that this host is in (default: the host's name)")))
+  addConfigOption(addHostOptions(addPlaceOptions(command, "the rack that this host is in (default: local)")))
     .addOption(daemonOption("--state-dir <dir>", "where all three keep their state (default: /var/lib/rackscope/up)"))
     .addOption(
       daemonOption("--listen <addr[:port]>", "let other hosts join, over TLS and with credentials").argParser(

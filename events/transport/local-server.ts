@@ -5,7 +5,8 @@ import { RackscopeError } from "../errors.ts";
 import { findProgram } from "../runtime/package.ts";
 
 export interface LocalServerOptions {
-  storeDir: string;
+  /** Leave it out where a configuration file names it. */
+  storeDir?: string;
   /** Loopback by default. */
   address?: string;
   /** A free one by default. */
@@ -38,14 +39,15 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
   const { storeDir, address = "127.0.0.1", port = -1, args = [] } = options;
   const setpriv = options.stopsLast ? findProgram("setpriv") : undefined;
   const prefix = [...(setpriv ? [setpriv, "--pdeathsig", "TERM"] : []), ...(options.prefix ?? [])];
-  const [command = program, ...rest] = [...prefix, program, "-js", "-sd", storeDir, "-a", address, "-p", `${port}`];
+  const store = storeDir === undefined ? [] : ["-js", "-sd", storeDir];
+  const [command = program, ...rest] = [...prefix, program, ...store, "-a", address, "-p", `${port}`];
   const child = spawn(command, [...rest, ...args], { stdio: ["ignore", "ignore", "pipe"], detached: Boolean(setpriv) });
   const exited = once(child, "close").catch(() => {});
   const listening = await new Promise<number>((resolve, reject) => {
     let lastLine = "";
     let found = 0;
     createInterface(child.stderr).on("line", (line) => {
-      if (!/\[(INF|WRN)\]/.test(line)) lastLine = line.replace(/^.*\[(FTL|ERR)\] /, "");
+      if (line && !/\[(INF|WRN)\]/.test(line)) lastLine = line.replace(/^.*\[(FTL|ERR)\] /, "");
       found ||= Number(/Listening for client connections on .*:(\d+)/.exec(line)?.[1] ?? 0);
       if (line.includes("Server is ready")) resolve(found);
     });

@@ -16,7 +16,7 @@ export interface SecuredServer extends LocalServer {
 
 /** A local server with TLS and the keys in `accessDir`, which are made if need be. It takes up revocations by itself. */
 export async function startSecuredServer(
-  options: LocalServerOptions,
+  { storeDir, ...options }: LocalServerOptions & { storeDir: string },
   accessDir: string,
   serverNames: string[],
 ): Promise<SecuredServer> {
@@ -25,7 +25,7 @@ export async function startSecuredServer(
   const quoted = (path: string): string => `"${path.replace(/["\\]/g, "\\$&")}"`;
   const lines = [
     // A reload would turn off what only a flag had turned on.
-    `jetstream { store_dir: ${quoted(resolve(options.storeDir))} }`,
+    `jetstream { store_dir: ${quoted(resolve(storeDir))} }`,
     `tls { cert_file: ${quoted(files.cert)}, key_file: ${quoted(files.key)}, timeout: 10 }`,
     "authorization { timeout: 10 }",
     'include "accounts.conf"\n',
@@ -33,7 +33,7 @@ export async function startSecuredServer(
   writeFileSync(config, lines.join("\n"));
   const server = await startLocalServer({
     ...options,
-    storeDir: resolve(options.storeDir),
+
     args: ["--config", config],
   });
   const reload = (): void => void server.process.kill("SIGHUP");
