@@ -21,6 +21,7 @@ test.each([
   ["plain", Buffer.from(text)],
   ["gzipped", gzipSync(text)],
   ["indented, with a byte-order mark", Buffer.from(`\ufeff${JSON.stringify(record, null, 2)}\r\n`)],
+  ["with Python's NaN", Buffer.from(text.replace("{", '{"mean": NaN,'))],
   ["in UTF-16", Buffer.from(`\ufeff${text}`, "utf16le")],
   ["with numbers and text swapped", changed({ rack_id: 7, sampling_freq: "1000", ingressBytes: ["1", "2", "3"] })],
 ])("a record is read %s", (_, bytes) => {

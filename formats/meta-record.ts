@@ -91,7 +91,10 @@ function parseJson(text: string): object {
   }
   if (!text.startsWith("{")) throw unknownFormat();
   try {
-    return JSON.parse(text);
+    // Python writes NaN for the mean of no bursts, although JSON has no such word.
+    return JSON.parse(
+      /NaN|Infinity/.test(text) ? text.replace(/(?<=[:,[]\s{0,64})(NaN|-?Infinity)(?=\s*[,\]}])/g, "null") : text,
+    );
   } catch (error) {
     throw damaged(text.endsWith("}") ? `not valid JSON: ${messageOf(error)}` : "truncated: its JSON ends early");
   }

@@ -125,10 +125,12 @@ function describe(
   return {
     kind: named ? "self-contention" : "unattributed-contention",
     ...graded(harm),
-    message: `${named ? workload : "Traffic of no known task"} ${pattern}, and contends with itself for the switch's buffer. ${harm.text}${doubt}`,
+    message: `${named ? workload : "Traffic of no known task"} ${pattern}, and contends${named ? " with itself" : ""} for the switch's buffer. ${harm.text}${doubt}`,
     nextStep: named
       ? `Spread ${workload} over more racks, or stagger or pace its transfers.`
-      : "Run rackscope doctor on these hosts to see why the traffic has no task. Forwarded and bridged traffic has none.",
+      : together[0]?.port.set.origin === "meta"
+        ? "Look for a task that these hosts share, in their records' tw_tasks."
+        : "Run rackscope doctor on these hosts to see why the traffic has no task. Forwarded and bridged traffic has none.",
     hosts,
     ...(named && { culprit: workload }),
     evidence: {
