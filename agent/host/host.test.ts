@@ -1,0 +1,71 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { cgroupCheck, hookCheck, rdmaCheck } from "../doctor/verdicts.ts";
+import { devicesOver, nicChange, resolvePorts } from "./interfaces.ts";
+import { defaultDevice, parseRoutes, peerRules } from "./routes.ts";
+
+// /sys/class/net for a bridge over a VLAN over a bond, with a guest on the bridge and one leg down.
+const net = mkdtempSync(join(tmpdir(), "rackscope-net-"));
+afterAll(() => rmSync(net, { recursive: true }));
+for (const [name, files] of Object.entries({
+  eth0: { speed: "25000", device: "", upper_bond0: "" },
+  eth1: { speed: "-1", device: "", upper_bond0: "" },
+  bond0: { uevent: "DEVTYPE=bond", speed: "50000", lower_eth0: "", lower_eth1: "", upper_vlan7: "" },
+  vlan7: { uevent: "DEVTYPE=vlan", lower_bond0: "", upper_br0: "" },
+  br0: { uevent: "DEVTYPE=bridge", lower_vlan7: "", lower_tap0: "" },
+  tap0: { upper_br0: "" },
+})) {
+  mkdirSync(join(net, name));
+  for (const [file, text] of Object.entries({ ifindex: "1", ...files })) writeFileSync(join(net, name, file), text);
+}
+
+test("whatever is stacked on a bond resolves to its members, each once, with its own speed and switch", () => {
+  const switches = Object.entries({ bond0: "a", eth1: "b" });
+  expect(resolvePorts({ rack: "r", interface: ["br0", "vlan7", "eth0"], switch: switches }, [], net)).toEqual([
+    { interface: "eth0", switch: "a", linkBitsPerSecond: 25e9 },
+    { interface: "eth1", switch: "b", linkBitsPerSecond: 25e9 },
+  ]);
+  expect([...devicesOver(["eth0"], net)]).toEqual(["eth0", "bond0", "vlan7", "br0"]);
+  expect(() => resolvePorts({ rack: "r", interface: ["eth0"], switch: switches }, [], net)).toThrow(/names bond0/);
+});
+
+test("peers are those whose best route leaves by a sampled device", () => {
+  const row = (device, address, metric, mask) => `${device} ${address} 00000000 0001 0 0 ${metric} ${mask} 0 0 0`;
+  const zeros = "0".repeat(32);
+  const ipv4 = [
+    row("mgmt0", "00000000", 200, "00000000"),
+    row("bond0", "00000000", 100, "00000000"),
+    row("bond0", "0000010A", 0, "0000FFFF"),
+    row("docker0", "000011AC", 0, "0000FFFF"),
+  ];
+  const ipv6 = [
+    `fd000001${zeros.slice(8)} 40 ${zeros} 00 ${zeros} 00000100 1 0 00000001 bond0`,
+    `${zeros} 00 ${zeros} 00 ${zeros} ffffffff 1 0 00200200 lo`,
+  ];
+  const routes = parseRoutes(ipv4.join("\n"), ipv6.join("\n"));
+  expect(defaultDevice(routes)).toBe("bond0");
+  const rules = peerRules(routes, new Set(["bond0"]), ["10.1.0.5"]);
+  expect(Object.fromEntries(rules.map(({ prefix, matches }) => [prefix, matches]))).toEqual({
+    "0.0.0.0/0": true,
+    "172.17.0.0/16": false,
+    "fd00:0001:0000:0000:0000:0000:0000:0000/64": true,
+    "127.0.0.0/8": false,
+    "::1/128": false,
+    "10.1.0.5/32": false,
+  });
+});
+
+test("a NIC counter that was reset or is missing is unknown, not 0", () => {
+  const change = nicChange({ dropped: 5, missed: 9, crcErrors: null }, { dropped: 8, missed: 1, crcErrors: 0 });
+  expect(change).toEqual({ dropped: 3, missed: null, crcErrors: null });
+});
+
+test("doctor warns of traffic and tasks that the hooks cannot see", () => {
+  expect([1e6, 0.5e6].map((seen) => hookCheck("eth0", "ingress", seen, 1e6).status)).toEqual(["ok", "warn"]);
+  expect(rdmaCheck(new Map([["mlx5_0", 4e9]])).message).toMatch(/mlx5_0 moved 4 GB/);
+  const job = "4:memory:/slurm/uid_1000/job_31/step_0\n0::/system.slice/slurmd.service";
+  const pod = "4:memory:/kubepods/pod1\n0::/kubepods/pod1";
+  expect([job, pod].map((process) => cgroupCheck("/cg", [process]).status)).toEqual(["warn", "ok"]);
+});

@@ -1,0 +1,48 @@
+import { mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { silentLogger } from "../events/runtime/logger.ts";
+import { encodeSampleSet } from "../events/sample-codec.ts";
+import { HistoryStore } from "./history/store.ts";
+import { sampleSet } from "./sample-set.fixture.ts";
+import { openSpool } from "./spool.ts";
+
+let folder;
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), "rackscope-storage-"));
+});
+afterEach(() => rmSync(folder, { recursive: true }));
+const bytesOf = (id) => encodeSampleSet(sampleSet(id));
+
+test("the spool survives a restart, drops its oldest at the limit, and never hands out a damaged set", async () => {
+  const spool = openSpool(folder, silentLogger, { sets: 9, bytes: bytesOf("a").length * 3, memoryBytes: 0 });
+  for (const id of ["a", "b", "c", "d"]) await spool.put(id, bytesOf(id));
+  spool.remove("b");
+  truncateSync(join(folder, "c.rss"), 30);
+  writeFileSync(join(folder, "e.rss.partial"), "half");
+  const again = openSpool(folder, silentLogger);
+  expect(again.ids()).toEqual(["c", "d"]);
+  expect([again.wasRemoved("b"), again.get("c"), again.get("d")]).toEqual([true, null, bytesOf("d")]);
+  expect(readdirSync(folder)).not.toContain("e.rss.partial");
+});
+
+test("a spool that cannot write holds a limited amount in memory", async () => {
+  writeFileSync(join(folder, "file"), "");
+  const limits = { sets: 9, bytes: 1e6, memoryBytes: bytesOf("a").length };
+  const spool = openSpool(join(folder, "file/spool"), silentLogger, limits);
+  for (const id of ["a", "b"]) await spool.put(id, bytesOf(id));
+  expect([spool.get("a"), spool.get("b")]).toEqual([null, bytesOf("b")]);
+});
+
+test("history keeps a week, within its cap, through a restart", async () => {
+  const onDay = (day) => sampleSet(`day${day}`, { startUs: 1e15 + day * 86_400e6, intervalUs: 1000, buckets: 10 });
+  const store = await HistoryStore.open(folder, 1e6);
+  for (const day of [0, 2, 5, 8]) await store.add(onDay(day));
+  expect(store.list(0).map((run) => run.captureId)).toEqual(["day8", "day5", "day2"]);
+  const small = await HistoryStore.open(folder, store.list(0)[0].bytes * 2);
+  await small.add(onDay(9));
+  expect(small.list(0)).toMatchObject([{ captureId: "day9", peakIngressPercent: 50 }, { captureId: "day8" }]);
+  expect(await small.read("day8")).toEqual(encodeSampleSet(onDay(8)));
+  expect(readdirSync(folder)).toHaveLength(2);
+});
