@@ -139,7 +139,7 @@ test.each([
   ["sendfile, by a process and cgroup that are gone", "sendfile", "systemd:sendfile.service"],
   ["a container behind veth and NAT", "container", `container:${CONTAINER_ID.slice(0, 12)}`],
   ["a task beside local traffic", "local", "systemd:beside.service"],
-])("at least 99%% goes to the right task: %s", (title, name, taskName) => {
+])("%s: 99 bytes in 100 go to the right task", (title, name, taskName) => {
   const { totals } = portOf(report, hosts[name]);
   const task = taskNamed(taskName);
   expect(task?.hosts, `among ${report.tasks.slice(0, 20).map((each) => each.task)}`).toEqual([hosts[name].name]);

@@ -118,6 +118,7 @@ test("bytes are within 0.5% of the switch port's count, with GSO and GRO on and 
     ["on", "on"],
   ];
   remote.ip("link set eth0 gso_max_size 65536");
+  offload.switch.ip("link set br0 gso_max_size 65536");
   for (const [index, [gso, gro]] of settings.entries()) {
     const { port } = hosts[index];
     port.namespace.ip(`link set ${port.name} gso_max_size 65536`);

@@ -12,9 +12,6 @@ type Workload = Omit<WorkloadOptions, "from">;
 /** About 11 Mbit/s to each host, in packets too small and far apart to make a burst. */
 const backup = (hosts: Host[]): Workload => ({ task: systemdService("backup"), hosts, bytes: 5600, everyMs: 4 });
 
-/** About a fifth of line rate. */
-const stream = (hosts: Host[]): Workload => ({ task: systemdService("video"), hosts, bytes: 8400, everyMs: 2 });
-
 /** One port's share of the buffer holds a round of this; the share of one of four or more does not. */
 export const training = (hosts: Host[]): Workload => ({
   task: slurmJob(4127, "train"),
@@ -39,18 +36,19 @@ const bufferShare: Plot = {
 };
 
 const noisyNeighbour: Plot = {
-  story: "search burst on host 2, and every other time the job shuffle had just filled the buffer from host 1.",
+  story: "search burst on host 2, and every third time the job shuffle had just filled the buffer from host 1.",
   hosts: 3,
   buffer: { alpha: 4 },
   workloads: ({ hosts }) => [
-    { task: slurmJob(5230, "shuffle"), hosts: hosts.slice(0, 1), bytes: 330_000, flows: 2, everyMs: 200 },
-    { task: systemdService("search"), hosts: hosts.slice(1, 2), bytes: 160_000, flows: 5, everyMs: 100, offsetMs: 1 },
+    { task: slurmJob(5230, "shuffle"), hosts: hosts.slice(0, 1), bytes: 322_000, flows: 23, everyMs: 120 },
+    { task: systemdService("search"), hosts: hosts.slice(1, 2), bytes: 196_000, flows: 14, everyMs: 40, offsetMs: 1 },
   ],
 };
 
 const incast: Plot = {
   story: "120 flows answered the service aggregator on host 1 at once, 10 times a second.",
   hosts: 3,
+  buffer: { ecnBytes: 15_000 },
   prepare: ({ remote }) => remote.sysctl({ "ipv4/tcp_ecn": 1 }),
   workloads: ({ hosts }) => [
     { task: systemdService("aggregator"), hosts: hosts.slice(0, 1), bytes: 120 * 1400, flows: 120, everyMs: 100 },
@@ -79,7 +77,10 @@ const stalledHost: Plot = {
     const timer = setInterval(() => stall(rack, 80), 500);
     lab.defer(() => clearInterval(timer));
   },
-  workloads: ({ hosts }) => [{ ...stream(hosts), protocol: "udp" }],
+  workloads: ({ hosts }) => [
+    { task: systemdService("video"), hosts: hosts.slice(0, 1), protocol: "udp", bytes: 5600, everyMs: 2 },
+    backup(hosts.slice(1)),
+  ],
 };
 
 /** The port's queue stands in for the NIC's ring, which fills while the host is away and is then read at CPU speed. */
