@@ -77,8 +77,9 @@ export function attachClsact({ name, ifindex }: Link, programs: PortPrograms): D
     try {
       removeAll(ifindex, handle);
       addon().createClsact(ifindex);
-      addFirst({ ifindex, point: INGRESS, handle }, programs.ingress);
+      // Egress goes first: `tc` lists all of an ingress qdisc's filters under the hook that was last named.
       addFirst({ ifindex, point: EGRESS, handle }, programs.egress);
+      addFirst({ ifindex, point: INGRESS, handle }, programs.ingress);
       return detach;
     } catch (error) {
       detach();

@@ -3,11 +3,13 @@ import { isIP } from "node:net";
 import { addon } from "./addon.ts";
 import { KernelError } from "./types.ts";
 
-/** The size of a PREFIX_TABLE in include/prefixes.h, less the entry that parts IPv4 from IPv6. */
+/** Half of a PREFIX_TABLE in include/prefixes.h, as each may split a block. One more parts IPv4 from IPv6. */
 const MAX_PREFIXES = 32_767;
 const IPV4_MAPPED_BITS = 96;
+const KIND_PREFIX = 0;
+const KIND_SPLIT_BLOCK = 1;
 
-/** `value` is from 0 to 65,535. An address that matches no prefix reads as 0. */
+/** `value` is from 0 to 65,534. An address that matches no prefix reads as 0. */
 export interface PrefixEntry {
   prefix: string;
   value: number;
@@ -34,7 +36,8 @@ export class PrefixTable {
       throw new KernelError("bad-prefix", message, `Aggregate them into at most ${MAX_PREFIXES}.`);
     }
     // IPv4 lives inside ::/0, and must not inherit its value.
-    const wanted = new Map([{ prefix: "0.0.0.0/0", value: 0 }, ...entries].map((it) => [keyOf(it.prefix), it.value]));
+    const all = [{ prefix: "0.0.0.0/0", value: 0 }, ...entries];
+    const wanted = new Map(all.flatMap(({ prefix, value }) => keysOf(prefix).map((key) => [key, value])));
     const gone = [...this.#written.keys()].filter((key) => !wanted.has(key));
     if (gone.length > 0) addon().deleteBatch(this.#map, Buffer.from(gone.join(""), "hex"));
     addon().writeBatch(this.#map, Buffer.from([...wanted.keys()].join(""), "hex"), Uint16Array.from(wanted.values()));
@@ -45,8 +48,8 @@ export class PrefixTable {
   }
 }
 
-/** A struct prefix, in hex, with the bits past its length cleared. A bare address is a prefix of full length. */
-function keyOf(prefix: string): string {
+/** The prefix's own key, and that of any block that it splits. A bare address is a prefix of full length. */
+function keysOf(prefix: string): string[] {
   const [, address = "", length] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(prefix) ?? [];
   const family = isIP(address);
   const bits = length === undefined ? 128 : Number(length) + (family === 4 ? IPV4_MAPPED_BITS : 0);
@@ -54,9 +57,17 @@ function keyOf(prefix: string): string {
     const message = `${JSON.stringify(prefix)} is not an IP prefix.`;
     throw new KernelError("bad-prefix", message, "Write it like 10.1.0.0/16 or fd00:1::/32.");
   }
+  const number = BigInt(`0x${hexOf(family === 4 ? `::ffff:${address}` : address)}`);
+  const blockBits = number >> 32n === 0xffffn && bits >= IPV4_MAPPED_BITS ? IPV4_MAPPED_BITS + 24 : 64;
+  const own = keyOf(KIND_PREFIX, number, bits);
+  return bits > blockBits ? [own, keyOf(KIND_SPLIT_BLOCK, number, blockBits)] : [own];
+}
+
+/** A struct prefix, in hex, with the bits past its length cleared. */
+function keyOf(kind: number, address: bigint, bits: number): string {
   const spare = BigInt(128 - bits);
-  const network = (BigInt(`0x${hexOf(family === 4 ? `::ffff:${address}` : address)}`) >> spare) << spare;
-  return bits.toString(16).padStart(2, "0").padEnd(8, "0") + network.toString(16).padStart(32, "0");
+  const head = Buffer.from(Uint32Array.of(32 + bits, kind).buffer).toString("hex");
+  return head + ((address >> spare) << spare).toString(16).padStart(32, "0");
 }
 
 function hexOf(ipv6: string): string {

@@ -77,7 +77,12 @@ EXPORT(writeBatch)
 		return NULL;
 	int64_t entries = count_entries(&map, keys, &values);
 	uint32_t count = entries;
-	return result(call, entries < 0 ? -EINVAL : bpf_map_update_batch(map.descriptor, keys.data, values.data, &count, NULL));
+	if (entries < 0)
+		return fail(call, EINVAL);
+	/* Some kinds of map take no batches. */
+	if (entries == 1)
+		return result(call, bpf_map_update_elem(map.descriptor, keys.data, values.data, BPF_ANY));
+	return result(call, bpf_map_update_batch(map.descriptor, keys.data, values.data, &count, NULL));
 }
 
 EXPORT(deleteBatch)

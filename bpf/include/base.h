@@ -64,3 +64,8 @@ INLINE struct address ipv4_address(u32 address)
 {
 	return (struct address){ 0, (u64)address << 32 | 0xffff0000 };
 }
+
+INLINE bool is_ipv4(struct address address)
+{
+	return !address.high && (u32)address.low == 0xffff0000;
+}

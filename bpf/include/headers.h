@@ -81,11 +81,6 @@ struct packet {
 	u32 flags;
 };
 
-INLINE bool is_ipv4(struct address address)
-{
-	return !address.high && (u32)address.low == 0xffff0000;
-}
-
 INLINE bool is_tunnel_port(u16 port)
 {
 	return port == bpf_htons(PORT_VXLAN) || port == bpf_htons(PORT_LINUX_VXLAN) || port == bpf_htons(PORT_GENEVE);

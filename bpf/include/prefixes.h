@@ -3,16 +3,23 @@
 
 #include "base.h"
 
-/* bpf/prefix-table.ts writes these. */
+/*
+ * A block is an IPv4 /24 or an IPv6 /64. It is cached as a whole, so thousands of peers take few cache lines, unless
+ * a longer prefix splits it. bpf/prefix-table.ts writes the prefixes, and beside them the blocks that are split.
+ */
+enum { KIND_PREFIX, KIND_SPLIT_BLOCK };
 struct prefix {
 	u32 bits;
-	u32 address[4];
+	u32 kind;
+	struct address address;
 };
+#define IPV4_BLOCK 0x00ffffffffffffffULL
+#define SPLIT 0xffff
 
 #define PREFIX_TABLE(name)                               \
 	struct {                                         \
 		__uint(type, BPF_MAP_TYPE_LPM_TRIE);     \
-		__uint(max_entries, 32768);              \
+		__uint(max_entries, 65536);              \
 		__uint(map_flags, BPF_F_NO_PREALLOC);    \
 		__type(key, struct prefix);              \
 		__type(value, u16);                      \
@@ -28,11 +35,13 @@ struct cached_pair {
 #define CACHED_VALUE 0xffffULL
 SHARED_ARRAY(prefix_cache, struct cached_pair, CACHED_VALUE + 1);
 
-/*
- * The value of the longest prefix that holds the address, or 0. `generation` is random, and differs for each
- * table and each change to it, which puts all older entries out of reach.
- */
-INLINE u32 match_prefix(void *table, u64 generation, struct address address)
+INLINE u16 *walk_trie(void *table, u32 kind, struct address address)
+{
+	struct prefix key = { 8 * (sizeof(kind) + sizeof(address)), kind, address };
+	return bpf_map_lookup_elem(table, &key);
+}
+
+INLINE u32 match_cached(void *table, u64 generation, struct address address, const bool is_block)
 {
 	u64 hash = scramble(scramble(address.high ^ generation) ^ address.low);
 	struct cached_pair *pair = element(&prefix_cache, hash & CACHED_VALUE);
@@ -45,10 +54,23 @@ INLINE u32 match_prefix(void *table, u64 generation, struct address address)
 	if ((older ^ hash) <= CACHED_VALUE)
 		return older & CACHED_VALUE;
 
-	struct prefix key = { 128, { address.high, address.high >> 32, address.low, address.low >> 32 } };
-	u16 *found = bpf_map_lookup_elem(table, &key);
-	u32 value = found ? *found : 0;
+	u32 value = SPLIT;
+	if (!is_block || !walk_trie(table, KIND_SPLIT_BLOCK, address)) {
+		u16 *found = walk_trie(table, KIND_PREFIX, address);
+		value = found ? *found : 0;
+	}
 	SHARED(pair->older) = newer;
 	SHARED(pair->newer) = (hash & ~CACHED_VALUE) | value;
 	return value;
+}
+
+/*
+ * The value of the longest prefix that holds the address, or 0. `generation` is random, and differs for each
+ * table and each change to it, which puts all older entries out of reach.
+ */
+INLINE u32 match_prefix(void *table, u64 generation, struct address address)
+{
+	struct address block = { address.high, is_ipv4(address) ? address.low & IPV4_BLOCK : 0 };
+	u32 value = match_cached(table, generation, block, true);
+	return LIKELY(value != SPLIT) ? value : match_cached(table, ~generation, address, false);
 }

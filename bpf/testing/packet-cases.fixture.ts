@@ -87,13 +87,13 @@ export const packetCases: Cases = {
   },
 
   async "counts a GSO packet as the segments that it stands for, BIG TCP and VLAN tags included"(rig) {
-    const jumbo = (segment) => ethernet(ipv6(0, join([6, 0, 0xc2, 4, 0, 1, 0x38, 0xa8], segment)));
+    const jumbo = (segment) => ethernet(ipv6(0, join([6, 0, 0xc2, 4, 0, 1, 0x09, 0xc8], segment)));
     for (const [wrap, onWire, version, payloadBytes] of [
       [WRAPPINGS.IPv4, WRAPPINGS.IPv4, 4, 7100],
       [WRAPPINGS["a VLAN"], WRAPPINGS["a VLAN"], 4, 7100],
-      [WRAPPINGS.IPv4, WRAPPINGS.IPv4, 4, 80_000],
-      [WRAPPINGS.IPv6, WRAPPINGS.IPv6, 6, 80_000],
-      [jumbo, WRAPPINGS.IPv6, 6, 80_000],
+      [WRAPPINGS.IPv4, WRAPPINGS.IPv4, 4, 68_000],
+      [WRAPPINGS.IPv6, WRAPPINGS.IPv6, 6, 68_000],
+      [jumbo, WRAPPINGS.IPv6, 6, 68_000],
     ]) {
       const frame = wrap(tcp(0, payloadBytes));
       const packet = { frame, gso: { version, tcpAt: frame.length - payloadBytes - 32, segmentBytes: 1400 } };
@@ -141,6 +141,7 @@ export const packetCases: Cases = {
     };
     const only = (...picked) => bytesOf(picked.map((n) => frames[n]));
     assert.equal(await crossing({ "10.0.0.0/16": true, "10.0.2.9/24": false, "fd00::200/120": true }), only(0, 3, 4));
+    assert.equal(await crossing({ "10.0.0.0/8": true, "10.0.1.0/32": false, "10.0.2.0/31": false }), only(0, 4));
     assert.equal(await crossing({ "::/0": true, "fd00::301": false }), only(1, 3));
     assert.equal(await crossing({ "10.0.3.0/24": true }, "egress"), only(0, 2, 4));
     await assert.rejects(crossing({ "10.0.0.0/33": true }), { code: "bad-prefix" });

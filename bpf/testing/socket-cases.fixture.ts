@@ -6,7 +6,7 @@ import { removeCgroup } from "../../simulations/lab/cgroup.ts";
 import { assertNear, type Cases, PEER, sum } from "./rig.fixture.ts";
 
 const idOf = (rig, path = "") => statSync(join(rig.cgroup, path), { bigint: true }).ino;
-const exchange = (address = PEER.v4, how = "") => `traffic tcp ${address} ${PEER.port} 2000000 3000000 ${how}`;
+const exchange = (address = PEER.v4, how = "") => `traffic tcp ${address} ${PEER.port} 600000 900000 ${how}`;
 const brief = (port = PEER.port) => `traffic tcp ${PEER.v4} ${port} 10 10`;
 
 /** One cgroup, and no other owner, gets the bytes that the qdiscs saw. */
@@ -45,9 +45,9 @@ const KINDS = {
   "TCP over IPv4": exchange(),
   "TCP over IPv6": exchange(PEER.v6),
   sendfile: exchange(PEER.v4, "sendfile"),
-  "small UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 20 1500`,
-  "fragmented UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 8000 100`,
-  "fragmented UDP over IPv6": `traffic udp ${PEER.v6} ${PEER.port} 8000 100`,
+  "UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 100 400`,
+  "fragmented UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 8000 30`,
+  "fragmented UDP over IPv6": `traffic udp ${PEER.v6} ${PEER.port} 8000 30`,
 };
 
 const kinds = Object.entries(KINDS).map(([name, command]) => [

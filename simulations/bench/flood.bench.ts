@@ -1,0 +1,45 @@
+import { openLab } from "../lab/lab.ts";
+import { addNamespace } from "../lab/namespace.ts";
+import { nodeProgram } from "../lab/system.ts";
+import { median, type Row } from "./benchmark.ts";
+import type { FloodRound } from "./kernel/flooder.ts";
+import { FLOOD_MAC, FLOW_COUNTS, flowsLabel } from "./kernel/yardstick.ts";
+
+export const title = "CPU added per packet in a flood, against tcpdump -s 100";
+
+function rowsOf(flows: number, all: FloodRound[]): Row[] {
+  const rounds = all.filter((round) => round.flows === flows);
+  const sampledNs = median(rounds.map((round) => round.sampled - round.bare));
+  const tcpdumpNs = median(rounds.map((round) => round.tcpdump - round.bare));
+  const label = flowsLabel(flows);
+  return [
+    { what: `${label}: the bare flood`, measured: `${median(rounds.map((round) => round.bare)).toFixed(0)} ns` },
+    { what: `${label}: added by tcpdump`, measured: `${tcpdumpNs.toFixed(0)} ns` },
+    {
+      what: `${label}: added by the sampler, with sites and attribution`,
+      measured: `${(sampledNs / tcpdumpNs).toFixed(2)} of tcpdump (${sampledNs.toFixed(0)} ns)`,
+      target: "at most a third",
+      met: sampledNs <= tcpdumpNs / 3,
+    },
+  ];
+}
+
+export async function run(): Promise<Row[]> {
+  const lab = openLab();
+  try {
+    const host = addNamespace(lab, "host");
+    host.sysctl({ "ipv6/conf/default/disable_ipv6": 1 });
+    host.ip(
+      `link add sink address ${FLOOD_MAC} type veth peer name source`,
+      ...["addr add 10.2.0.1/24 dev sink", "link set sink up", "link set source up"],
+    );
+    const output = await host.spawn([...nodeProgram("bench/kernel/flooder"), host.cgroupRoot]).output();
+    const rounds = output
+      .trim()
+      .split("\n")
+      .map((line): FloodRound => JSON.parse(line));
+    return FLOW_COUNTS.flatMap((flows) => rowsOf(flows, rounds));
+  } finally {
+    await lab.close();
+  }
+}

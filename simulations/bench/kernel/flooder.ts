@@ -1,0 +1,68 @@
+// Runs in a lab namespace, and floods a UDP socket through a veth pair: bare, sampled, and under tcpdump.
+// The kernel makes and delivers each packet within one system call, so that call's time is all the CPU that it took.
+import { spawn } from "node:child_process";
+import { createSocket } from "node:dgram";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
+import { openSampler } from "../../../bpf/index.ts";
+import { requireLink } from "../../../bpf/links.ts";
+import { program } from "../../lab/system.ts";
+import { waitFor } from "../../lab/wait.ts";
+import { FLOOD_PORT, FLOW_COUNTS, loadYardstick, openWindow, setDrive, timeRunsNs, udpFrame } from "./yardstick.ts";
+
+/** Nanoseconds a packet. */
+export interface FloodRound {
+  flows: number;
+  bare: number;
+  sampled: number;
+  tcpdump: number;
+}
+
+const ROUNDS = 15;
+const PACKETS = 100_000;
+const DRAIN_MS = 50;
+
+const yardstick = loadYardstick();
+const sampler = openSampler({ interfaces: ["sink"], cgroupRoot: process.argv[2] ?? null });
+const socket = createSocket("udp4").bind(FLOOD_PORT);
+await once(socket, "listening");
+const frame = udpFrame();
+const flood = (): number => timeRunsNs(yardstick.program("flood"), frame, PACKETS);
+
+function floodSampled(): number {
+  sampler.arm(openWindow(true));
+  const ns = flood();
+  const { ports, owners } = sampler.collect();
+  const totals = [ports[0]?.ingressBytes, owners?.[0]?.ingress].map((series) => series?.reduce((a, b) => a + b));
+  if (totals.some((bytes) => bytes !== PACKETS * frame.length)) throw new Error(`The sampler counted ${totals} bytes`);
+  return ns;
+}
+
+async function floodUnderTcpdump(): Promise<number> {
+  // The buffer holds the whole flood, so that tcpdump drops nothing however late it runs.
+  const tcpdump = spawn(program("tcpdump"), ["-i", "sink", "-s", "100", "-B", "32768", "-w", "/dev/null"]);
+  let said = "";
+  tcpdump.stderr.on("data", (text) => {
+    said += text;
+  });
+  await waitFor("tcpdump to listen", () => said.includes("listening on"));
+  const cpuNs = (): number => Number(readFileSync(`/proc/${tcpdump.pid}/schedstat`, "utf8").split(" ")[0]);
+  const beforeNs = cpuNs();
+  const ns = flood();
+  await delay(DRAIN_MS);
+  const ownNs = (cpuNs() - beforeNs) / PACKETS;
+  tcpdump.kill();
+  await once(tcpdump, "close");
+  if (!/^0 packets dropped by kernel/m.test(said)) throw new Error(`tcpdump fell behind: ${said}`);
+  return ns + ownNs;
+}
+
+for (const flows of FLOW_COUNTS) {
+  setDrive(yardstick, flows, requireLink("source").ifindex);
+  for (let round = 0; round < ROUNDS; round++) {
+    const times = { bare: flood(), sampled: floodSampled(), tcpdump: await floodUnderTcpdump() };
+    console.log(JSON.stringify({ flows, ...times } satisfies FloodRound));
+  }
+}
+socket.close();

@@ -1,0 +1,67 @@
+import { addon } from "../../../bpf/addon.ts";
+import { BpfObject } from "../../../bpf/object.ts";
+import type { KernelWindow } from "../../../bpf/types.ts";
+
+export const FLOW_COUNTS = [1, 10_000];
+export const NO_CONTEXT = new Uint8Array();
+export const FLOOD_MAC = "02:00:00:00:00:01";
+export const FLOOD_PORT = 5001;
+const PEERS_PER_RACK = 40;
+
+export function loadYardstick(): BpfObject {
+  return new BpfObject("yardstick", { programs: ["empty", "clock_only", "socket_empty", "drive_tcp", "flood"] });
+}
+
+export function setDrive(yardstick: BpfObject, flows: number, floodIfindex = 0): void {
+  addon().writeMemory(yardstick.map(".bss"), Uint32Array.of(flows, floodIfindex, 0, 0), 0);
+}
+
+/** A window that is already open, and in which every frame's peer is both attributed and in another site. */
+export function openWindow(sites: boolean): KernelWindow {
+  const rules = ["10.1.0.0/16", "fd00:1::/32"].map((prefix) => ({ prefix, matches: true }));
+  const startNs = process.hrtime.bigint();
+  return { startNs, intervalUs: 1000, buckets: 2000, peers: rules, crossSite: sites ? rules : null };
+}
+
+const hex = (text: string): Buffer => Buffer.from(text.replace(/[ :]/g, ""), "hex");
+
+function ipv4Frame(protocol: number, body: Buffer, peer: number): Buffer {
+  const header = hex("4500 0000 0000 4000 4000 0000 0a010000 0a020001");
+  header.writeUInt16BE(header.length + body.length, 2);
+  header.writeUInt8(protocol, 9);
+  header.writeUInt16BE(peer, 14);
+  let sum = 0;
+  for (let at = 0; at < header.length; at += 2) sum += header.readUInt16BE(at);
+  header.writeUInt16BE(0xffff - (sum % 0xffff), 10);
+  return Buffer.concat([hex(`${FLOOD_MAC} 020000000002 0800`), header, body]);
+}
+
+/** A full-sized TCP segment from a flow's own peer. Each rack of peers has a /24 and a /64. */
+export function tcpFrame(version: 4 | 6, flow: number): Buffer {
+  const rack = Math.floor(flow / PEERS_PER_RACK);
+  const peer = rack * 256 + (flow % PEERS_PER_RACK);
+  const segment = Buffer.concat([hex("9c40 1389 00000000 00000000 8010 0100")], 32 + 1448);
+  if (version === 4) return ipv4Frame(6, segment, peer);
+  const header = hex("60000000 05c8 0640 fd000001 00000000 00000000 0a010000 fd000002 00000000 00000000 00000001");
+  header.writeUInt16BE(rack, 14);
+  header.writeUInt16BE(peer, 22);
+  return Buffer.concat([hex(`${FLOOD_MAC} 020000000002 86dd`), header, segment]);
+}
+
+/** A 200-byte datagram to 10.2.0.1. */
+export function udpFrame(): Buffer {
+  const datagram = Buffer.concat([hex("9c40 0000 00d0 0000")], 208);
+  datagram.writeUInt16BE(FLOOD_PORT, 2);
+  return ipv4Frame(17, datagram, 0);
+}
+
+/** The time of one run of a program, from many. The kernel's own figure is in whole nanoseconds. */
+export function timeRunsNs(program: number, frame: Buffer, repeat: number): number {
+  const startNs = process.hrtime.bigint();
+  addon().testRun(program, frame, NO_CONTEXT, repeat);
+  return Number(process.hrtime.bigint() - startNs) / repeat;
+}
+
+export function flowsLabel(flows: number): string {
+  return flows === 1 ? "1 flow" : `${flows.toLocaleString("en-US")} flows`;
+}
