@@ -1,6 +1,7 @@
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import { encodeSampleSet } from "../events/sample-codec.ts";
 import type { Reason, SampleSet } from "../events/sample-set.ts";
+import { SUBJECTS } from "../events/subjects.ts";
 import { lengthUs, type Window } from "../events/window.ts";
 import { type WindowAction, type WindowEvent, windowMachine } from "../state-machines/window.ts";
 import { Delivery } from "./delivery.ts";
@@ -31,7 +32,7 @@ export class Captures {
     this.deps = deps;
     this.queue = queue;
     this.duty = duty;
-    this.delivery = new Delivery(deps, (captureId) => {
+    this.delivery = new Delivery(deps, SUBJECTS.samples(deps.host), (captureId) => {
       this.counts.lost++;
       deps.log.error({ captureId }, "a sample set was lost before delivery: the spool overflowed or was damaged");
       this.apply(captureId, { type: "lose" });

@@ -1,5 +1,4 @@
 import type { Cancel } from "../events/runtime/clock.ts";
-import { SUBJECTS } from "../events/subjects.ts";
 import { type AgentDeps, jittered } from "./deps.ts";
 
 const FIRST_RETRY_MS = 1000;
@@ -7,18 +6,22 @@ const LAST_RETRY_MS = 60_000;
 /** A backlog goes out this many at a time, and each confirmation releases one more. */
 const BATCH = 8;
 
-/** Publishes spooled sample sets until each is confirmed. */
+type DeliveryDeps = Pick<AgentDeps, "bus" | "clock" | "random" | "spool">;
+
+/** Publishes what a spool holds until each is confirmed. */
 export class Delivery {
   /** Least recently sent first, so that a set which is never confirmed holds up no other. */
   private readonly pending = new Set<string>();
   private owed = new Set<string>();
   private retryMs = FIRST_RETRY_MS;
   private cancel: Cancel = () => {};
-  private readonly deps: AgentDeps;
+  private readonly deps: DeliveryDeps;
+  private readonly subject: string;
   private readonly onLost: (captureId: string) => void;
 
-  constructor(deps: AgentDeps, onLost: (captureId: string) => void) {
+  constructor(deps: DeliveryDeps, subject: string, onLost: (captureId: string) => void) {
     this.deps = deps;
+    this.subject = subject;
     this.onLost = onLost;
   }
 
@@ -75,7 +78,7 @@ export class Delivery {
       return false;
     }
     this.pending.add(captureId);
-    this.deps.bus.publish(SUBJECTS.samples(this.deps.host), bytes);
+    this.deps.bus.publish(this.subject, bytes);
     return true;
   }
 }

@@ -14,16 +14,28 @@ export interface SpoolLimits {
   memoryBytes: number;
 }
 
+export interface SpoolFormat {
+  extension: string;
+  /** Throws where the bytes are damaged. */
+  check(bytes: Uint8Array): unknown;
+}
+
+const SAMPLE_SETS: SpoolFormat = { extension: SAMPLE_SET_EXTENSION, check: readSampleHead };
 const SPOOL_LIMITS: SpoolLimits = { sets: 4096, bytes: 256_000_000, memoryBytes: 8_000_000 };
 /** An empty file that marks a capture as sampled, so that a restart and a clock step cannot bring it back. */
 const REMOVED_EXTENSION = ".done";
 const REMOVED_KEPT = 32;
 
 /** A file for each sample set. Where the disk fails, sets are held in memory, so that they are still delivered. */
-export function openSpool(folder: string, log: Logger, limits: SpoolLimits = SPOOL_LIMITS): Spool {
+export function openSpool(
+  folder: string,
+  log: Logger,
+  limits: SpoolLimits = SPOOL_LIMITS,
+  format: SpoolFormat = SAMPLE_SETS,
+): Spool {
   const held = new Map<string, { size: number; inMemory?: Uint8Array }>();
   const removed = new Set<string>();
-  const pathOf = (captureId: string, extension = SAMPLE_SET_EXTENSION): string => join(folder, captureId + extension);
+  const pathOf = (captureId: string, extension = format.extension): string => join(folder, captureId + extension);
 
   /** The spool's books are in memory, so a failing disk only costs what a restart would recover. */
   function attempt(action: () => void): void {
@@ -69,7 +81,7 @@ export function openSpool(folder: string, log: Logger, limits: SpoolLimits = SPO
     if (ext === PARTIAL_EXTENSION) attempt(() => rmSync(join(folder, file)));
     if (!Id.safeParse(name).success) continue;
     if (ext === REMOVED_EXTENSION) removed.add(name);
-    if (ext === SAMPLE_SET_EXTENSION) attempt(() => held.set(name, { size: statSync(pathOf(name)).size }));
+    if (ext === format.extension) attempt(() => held.set(name, { size: statSync(pathOf(name)).size }));
   }
 
   return {
@@ -79,7 +91,7 @@ export function openSpool(folder: string, log: Logger, limits: SpoolLimits = SPO
         held.set(captureId, { size: bytes.length });
       } catch (error) {
         const remedy = "Free some space, or give --state-dir a folder that the agent can write.";
-        log.warn({ captureId, error: messageOf(error), remedy }, "cannot spool to disk; holding the set in memory");
+        log.warn({ captureId, error: messageOf(error), remedy }, "cannot spool to disk; holding it in memory");
         held.set(captureId, { size: bytes.length, inMemory: bytes });
       }
       trim();
@@ -89,10 +101,10 @@ export function openSpool(folder: string, log: Logger, limits: SpoolLimits = SPO
       if (!entry || entry.inMemory) return entry?.inMemory ?? null;
       try {
         const bytes = readFileSync(pathOf(captureId));
-        readSampleHead(bytes);
+        format.check(bytes);
         return bytes;
       } catch (error) {
-        log.warn({ captureId, error: messageOf(error) }, "cannot read a spooled sample set");
+        log.warn({ captureId, error: messageOf(error) }, "cannot read a spooled file");
         return null;
       }
     },
