@@ -31,6 +31,10 @@ describe("self-contention", () => {
     expect(kinds(pair(), { thresholds: { contendingPorts: 2 } })).toEqual(["self-contention"]);
   });
 
+  test("a moment or two together is no habit", () => {
+    expect(kinds(hosts(3, () => ({ tasks: { web: wave(N, every(700, 100, 1, 8000, 2), 6000) } })))).toEqual([]);
+  });
+
   test("ports that never pause contend too", () => {
     expect(findings(hosts(4, () => ({ tasks: { copy: wave(N, [], LINE) } })))).toMatchObject([
       { culprit: "copy", evidence: { meanPorts: 4 } },
@@ -64,6 +68,15 @@ describe("noisy-neighbour", () => {
         evidence: { harmedShare: 1, harmedShareAlone: 0 },
       },
     ]);
+  });
+
+  test("the bursts that repair that loss do not count in the culprit's favour", () => {
+    const shop = wave(N, [...every(100, 20, 2), ...every(200, 43, 1)]);
+    const repairing = host("small", {
+      tasks: { shop },
+      series: resent([...every(200, 23, 1, 3000), ...every(200, 43, 1, 3000)]),
+    });
+    expect(findings([culprit(), repairing])).toMatchObject([{ victim: "shop", evidence: { harmedShareAlone: 0 } }]);
   });
 
   test("loss at other times, or across switches, is not the neighbour's", () => {

@@ -47,18 +47,21 @@ export function blameForBursts(
   if (harmed.length < thresholds.lossyBursts) return undefined;
   const test = ({ presence, level: contends }: Suspect, level: number): Blame[] => {
     const meets = ({ start, end }: Owned): boolean => peak(presence.counts, start, end) >= level;
+    // A burst just after the suspect's may be the repair of what was lost in it, so it is no fair comparison.
+    const apart = ({ start, end }: Owned): boolean => peak(presence.counts, start - rack.repairBuckets, end) < level;
     const hit = harmed.filter(meets);
-    if (hit.length < Math.max(thresholds.lossyBursts, harmed.length / 2)) return [];
+    const harmedApart = harmed.filter(apart).length;
+    if (hit.length < Math.max(thresholds.lossyBursts, harmedApart)) return [];
     const exposed = own.filter(meets).length;
-    const controls = own.length - exposed;
+    const controls = own.filter(apart).length;
     const share = hit.length / exposed;
-    const shareAlone = controls > 0 ? (harmed.length - hit.length) / controls : null;
+    const shareAlone = controls > 0 ? harmedApart / controls : null;
     if (share < thresholds.lossyShare || share < MIN_RISK_RATIO * (shareAlone ?? 0)) return [];
     const moments = countsOf(hit, presence.counts.length);
     const during = (bursts: Owned[]): Owned[] => bursts.filter(({ start, end }) => peak(moments, start, end) > 0);
     const causes = during(presence.bursts);
     if (bytesOf(causes) < MIN_WEIGHT_RATIO * bytesOf(during(victim.bursts))) return [];
-    const chance = drawTail(hit.length, harmed.length, exposed, own.length);
+    const chance = drawTail(hit.length, hit.length + harmedApart, exposed, exposed + controls);
     // An incast would lose packets alone too, so its meeting the suspect has to be more than chance.
     const { buckets } = rack.scope.window;
     const covered = coverage(presence.counts, level, sumBy(own, ({ start, end }) => end - start) / own.length);
@@ -66,7 +69,8 @@ export function blameForBursts(
     const mayBeIncast = byChance && hit.some((owned) => hasFanIn(owned, thresholds));
     const presumed = byLoss && (level === contends || (controls < MIN_CONTROLS && !mayBeIncast));
     if (chance >= (byLoss ? MAX_CHANCE : MAX_CHANCE / 100) && !presumed) return [];
-    const alone = shareAlone === null ? "it never burst at another time" : `${percent(shareAlone)} did at other times`;
+    const alone =
+      shareAlone === null ? "it had none well apart from them" : `${percent(shareAlone)} did at other times`;
     const effect = `${hit.length} of its ${counted(exposed, "burst")} that met them ${byLoss ? "lost packets" : "got ECN marks"}, and ${alone}`;
     const evidence = {
       exposedBursts: exposed,

@@ -11,6 +11,8 @@ const MAX_CHANCE = 0.001;
 /** Bursts are in step where they meet this many times more than chance has it, for this share of their time. */
 const MIN_LIFT = 2;
 const MIN_SHARE = 0.25;
+/** Steady senders that were held up together catch up together, for a moment. That is no habit of bursting. */
+const MIN_TOGETHER_US = 4000;
 
 /** A workload that contends with itself, whenever it holds `level` ports or more. */
 export interface Contention {
@@ -37,7 +39,9 @@ export function findSelfContention(
   );
   const crowded = mean >= thresholds.highContentionShare * switchPorts.length;
   const inStep = stepLevels(levels, [...byPort.values()], counts.length);
-  let level = inStep.find((level) => level >= thresholds.contendingPorts);
+  const lasts = (level: number): boolean =>
+    (levels[level]?.buckets ?? 0) * rack.scope.window.intervalUs >= MIN_TOGETHER_US;
+  let level = inStep.find((level) => level >= thresholds.contendingPorts && lasts(level));
   if (level === undefined && crowded && mean >= thresholds.contendingPorts) level = thresholds.contendingPorts;
   // Less than that is everyday overlap, unless it is what loses the packets.
   if (level === undefined && (inStep.length > 0 || crowded) && overlapLoses(bursts, at(2), faulty, thresholds))
