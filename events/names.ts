@@ -17,10 +17,7 @@ export const Id = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$/, "must be 
 /** Microseconds since 1970, UTC. A number holds these exactly until the year 2255. */
 export const TimeUs = z.int().nonnegative();
 
-/** Traffic that crossed the port but that no socket accounts for. */
-export const UNATTRIBUTED = "unattributed";
-/** The tasks that did not fit a table. */
-export const OTHER = "other";
+export { OTHER, UNATTRIBUTED } from "./task-names.ts";
 
 /** Sorts by time, and reads as one: `20261225-061500-k3x9q2`. */
 export function newId(timeUs: number, random: () => number): string {
