@@ -18,10 +18,12 @@ export function register(program: Command): void {
     .command("demo")
     .description("build a real rack on this machine, capture it and explain it")
     .option("--scenario <name>", "what happens in the rack", DEFAULT_SCENARIO)
+    .option("--simulated", "simulate the rack instead, which needs neither Linux nor root")
     .addHelpText("after", `\nScenarios:\n${list.join("\n")}`)
     .action(async (_options, command: Command) => {
-      const options = optionsOf<{ scenario: string }>(command);
+      const options = optionsOf<{ scenario: string; simulated?: boolean }>(command);
       const entry = scenarioNamed(options.scenario);
+      if (options.simulated) return simulate(entry, options);
       if (process.platform !== "linux") throw new RackscopeError("not-linux", "The lab needs Linux.", TRY_SIMULATED);
       if (process.getuid?.() === 0) await play(entry, options);
       else process.exitCode = await rerunAsRoot();
@@ -36,6 +38,16 @@ function scenarioNamed(typed: string): ScenarioEntry {
   const guess = nearest(name, names);
   const remedy = `${guess ? `Did you mean ${guess}? ` : ""}The scenarios are: ${names.join(", ")}.`;
   throw new UsageError(`There is no scenario "${typed}".`, remedy);
+}
+
+async function simulate({ cause }: ScenarioEntry, options: CommonOptions): Promise<void> {
+  if (!cause) {
+    const names = Object.keys(SCENARIOS).filter((name) => SCENARIOS[name]?.cause);
+    throw new UsageError("That scenario needs the real lab.", `Leave out --simulated, or choose: ${names.join(", ")}.`);
+  }
+  const { simulatedDemo } = await import("../../simulations/fleet/demo.ts");
+  const { printReport } = await import("../report-output.ts");
+  printReport(await simulatedDemo(cause), options);
 }
 
 async function play(entry: ScenarioEntry, options: CommonOptions): Promise<void> {

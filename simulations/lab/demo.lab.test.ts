@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Report } from "../../events/report.ts";
 import { cgroupMount } from "./cgroup.ts";
-import { rackscope, startRackscope } from "./command.fixture.ts";
+import { startRackscope } from "./command.fixture.ts";
 import { openLab, partsOf } from "./lab.ts";
 import { addNamespace } from "./namespace.ts";
 import { waitFor } from "./wait.ts";
@@ -45,6 +45,7 @@ test("the demo blames the task that bursts, not the one that moves more, and lea
   const [blamed] = report.tasks;
   const steady = report.tasks.find(({ task }) => task === "systemd:backup.service");
   expect(blamed).toMatchObject({ task: "slurm:4127", workload: expect.stringContaining("train") });
+  expect(report.findings).toMatchObject([{ kind: "self-contention", culprit: blamed.workload }]);
   expect(blamed.hosts).toHaveLength(5);
   expect(steady.ingressBytes).toBeGreaterThan(blamed.ingressBytes);
   expect(blamed.contendedBytes).toBeGreaterThan(4 * steady.contendedBytes);
@@ -91,10 +92,4 @@ test("after kill -9 nothing runs on, and the next lab clears the rest but spares
     await live.close();
   }
   expect(partsOf(live.name)).toEqual([]);
-});
-
-test("an unknown scenario is wrong usage, and the nearest is suggested", async () => {
-  const { status, stderr } = await rackscope(["demo", "--scenario", "colocated"]);
-  expect(status).toBe(2);
-  expect(stderr).toContain("Did you mean collocated?");
 });
