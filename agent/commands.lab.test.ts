@@ -72,14 +72,22 @@ test("tasks that come and go within a window keep their names, and a port that v
   const out = join(host.folder, "out.rss");
   const flags = ["--interface", "gone0", "--pod-log-dir", pods, "--buckets", "400", "--interval", "10ms", "--out", out];
   const run = start(["sample", ...flagsOf(host), ...flags, "--json"]);
-  const [, from] = await run.printed(/Sampling .* from (\S+)/);
-  await waitFor("the window to open", () => Date.now() > Date.parse(from));
+  const fewRights = ["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon"];
+  const limited = start(["sample", ...flagsOf(host), "--buckets", "400", "--interval", "10ms", "--json"], fewRights);
+  for (const sampler of [run, limited]) {
+    const [, from] = await sampler.printed(/Sampling .* from (\S+)/);
+    await waitFor("the window to open", () => Date.now() > Date.parse(from));
+  }
   mkdirSync(join(pods, `shop_cart-7d9c6b5f4d-x2k8p_${uid}`), { recursive: true });
   const send = ["bash", "-c", `echo hello >/dev/udp/${rack.remote.address}/9; sleep 1`];
   const [first, second] = [slurmJob(31, "train"), slurmJob(32, "train")];
-  const asNobody = ["setpriv", "--reuid=65534", ...send];
+  // As under Slurm, the job's environment is set only once the process is the user's.
+  const asNobody = (env = {}) => {
+    const variables = Object.entries(env).map((pair) => pair.join("="));
+    return ["setpriv", "--reuid=65534", "env", ...variables, ...send];
+  };
   const tasks = [first, second, { cgroup: `kubepods/pod${uid}/${"c".repeat(64)}` }];
-  await Promise.all(tasks.map((task) => host.spawn(asNobody, task).output()));
+  await Promise.all(tasks.map(({ cgroup, env }) => host.spawn(asNobody(env), { cgroup }).output()));
   for (const top of ["system.slice/slurmstepd.scope", "kubepods"]) removeCgroup(join(host.cgroupRoot, top));
   rmSync(pods, { recursive: true });
   host.ip("link del gone0");
@@ -94,6 +102,8 @@ test("tasks that come and go within a window keep their names, and a port that v
     ["slurm:32", "slurm:nobody/train", "nobody"],
     ["systemd:web.service", "systemd:web.service", "root"],
   ]);
+  const [degraded] = documents(await limited.output());
+  expect(degraded.tasks.find(({ task }) => task === "slurm:31")).toMatchObject({ workload: "slurm:nobody" });
 });
 
 test("doctor compares the hook with the interface, and gives a remedy for each lack", async () => {
