@@ -26,8 +26,8 @@ export type Hello = z.infer<typeof Hello>;
 export const AgentMessage = z.discriminatedUnion("type", [
   Hello,
   z.object({ type: z.literal("armed"), host: Name, captureId: Id }),
-  /** Also sent after `armed`, where the window then failed. */
-  Reason.extend({ type: z.literal("refused"), host: Name, captureId: Id }),
+  /** Also sent after `armed`, where the window then failed. `startUs` names a window that it heard of too late. */
+  Reason.extend({ type: z.literal("refused"), host: Name, captureId: Id, startUs: TimeUs.optional() }),
   z.object({ type: z.literal("goodbye"), host: Name, instance: Id }),
 ]);
 export type AgentMessage = z.infer<typeof AgentMessage>;

@@ -49,7 +49,7 @@ export const LogEvent = z.discriminatedUnion("type", [
     sweepId: Id.optional(),
   }),
   event("capture.scheduled", { captureId, window: Window, deadlineUs: TimeUs, hosts: z.array(Name) }),
-  /** The log was so slow that the start passed before any host was told. */
+  /** The start passed before any host heard of it, so it queues again. */
   event("capture.postponed", { captureId }),
   /** It can never start, and ends in a failed report. */
   event("capture.abandoned", { captureId, window: Window, hosts: z.array(Name), ...Reason.shape }),

@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { Host, LOG_FORMAT } from "../events/log.ts";
 import { Id, Name, Text, TimeUs } from "../events/names.ts";
+import { Window } from "../events/window.ts";
 import { AdviceHistory } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
 import { addHost, type Capture, emptyFleet, type Fleet } from "./fleet.ts";
@@ -17,6 +18,7 @@ export const FleetSnapshot = z.object({
   hosts: z.array(Host),
   active: z.array(StoredCapture),
   awaitingLate: z.array(StoredCapture),
+  recentWindows: z.array(z.object({ rack: Name, window: Window })).default([]),
   sweeps: z.array(z.object({ value: z.string(), context: SweepContext })),
   schedules: z.array(z.tuple([Name, TimeUs])),
   keys: z.array(z.tuple([Text, z.object({ id: Id, rack: Name.nullable() })])),
@@ -35,6 +37,7 @@ export function toSnapshot(fleet: Fleet): FleetSnapshot {
     hosts: [...fleet.hosts.values()],
     active: stored(fleet.active),
     awaitingLate: stored(fleet.awaitingLate),
+    recentWindows: fleet.recentWindows,
     sweeps: stored(fleet.sweeps),
     schedules: [...fleet.schedules],
     keys: [...fleet.keys],
@@ -52,6 +55,7 @@ export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
     paused: snapshot.paused,
     active: captures(snapshot.active),
     awaitingLate: captures(snapshot.awaitingLate),
+    recentWindows: snapshot.recentWindows,
     sweeps: new Map(snapshot.sweeps.map((sweep) => [sweep.context.sweepId, sweepMachine.resolveState(sweep)])),
     schedules: new Map(snapshot.schedules),
     keys: new Map(snapshot.keys),

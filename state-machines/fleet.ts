@@ -3,8 +3,9 @@
 
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log.ts";
+import type { Window } from "../events/window.ts";
 import { type AdviceHistory, foldAdvice } from "./advice.ts";
-import { type CaptureEvent, captureMachine, newCapture } from "./capture.ts";
+import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
 export type Capture = SnapshotFrom<typeof captureMachine>;
@@ -12,6 +13,7 @@ export type Sweep = SnapshotFrom<typeof sweepMachine>;
 
 const REMEMBERED_KEYS = 10_000;
 const REMEMBERED_SWEEPS = 100;
+const REMEMBERED_WINDOWS = 256;
 
 export interface Fleet {
   leader: string | null;
@@ -23,6 +25,8 @@ export interface Fleet {
   active: Map<string, Capture>;
   /** Reported captures that a late sample set may still revise, longest waiting first. */
   awaitingLate: Map<string, Capture>;
+  /** The last windows to be sampled. They still hold their racks, in case the leader's clock is behind or steps back. */
+  recentWindows: { rack: string; window: Window }[];
   sweeps: Map<string, Sweep>;
   /** For each schedule, the time up to which it owes no run. */
   schedules: Map<string, number>;
@@ -48,6 +52,7 @@ export function emptyFleet(): Fleet {
     racks: new Map(),
     active: new Map(),
     awaitingLate: new Map(),
+    recentWindows: [],
     sweeps: new Map(),
     schedules: new Map(),
     keys: new Map(),
@@ -153,11 +158,18 @@ function moveCapture(fleet: Fleet, event: CaptureEvent): void {
   const before = findCapture(fleet, captureId);
   if (!before) return;
   const [after] = transition(captureMachine, before, event);
+  if (before.value === "sampling" && after.value === "collected") rememberWindow(fleet, after);
   const home = after.status === "done" ? null : after.value === "reported" ? fleet.awaitingLate : fleet.active;
   for (const map of [fleet.active, fleet.awaitingLate]) {
     if (map === home) map.set(captureId, after);
     else map.delete(captureId);
   }
+}
+
+function rememberWindow({ recentWindows }: Fleet, { context }: Capture): void {
+  const { rack, window, samples, outstanding } = context;
+  if (window && (samples.length > 0 || outstanding.some(mayStillDeliver))) recentWindows.push({ rack, window });
+  if (recentWindows.length > REMEMBERED_WINDOWS) recentWindows.shift();
 }
 
 function startSweep(fleet: Fleet, event: LogEventOf<"sweep.started">, place: Place): void {

@@ -1,18 +1,13 @@
 import { createHash } from "node:crypto";
-import type { AgentCommand, AgentMessage, Hello } from "../../events/agent-messages.ts";
-import { messageOf } from "../../events/errors.ts";
+import type { AgentCommand, Hello } from "../../events/agent-messages.ts";
 import { encodeJson } from "../../events/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import { agentSettings, type SettingsBasis } from "../agent-settings.ts";
-import type { Transaction, Writer } from "../log/writer.ts";
+import type { Writer } from "../log/writer.ts";
 import { heartbeatMs, type Presence } from "../presence.ts";
 import type { Services } from "../services.ts";
-import { MIN_LEAD_US } from "./planner.ts";
 import { isOnRoster, join } from "./roster.ts";
-
-const ARM_AGAIN_MS = 100;
 
 type Welcome = Extract<AgentCommand, { type: "welcome" }>;
 
@@ -20,16 +15,12 @@ export function tell({ bus }: Pick<Services, "bus">, host: string, command: Agen
   bus.publish(SUBJECTS.toAgent(host), encodeJson(command));
 }
 
-/** The leader's side of its talk with the agents: welcomes, arming, and their answers. */
+/** The leader's side of its talk with the agents: who is there, and their settings. */
 export class AgentDesk {
   readonly #services: Services;
   readonly #presence: Presence;
   readonly #writer: Writer;
   readonly #fleet: Fleet;
-  /** When each sampling capture's hosts were last told. */
-  readonly #armedAtMs = new Map<string, number>();
-  /** Captures that an earlier leader may have told hosts of. */
-  readonly #inherited: Set<string>;
   #basis: SettingsBasis | undefined;
   #welcomes = new Map<string, Welcome>();
 
@@ -38,7 +29,6 @@ export class AgentDesk {
     this.#presence = presence;
     this.#writer = writer;
     this.#fleet = fleet;
-    this.#inherited = new Set([...fleet.active].flatMap(([id, { value }]) => (value === "sampling" ? [id] : [])));
   }
 
   /** Asks the hosts that this coordinator has not heard, so that the roster is soon true. */
@@ -49,23 +39,7 @@ export class AgentDesk {
     }
   }
 
-  hear(message: AgentMessage): void {
-    if (message.type === "goodbye") return;
-    const heard =
-      message.type === "hello" ? this.#greet(message) : this.#writer.submit((entry) => recordAnswer(entry, message));
-    // The agent repeats itself, so nothing is lost.
-    heard.catch((error: unknown) => {
-      if (!this.#writer.closed)
-        this.#services.log.warn({ host: message.host, error: messageOf(error) }, "not recorded");
-    });
-  }
-
-  act(): void {
-    this.#refreshSettings();
-    this.#arm();
-  }
-
-  async #greet(hello: Hello): Promise<void> {
+  async greet(hello: Hello): Promise<void> {
     // Two agents with one name would move it back and forth for ever.
     const contested = this.#presence.status(hello.host) === "conflict" && this.#fleet.hosts.has(hello.host);
     if (!contested && !isOnRoster(this.#fleet, hello)) await this.#writer.submit((entry) => join(entry, hello));
@@ -85,7 +59,7 @@ export class AgentDesk {
   }
 
   /** A pause or a new configuration goes out at once. Whoever misses it gets it with the next heartbeat. */
-  #refreshSettings(): void {
+  act(): void {
     const { hosts, paused } = this.#fleet;
     const before = this.#basis;
     const now = { config: this.#services.config(), paused: paused !== null, heartbeatMs: heartbeatMs(hosts.size) };
@@ -99,45 +73,4 @@ export class AgentDesk {
       if (welcome) tell(this.#services, host, welcome);
     }
   }
-
-  #arm(): void {
-    const { bus, clock } = this.#services;
-    const { active } = this.#fleet;
-    for (const id of this.#armedAtMs.keys()) if (active.get(id)?.value !== "sampling") this.#armedAtMs.delete(id);
-    for (const [captureId, { value, context }] of active) {
-      const { rack, window, outstanding } = context;
-      if (value !== "sampling" || !window) continue;
-      const leadUs = window.startUs - clock.nowUs();
-      const toldAtMs = this.#armedAtMs.get(captureId);
-      const movable = toldAtMs === undefined && !this.#inherited.has(captureId) && context.askedStartUs === null;
-      if (movable && leadUs < 2 * MIN_LEAD_US) {
-        this.#postpone(captureId, window.startUs);
-        continue;
-      }
-      if (leadUs <= 0 || (toldAtMs !== undefined && clock.monotonicMs() - toldAtMs < ARM_AGAIN_MS)) continue;
-      this.#armedAtMs.set(captureId, clock.monotonicMs());
-      const command = encodeJson({ type: "arm", captureId, rack, window } satisfies AgentCommand);
-      for (const host of outstanding) {
-        if (!host.armed && mayStillDeliver(host)) bus.publish(SUBJECTS.toAgent(host.host), command);
-      }
-    }
-  }
-
-  /** Safe only while no host has been told of the window. */
-  #postpone(captureId: string, startUs: number): void {
-    const postpone = ({ fleet, emit }: Transaction): void => {
-      const capture = fleet.active.get(captureId);
-      const untold = capture?.value === "sampling" && !this.#armedAtMs.has(captureId);
-      if (untold && capture.context.window?.startUs === startUs) emit({ type: "capture.postponed", captureId });
-    };
-    this.#writer.submit(postpone).catch(() => {});
-  }
-}
-
-function recordAnswer({ fleet, emit }: Transaction, answer: Extract<AgentMessage, { captureId: string }>): void {
-  const capture = fleet.active.get(answer.captureId);
-  const host = capture?.context.outstanding.find((entry) => entry.host === answer.host);
-  if (capture?.value !== "sampling" || !host || host.refusal) return;
-  if (answer.type === "refused") emit({ ...answer, type: "capture.refused" });
-  else if (!host.armed) emit({ ...answer, type: "capture.armed" });
 }

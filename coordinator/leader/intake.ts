@@ -9,6 +9,7 @@ import type { Transaction, Writer } from "../log/writer.ts";
 import type { SampleCache } from "../reports/sample-cache.ts";
 import { malformed, type Services } from "../services.ts";
 import { tell } from "./agents.ts";
+import type { Outages } from "./outages.ts";
 
 const MAX_UNLOGGED = 512;
 const LOOK_PERIOD_MS = 50;
@@ -22,16 +23,18 @@ export class Intake {
   readonly #services: Services;
   readonly #writer: Writer;
   readonly #cache: SampleCache;
+  readonly #outages: Outages;
   #seq: number;
   #unlogged = 0;
   #unfollow: Cancel = () => {};
   #mark: { atUs: number; seq: number } | null = null;
   #nextLookMs = 0;
 
-  constructor(services: Services, writer: Writer, cache: SampleCache, loggedSeq: number) {
+  constructor(services: Services, writer: Writer, cache: SampleCache, outages: Outages, loggedSeq: number) {
     this.#services = services;
     this.#writer = writer;
     this.#cache = cache;
+    this.#outages = outages;
     this.#seq = loggedSeq;
   }
 
@@ -49,12 +52,14 @@ export class Intake {
    */
   async catchUp(): Promise<void> {
     const { clock, store, log } = this.#services;
-    if (clock.monotonicMs() < this.#nextLookMs) return;
-    this.#nextLookMs = clock.monotonicMs() + LOOK_PERIOD_MS;
+    const startMs = clock.monotonicMs();
+    if (startMs < this.#nextLookMs) return;
+    this.#nextLookMs = startMs + LOOK_PERIOD_MS;
     const atUs = clock.nowUs();
     const seqBefore = this.#seq;
     try {
       const { first, last } = await store.samples.bounds();
+      this.#outages.noteCall(clock.monotonicMs() - startMs);
       if (last < seqBefore && seqBefore === this.#seq && !this.#writer.closed) {
         // The stream was made anew.
         this.stop();
@@ -62,9 +67,10 @@ export class Intake {
         this.start();
       }
       this.#seq = Math.max(this.#seq, first - 1);
-      if (!this.#mark || this.#mark.seq > last) this.#mark = { atUs, seq: last };
+      if (this.#outages.calm && (!this.#mark || this.#mark.seq > last)) this.#mark = { atUs, seq: last };
       this.#checkMark();
     } catch (error) {
+      this.#outages.suspect();
       log.debug({ error: messageOf(error) }, "cannot reach the sample stream");
     }
   }

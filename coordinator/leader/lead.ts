@@ -6,22 +6,22 @@ import { SUBJECTS } from "../../events/subjects.ts";
 import { serve } from "../../events/transport/rpc.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import type { Replica } from "../log/replica.ts";
+import { Snapshotter } from "../log/snapshotter.ts";
 import { Writer } from "../log/writer.ts";
 import type { Presence } from "../presence.ts";
 import { SampleCache } from "../reports/sample-cache.ts";
 import { requestFault, type Services } from "../services.ts";
 import { AgentDesk } from "./agents.ts";
+import { Arming } from "./arming.ts";
 import { controlHandlers, stateHandlers } from "./handlers.ts";
 import { Intake } from "./intake.ts";
+import { Outages } from "./outages.ts";
 import { plan } from "./planner.ts";
 import { Reporter } from "./reporter.ts";
 import { runSchedule } from "./sweeps.ts";
 
 const BUSY_TICK_MS = 100;
 const IDLE_TICK_MS = 1000;
-/** An append this slow means that NATS was away, and agents may still be reconnecting. */
-const OUTAGE_MS = 1000;
-const RECONNECT_MS = 2000;
 const MAX_LOG_DELAY_MS = 3000;
 
 /** What the parts that run only on the leader get. */
@@ -48,8 +48,9 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const { fleet } = replica;
   let leading = false;
   let logDelayMs = 0;
+  const outages = new Outages(clock);
   // The old leader may have gone because NATS did.
-  let calmAtMs = fleet.leader === null ? 0 : clock.monotonicMs() + RECONNECT_MS;
+  if (fleet.leader !== null) outages.suspect();
   let cancelTick: Cancel = () => {};
 
   const writer = new Writer(services, replica, {
@@ -60,34 +61,39 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
         random,
         samplesSeenUs: intake.seenUs,
         logDelayUs: Math.round(logDelayMs * 1000),
-        sweepsMayStart: clock.monotonicMs() >= calmAtMs,
+        sweepsMayStart: outages.calm,
       });
     },
     act(appendMs) {
       if (!leading) return;
       if (appendMs !== null) logDelayMs = Math.min(Math.max(appendMs, logDelayMs / 2), MAX_LOG_DELAY_MS);
-      if (appendMs !== null && appendMs > OUTAGE_MS) calmAtMs = clock.monotonicMs() + RECONNECT_MS;
+      outages.noteCall(appendMs ?? 0);
       desk.act();
+      arming.act();
       reporter.act(fleet);
       const nowUs = clock.nowUs();
       const captures = [...fleet.active.values()];
       const overdue = captures.some(({ value, context }) => value === "sampling" && (context.deadlineUs ?? 0) <= nowUs);
-      if (overdue && clock.monotonicMs() >= calmAtMs) void intake.catchUp();
+      if (overdue && outages.calm) void intake.catchUp();
       cancelTick();
       const busy = captures.length > 0 || [...fleet.sweeps.values()].some(({ status }) => status === "active");
       if (busy) cancelTick = clock.after(BUSY_TICK_MS, () => writer.wake());
+      snapshotter.act();
     },
   });
   const samples = new SampleCache(store.samples);
   const desk = new AgentDesk(services, presence, writer, fleet);
-  const intake = new Intake(services, writer, samples, fleet.sampleSeq);
+  const arming = new Arming(services, writer, fleet);
+  const intake = new Intake(services, writer, samples, outages, fleet.sampleSeq);
   const reporter = new Reporter(services, writer, samples);
+  const snapshotter = new Snapshotter(services, replica, writer);
   const term: Term = { samples, read: (query) => writer.submit(() => query(fleet, replica.seq)) };
   const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
 
   function eachSecond(): void {
-    writer.checkFence().catch(() => {});
-    if (clock.monotonicMs() >= calmAtMs) void intake.catchUp();
+    void writer.checkFence();
+    void intake.catchUp();
+    if (!outages.calm) arming.askForSamples();
     writer.wake();
     for (const schedule of config().sweeps) {
       writer
@@ -97,6 +103,14 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
             log.warn({ sweep: schedule.name, error: messageOf(error) }, "a scheduled sweep did not start");
         });
     }
+  }
+
+  function hear(message: AgentMessage): void {
+    if (!leading || message.type === "goodbye") return;
+    // The agent repeats itself, so nothing is lost.
+    (message.type === "hello" ? desk.greet(message) : arming.hear(message)).catch((error: unknown) => {
+      if (!writer.closed) log.warn({ host: message.host, error: messageOf(error) }, "not recorded");
+    });
   }
 
   function takeOffice(): boolean {
@@ -127,7 +141,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
     ended: writer.ended.then(() => {
       for (const stop of stops) stop();
     }),
-    hear: (message) => (leading ? desk.hear(message) : undefined),
+    hear,
     resign: () => writer.close(),
   };
 }

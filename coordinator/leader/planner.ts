@@ -5,7 +5,7 @@ import type { Config } from "../../events/config.ts";
 import { newId } from "../../events/names.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/window.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
-import type { Capture } from "../../state-machines/fleet.ts";
+import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";
 import { hostsOf } from "./roster.ts";
 
@@ -48,6 +48,10 @@ export function clashes(a: Window, b: Window | null): boolean {
   return b !== null && a.startUs < endUs(b) + GAP_US && b.startUs < endUs(a) + GAP_US;
 }
 
+export function wasJustSampled({ recentWindows }: Fleet, rack: string, window: Window): boolean {
+  return recentWindows.some((recent) => recent.rack === rack && clashes(window, recent.window));
+}
+
 export function plan(transaction: Transaction, circumstances: Circumstances): void {
   const { fleet } = transaction;
   const byRack = new Map<string, string[]>();
@@ -85,11 +89,13 @@ function schedule(
   const window = askedStartUs === null ? soonest(grid, nowUs + logDelayUs) : { ...grid, startUs: askedStartUs };
   const abandon = (reasonCode: string, reason: string): void =>
     emit({ type: "capture.abandoned", captureId, window, hosts: hostsOf(fleet, config, rack), reasonCode, reason });
+  const isDue = (): boolean =>
+    askedStartUs === null
+      ? isFree(onRack(rack), window, capture) && !wasJustSampled(fleet, rack, window)
+      : askedStartUs - nowUs <= CHOSEN_LEAD_US;
   if (fleet.paused) abandon("paused", "Sampling was paused in the whole fleet before the window was armed.");
   else if (window.startUs - nowUs < MIN_LEAD_US) abandon("too-late", "The start came before the rack could be armed.");
-  else if (askedStartUs === null ? isFree(onRack(rack), window, capture) : askedStartUs - nowUs <= CHOSEN_LEAD_US) {
-    arm(transaction, captureId, window, hostsOf(fleet, config, rack));
-  }
+  else if (isDue()) arm(transaction, captureId, window, hostsOf(fleet, config, rack));
 }
 
 function soonest(grid: Grid, nowUs: number): Window {
@@ -149,7 +155,7 @@ function advanceSweeps(transaction: Transaction, { config, random, logDelayUs }:
     let room = context.concurrency - context.running;
     for (const { rack, notBeforeUs } of context.waiting) {
       if (room <= 0 || notBeforeUs > nowUs || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full) break;
-      if (taken.has(rack) || !isFree(onRack(rack), window)) continue;
+      if (taken.has(rack) || !isFree(onRack(rack), window) || wasJustSampled(fleet, rack, window)) continue;
       const hosts = hostsOf(fleet, config, rack);
       if (hosts.length === 0) {
         emit({ type: "sweep.skipped", sweepId, rack });

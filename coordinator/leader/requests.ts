@@ -4,10 +4,10 @@ import { RackscopeError, UsageError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
 import { newId } from "../../events/names.ts";
 import { formatTime } from "../../events/units.ts";
-import { checkGrid, checkStart } from "../../events/window.ts";
+import { checkGrid, checkStart, type Window } from "../../events/window.ts";
 import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";
-import { clashes, heldWindow } from "./planner.ts";
+import { clashes, heldWindow, wasJustSampled } from "./planner.ts";
 import { checkRack, rackOf } from "./roster.ts";
 
 export function requestCapture(
@@ -28,8 +28,7 @@ export function requestCapture(
   if (startUs !== undefined) checkStart(startUs, nowUs);
   const rack = checkRack(fleet, config, named);
   checkNotPaused(fleet);
-  const captures = [...fleet.active.values()];
-  const queued = captures.filter((capture) => capture.value === "queued");
+  const queued = [...fleet.active.values()].filter((capture) => capture.value === "queued");
   const queuedHere = queued.filter(({ context }) => context.rack === rack).length;
   if (queuedHere >= LIMITS.queuedPerRack || queued.length >= LIMITS.queuedPerFleet) {
     throw new RackscopeError(
@@ -38,19 +37,22 @@ export function requestCapture(
       "Try again when some have run; `rackscope captures` lists them.",
     );
   }
-  const rival =
-    startUs !== undefined &&
-    captures.find((other) => other.context.rack === rack && clashes({ ...grid, startUs }, heldWindow(other)));
-  if (rival) {
-    throw new RackscopeError(
-      "rack-busy",
-      `Capture ${rival.context.captureId} already holds rack "${rack}" at that time.`,
-      "Choose another start, or leave out --at to queue behind it.",
-    );
-  }
+  if (startUs !== undefined) checkFree(fleet, rack, { ...grid, startUs });
   const captureId = newId(nowUs, random);
   emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
   return { captureId, rack };
+}
+
+function checkFree(fleet: Fleet, rack: string, window: Window): void {
+  const rival = [...fleet.active.values()].find(
+    (other) => other.context.rack === rack && clashes(window, heldWindow(other)),
+  );
+  if (!rival && !wasJustSampled(fleet, rack, window)) return;
+  throw new RackscopeError(
+    "rack-busy",
+    `${rival ? `Capture ${rival.context.captureId}` : "Another capture"} already holds rack "${rack}" at that time.`,
+    "Choose another start, or leave out --at to queue behind it.",
+  );
 }
 
 export function checkNotPaused({ paused }: Fleet): void {

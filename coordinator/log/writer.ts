@@ -1,19 +1,17 @@
 import { messageOf, RackscopeError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
-import { LOG_FORMAT, LogEvent, type SnapshotRef } from "../../events/log.ts";
+import { LOG_FORMAT, LogEvent } from "../../events/log.ts";
 import { sleep } from "../../events/runtime/clock.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { ConflictError } from "../../events/transport/ports.ts";
 import { apply, type Fleet } from "../../state-machines/fleet.ts";
 import type { Services } from "../services.ts";
 import type { Replica } from "./replica.ts";
-import { expire, saveSnapshot } from "./snapshots.ts";
 
 const BATCH_BYTES = 128 * 1024;
 const MAX_EVENT_BYTES = LIMITS.messageBytes - 2 * BATCH_BYTES;
 const MAX_WAITING = 50_000;
 const RETRY_MS = 200;
-const SNAPSHOT_PERIOD_MS = 3_600_000;
 
 /** One log entry in the making. An emitted event changes `fleet` at once, so later decisions see it. */
 export interface Transaction {
@@ -51,14 +49,13 @@ export class Writer {
   #closed = false;
   #turning = false;
   #turnWanted = false;
-  #snapshotting = false;
-  #snapshotAtMs: number;
+  #look = Promise.resolve();
+  #nextLook: Promise<void> | null = null;
 
   constructor(services: Services, replica: Replica, hooks: WriterHooks) {
     this.#services = services;
     this.#replica = replica;
     this.#hooks = hooks;
-    this.#snapshotAtMs = services.clock.monotonicMs();
     this.ended = new Promise((resolve) => {
       this.#end = resolve;
     });
@@ -96,17 +93,30 @@ export class Writer {
     void this.#run();
   }
 
-  /** An idle writer never meets a conflict, so it has to look. */
-  async checkFence(): Promise<void> {
-    const before = this.#replica.seq;
-    const { last } = await this.#services.store.log.bounds();
-    if (last > this.#replica.seq + (this.#turning ? 1 : 0) || last < before) this.close();
+  /** An idle writer never meets a conflict, so it has to look. Resolves after a look that began after the call. */
+  checkFence(): Promise<void> {
+    this.#nextLook ??= this.#look.then(() => {
+      [this.#look, this.#nextLook] = [this.#lookAtLog(), null];
+      return this.#look;
+    });
+    return this.#nextLook;
   }
 
   close(): void {
     this.#closed = true;
     for (const command of this.#waiting.splice(0)) command.reject(notLeader());
     this.#end();
+  }
+
+  async #lookAtLog(): Promise<void> {
+    const { store, clock } = this.#services;
+    while (!this.#closed) {
+      const before = this.#replica.seq;
+      const bounds = await store.log.bounds().catch(() => sleep(clock, RETRY_MS));
+      if (!bounds) continue;
+      if (bounds.last > this.#replica.seq + (this.#turning ? 1 : 0) || bounds.last < before) this.close();
+      return;
+    }
   }
 
   async #run(): Promise<void> {
@@ -155,12 +165,16 @@ export class Writer {
     const startMs = clock.monotonicMs();
     if (events.length > 0) await this.#append(place.atUs, events);
     if (this.#closed) return;
-    this.#waiting.splice(0, count);
+    const commands = this.#waiting.splice(0, count);
     stats.eventsLogged += events.length;
     replica.eventsSinceSnapshot += events.length;
+    // With no append to prove the lead, a deposed leader would answer from old state.
+    const proof = events.length > 0 || count === 0 ? Promise.resolve() : this.checkFence();
+    void proof.then(() => {
+      if (this.#closed && events.length === 0) for (const command of commands) command.reject(notLeader());
+      else for (const settle of settles) settle();
+    });
     this.#hooks.act(events.length > 0 ? clock.monotonicMs() - startMs : null);
-    for (const settle of settles) settle();
-    if (this.#snapshotIsDue()) void this.#snapshot();
   }
 
   /** Tries until the entry is stored or another is: after a timeout, only reading back tells which. */
@@ -185,36 +199,6 @@ export class Writer {
       }
     }
     throw new ConflictError("Another coordinator wrote to the log");
-  }
-
-  #snapshotIsDue(): boolean {
-    const { clock, eventsPerSnapshot = 20_000 } = this.#services;
-    const events = this.#replica.eventsSinceSnapshot;
-    // One event is the last snapshot's own.
-    const old = events > 1 && clock.monotonicMs() - this.#snapshotAtMs > SNAPSHOT_PERIOD_MS;
-    return !this.#snapshotting && (events >= eventsPerSnapshot || old);
-  }
-
-  async #snapshot(): Promise<void> {
-    const { store, clock, config, log } = this.#services;
-    const replica = this.#replica;
-    const covered = replica.eventsSinceSnapshot;
-    this.#snapshotting = true;
-    try {
-      const snapshot: SnapshotRef = await saveSnapshot(store.snapshots, replica.fleet, replica.seq);
-      await this.submit((transaction) => {
-        replica.snapshot = snapshot;
-        transaction.emit({ type: "log.snapshotted" });
-      });
-      replica.eventsSinceSnapshot -= covered;
-      this.#snapshotAtMs = clock.monotonicMs();
-      await expire(store, snapshot, clock.nowUs() - config().retention.events);
-    } catch (error) {
-      if (this.#closed) return;
-      log.warn({ error: messageOf(error) }, "cannot store a snapshot; retrying");
-      await sleep(clock, 10_000);
-    }
-    this.#snapshotting = false;
   }
 }
 

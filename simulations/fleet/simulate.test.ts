@@ -1,0 +1,135 @@
+import { describe, expect, test } from "vitest";
+import { decodeJson, encodeJson } from "../../events/json.ts";
+import { ReportEvent } from "../../events/report-event.ts";
+import { readSampleHead } from "../../events/sample-codec.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { CHECKERS, check } from "./checkers.ts";
+import { simulatedDemo } from "./demo.ts";
+import { FAULTS } from "./faults.ts";
+import { eventsOf } from "./history.ts";
+import { simulate } from "./simulate.ts";
+
+const SEEDS = 200;
+
+test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () => {
+  const breaches = [];
+  const faults = new Set();
+  const events = new Set();
+  let laterRevisions = 0;
+  let repeatedReports = 0;
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const run = await simulate(seed);
+    const { log, reports } = run.history;
+    breaches.push(...check(run.history).map(({ checker, message }) => `seed ${seed}: ${checker}: ${message}`));
+    for (const fault of run.faults) faults.add(fault);
+    for (const { type } of log.flatMap((entry) => entry.events)) events.add(type);
+    laterRevisions += eventsOf(run.history, "capture.published").filter(({ revision }) => revision > 1).length;
+    repeatedReports += reports.length - new Set(reports.map(({ event }) => event.id)).size;
+    // Virtual time never yields to the event loop, which the test runner needs.
+    await new Promise(setImmediate);
+  }
+  expect(breaches, "Trace one with: npm run simulate -- --seed N").toEqual([]);
+  // The runs must reach the hard cases, or the checkers hold for nothing.
+  expect([...faults].sort()).toEqual(Object.keys(FAULTS).sort());
+  for (const type of ["postponed", "abandoned", "refused", "deadline", "closed"]) {
+    expect(events).toContain(`capture.${type}`);
+  }
+  for (const type of ["log.snapshotted", "sweep.cancelled", "host.forgotten"]) expect(events).toContain(type);
+  expect(laterRevisions).toBeGreaterThan(10);
+  expect(repeatedReports).toBeGreaterThan(10);
+});
+
+test("a seed always gives the same run, and another seed another", async () => {
+  const run = await simulate(7);
+  expect(await simulate(7)).toEqual(run);
+  expect((await simulate(8)).history.log).not.toEqual(run.history.log);
+});
+
+const appending = (name, change) => ({
+  wireCoordinator: (given) => {
+    const stream = given.store[name];
+    const append = (subject, data, options) => change(stream.append, subject, data, options, given);
+    return { ...given, store: { ...given.store, [name]: { ...stream, append } } };
+  },
+});
+
+/** For each checker, a defect that breaks its guarantee. */
+const PLANTS = {
+  requestsEnd: [
+    "a report is taken as published when its append timed out",
+    appending("reports", (append, subject, data, options) => append(subject, data, options).catch(() => 1)),
+  ],
+  keysHold: ["the leader forgets request keys", { corrupt: (fleet) => fleet.keys.clear() }],
+  windowsApart: [
+    "the leader loses sight of which rack a window holds",
+    {
+      corrupt(fleet) {
+        for (const { value, context } of fleet.active.values()) if (value === "sampling") context.rack = "elsewhere";
+      },
+    },
+  ],
+  samplesKept: [
+    "a sample set is confirmed as soon as it is sent",
+    {
+      wireAgent: (given) => {
+        const publish = (subject, data) => {
+          given.bus.publish(subject, data);
+          if (subject !== SUBJECTS.samples(given.host)) return;
+          const confirm = { type: "confirm", captureId: readSampleHead(data).captureId, inReport: true };
+          given.clock.after(1, () => obey({ subject, data: encodeJson(confirm), respond() {} }));
+        };
+        let obey = (_message) => {};
+        const subscribe = (subject, handle) => {
+          obey = handle;
+          return given.bus.subscribe(subject, handle);
+        };
+        return { ...given, bus: { ...given.bus, publish, subscribe } };
+      },
+    },
+  ],
+  revisionsFixed: [
+    "a report carries the time of its publishing",
+    appending("reports", (append, subject, data, options, { clock }) => {
+      const time = new Date(clock.nowUs() / 1000).toISOString();
+      return append(subject, encodeJson({ ...decodeJson(ReportEvent, data), time }), options);
+    }),
+  ],
+  replayMatches: ["the leader changes its state with no event", { corrupt: (fleet) => fleet.advice.clear() }],
+  oneWriter: [
+    "the log takes appends with no fence",
+    appending("log", (append, subject, data) => append(subject, data, {})),
+  ],
+  fleetRecovers: [
+    "an agent stays ahead for ever after a clock step",
+    {
+      wireAgent: (given) => {
+        let aheadUs = Number.NEGATIVE_INFINITY;
+        const nowUs = () => {
+          const baseUs = Math.round(given.clock.monotonicMs() * 1000);
+          aheadUs = Math.max(aheadUs, given.clock.nowUs() - baseUs);
+          return baseUs + aheadUs;
+        };
+        return { ...given, clock: { ...given.clock, nowUs } };
+      },
+    },
+  ],
+};
+
+describe("planted faults", () => {
+  test.each(Object.keys(CHECKERS))("%s catches its own", async (checker) => {
+    const [defect, plant] = PLANTS[checker];
+    let caught = false;
+    // The test above shows that these seeds pass with nothing planted.
+    for (let seed = 1; seed <= SEEDS && !caught; seed++) {
+      caught = !CHECKERS[checker]((await simulate(seed, plant)).history).next().done;
+    }
+    expect(caught, defect).toBe(true);
+  });
+});
+
+test("the simulated demo is labelled, has series, and finds its planted cause", async () => {
+  const report = await simulatedDemo();
+  expect(report).toMatchObject({ origin: "simulated", status: "complete", buckets: 2000 });
+  expect(report.ports.map((port) => port.series.ingressBytes.length)).toEqual(Array(16).fill(2000));
+  expect(report.findings).toContainEqual(expect.objectContaining({ victim: "k8s:shop/checkout" }));
+});
