@@ -1,9 +1,12 @@
 import { join } from "node:path";
 import { type Agent, startAgent } from "../agent/agent.ts";
+import { correctedNowUs } from "../agent/deps.ts";
 import { DEFAULT_DUTY_CYCLE } from "../agent/duty-cycle.ts";
 import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "../agent/history/history.ts";
 import { HistoryStore } from "../agent/history/store.ts";
+import { resolvePorts } from "../agent/host/interfaces.ts";
 import { openHostSampler } from "../agent/host-sampler.ts";
+import { type Ledger, openLedger } from "../agent/ledger/ledger.ts";
 import { openSpool } from "../agent/spool.ts";
 import { systemClock } from "../events/runtime/clock.ts";
 import type { Logger } from "../events/runtime/logger.ts";
@@ -21,18 +24,33 @@ export interface AgentOptions extends HostOptions {
   historySize?: number;
 }
 
+export type RunningAgent = Omit<Agent, "stop"> & { stop(): Promise<void> };
+
 /** Starts this host's agent, or throws where it cannot sample. `stop` leaves the connection open. */
-export async function runAgent(options: AgentOptions, { bus }: Pick<Connection, "bus">, log: Logger): Promise<Agent> {
+export async function runAgent(
+  options: AgentOptions,
+  { bus }: Pick<Connection, "bus">,
+  log: Logger,
+): Promise<RunningAgent> {
   const settings = samplerOptionsOf(options);
   const { host, rack, clockShiftUs } = settings;
-  const sampler = await openHostSampler(settings, log);
+  const sampler = await openHostSampler({ ...settings, crossSite: () => ledger.crossSite() }, log);
   // By host, so that a renamed host never delivers sets under a name that is no longer its own.
   const folder = join(options.stateDir ?? defaultStateDir("agent"), token(host).slice(0, 200));
   const store = await HistoryStore.open(join(folder, "history"), options.historySize ?? DEFAULT_HISTORY_BYTES);
   const spool = openSpool(join(folder, "spool"), log);
   const clock = { ...systemClock, nowUs: () => systemClock.nowUs() + clockShiftUs };
   const { nodeName, dutyCycle = DEFAULT_DUTY_CYCLE } = options;
-  const agent = startAgent({ host, rack, nodeName, dutyCycle, bus, clock, random: Math.random, log, sampler, spool });
+  const shared = { host, rack, bus, random: Math.random, log };
+  const ledger: Ledger = openLedger({
+    ...shared,
+    clock: { ...clock, nowUs: () => correctedNowUs({ clock, sampler }) },
+    folder: join(folder, "ledger"),
+    cgroupRoot: sampler.cgroupRoot,
+    namer: sampler.namer,
+    interfaces: () => resolvePorts(settings, sampler.ports()).map((port) => port.interface),
+  });
+  const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler, spool, ledger });
   const periodUs = options.history === false ? null : (options.historyPeriod ?? DEFAULT_HISTORY_PERIOD_US);
   const stopHistory = startHistory({ host, bus, clock, random: Math.random, log, agent, store, periodUs });
   log.info(
@@ -41,8 +59,9 @@ export async function runAgent(options: AgentOptions, { bus }: Pick<Connection, 
   );
   return {
     ...agent,
-    stop() {
+    async stop() {
       stopHistory();
+      await ledger.stop();
       agent.stop();
       sampler.close();
       log.info({ ...agent.stats() }, "agent stopped");

@@ -54,6 +54,11 @@ export class TaskNamer {
     });
   }
 
+  /** Starts to look up a user whose name will be wanted. */
+  expectUser(uid: number): void {
+    this.users.nameOf(uid);
+  }
+
   close(): void {
     this.index.close();
   }

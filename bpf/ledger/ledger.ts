@@ -17,7 +17,11 @@ export function openKernelLedger(cgroupRoot: string | null): KernelLedger {
   function attachSockets(folder: string): Detach {
     const hooks = { ledger_create: CGROUP_SOCKET_CREATE, ledger_recv: CGROUP_INGRESS, ledger_send: CGROUP_EGRESS };
     return attachAll(
-      Object.entries(hooks).map(([name, hook]) => () => attachCgroup(folder, programs.object.program(name), hook)),
+      Object.entries(hooks).map(
+        ([name, hook]) =>
+          () =>
+            attachCgroup(folder, programs.object.program(name), hook),
+      ),
     );
   }
 

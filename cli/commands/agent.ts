@@ -50,7 +50,7 @@ async function run(command: Command): Promise<void> {
     const connected = link.connect().then(agent.announce);
     await Promise.race([signalled, connected.then(() => signalled)]);
   } finally {
-    agent.stop();
+    await agent.stop();
     await link.close();
   }
 }

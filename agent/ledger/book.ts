@@ -1,0 +1,116 @@
+// The sums of one open period.
+import type { PortCount, SiteBytes } from "../../bpf/ledger/types.ts";
+import type { Owner } from "../../bpf/types.ts";
+import { LEDGER_LIMITS, type LedgerPeriod, type LedgerRow, type PortTotal } from "../../events/ledger.ts";
+import { compareNames, OTHER } from "../../events/names.ts";
+import type { TaskIdentity } from "../tasks/namer.ts";
+import { partOf, type Slice } from "./periods.ts";
+import { type NamespacedRow, seeThroughRelays } from "./relays.ts";
+
+const MAX_ACCOUNTS = 16_384;
+/** The user and the program of the kernel's own traffic. */
+const KERNEL = "kernel";
+/** Where there are too many candidates, what a scheduler placed or a person ran comes before the host's services. */
+const TASK_ORDER = ["slurm:", "k8s:", "container:", "user:", "cgroup:", "systemd:"];
+
+export type CgroupOwner = Extract<Owner, { kind: "cgroup" }>;
+export type NameTasks = (owners: Owner[]) => TaskIdentity[];
+
+export interface Charge extends SiteBytes {
+  owner: Owner;
+  program: string;
+  /** 0 where it is unknown. */
+  netns: number;
+}
+
+export class Book {
+  private readonly accounts = new Map<string, Charge>();
+  private readonly ports = new Map<string, PortTotal>();
+  private readonly present = new Map<bigint, CgroupOwner>();
+
+  /** Adds a slice of one reading. */
+  add(charges: Charge[], ports: PortCount[], slice: Pick<Slice, "from" | "to">): void {
+    for (const charge of charges) {
+      const account = this.accountOf(charge);
+      account.ingressBytes += partOf(charge.ingressBytes, slice);
+      account.egressBytes += partOf(charge.egressBytes, slice);
+    }
+    for (const port of ports) {
+      for (const direction of DIRECTIONS) {
+        const key = `${direction} ${port.site}`;
+        const total = this.ports.get(key) ?? { remoteSite: port.site, direction, bytes: 0, packets: 0 };
+        total.bytes += partOf(port[`${direction}Bytes`], slice);
+        total.packets += partOf(port[`${direction}Packets`], slice);
+        if (total.bytes > 0 || total.packets > 0) this.ports.set(key, total);
+      }
+    }
+  }
+
+  /** These had processes while the kernel was sending or receiving for itself. */
+  addCandidates(cgroups: CgroupOwner[]): void {
+    for (const cgroup of cgroups) if (this.present.size < MAX_ACCOUNTS) this.present.set(cgroup.cgroupId, cgroup);
+  }
+
+  /** Tasks are named only now, when the names of those that began in the period have been learnt. */
+  close(name: NameTasks): Pick<LedgerPeriod, "rows" | "ports" | "candidates"> {
+    const accounts = [...this.accounts.values()];
+    const identities = name([...accounts.map(({ owner }) => owner), ...this.present.values()]);
+    const rows = accounts.flatMap((account, at): NamespacedRow[] => {
+      const { owner, site: remoteSite, netns } = account;
+      const nobody = owner.kind === "kernel" ? KERNEL : OTHER;
+      const who = {
+        user: identities[at]?.user ?? nobody,
+        program: owner.kind === "cgroup" ? account.program : nobody,
+        task: identities[at]?.task ?? OTHER,
+      };
+      return DIRECTIONS.map((direction) => ({
+        ...who,
+        remoteSite,
+        direction,
+        bytes: account[`${direction}Bytes`],
+        netns,
+      }));
+    });
+    return {
+      rows: merge(seeThroughRelays(rows)),
+      ports: [...this.ports.values()],
+      candidates: candidatesOf(identities.slice(accounts.length)),
+    };
+  }
+
+  private accountOf(charge: Charge): Charge {
+    const { owner, program, netns, site } = charge;
+    const who = owner.kind === "cgroup" ? [`${owner.cgroupId}`, owner.uid, program, netns] : [owner];
+    const key = JSON.stringify([site, ...who]);
+    const known = this.accounts.get(key);
+    if (known) return known;
+    if (this.accounts.size >= MAX_ACCOUNTS && owner.kind === "cgroup") {
+      return this.accountOf({ ...charge, owner: { kind: "overflow" }, netns: 0 });
+    }
+    const account = { ...charge, ingressBytes: 0, egressBytes: 0 };
+    this.accounts.set(key, account);
+    return account;
+  }
+}
+
+const DIRECTIONS = ["ingress", "egress"] as const;
+
+function merge(rows: NamespacedRow[]): LedgerRow[] {
+  const merged = new Map<string, LedgerRow>();
+  for (const { netns: _, ...row } of rows) {
+    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.direction]);
+    if (row.bytes > 0) merged.set(key, { ...row, bytes: row.bytes + (merged.get(key)?.bytes ?? 0) });
+  }
+  return [...merged.values()];
+}
+
+function candidatesOf(identities: TaskIdentity[]): LedgerPeriod["candidates"] {
+  const rank = (task: string): number => TASK_ORDER.findIndex((kind) => task.startsWith(kind));
+  const users = new Map<string, string>();
+  // A job's own processes say more of its user than the helper that root runs beside them.
+  for (const { task, user } of identities) if ((users.get(task) ?? "root") === "root") users.set(task, user ?? "root");
+  return [...users]
+    .map(([task, user]) => ({ task, user }))
+    .sort((a, b) => rank(a.task) - rank(b.task) || compareNames(a.task, b.task))
+    .slice(0, LEDGER_LIMITS.candidates);
+}

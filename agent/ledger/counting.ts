@@ -1,0 +1,160 @@
+// One stretch of counting: the kernel's programs are attached from its start to its end.
+import { openKernelLedger } from "../../bpf/ledger/ledger.ts";
+import type { KernelLedger, LedgerReading, LedgerSetup } from "../../bpf/ledger/types.ts";
+import { messageOf } from "../../events/errors.ts";
+import type { LedgerPeriod } from "../../events/ledger.ts";
+import type { Cancel, Clock } from "../../events/runtime/clock.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+import type { TaskNamer } from "../tasks/namer.ts";
+import { Attribution } from "./attribution.ts";
+import { Book, type Charge } from "./book.ts";
+import { nextMultiple, Periods, type Span } from "./periods.ts";
+
+/** A process's script and a socket's holder can be read only while they live, so readings are frequent. */
+const READ_EVERY_MS = 250;
+/** sshd is about to hand its socket to a user, whose copy may be over in a moment. */
+const EAGER = { program: /^sshd/, everyMs: 25, forMs: 1000 };
+/** While this many readings wait for their names, the counts stay in the kernel. */
+const MAX_WAITING = 16;
+
+export interface CountingDeps {
+  /** Its `nowUs` is UTC as well as this host knows it. */
+  clock: Clock;
+  log: Logger;
+  /** Both are null without cgroup v2, where only the ports are counted. */
+  cgroupRoot: string | null;
+  namer: TaskNamer | null;
+}
+
+export interface Plan extends LedgerSetup {
+  /** This host's own. */
+  site: string;
+  periodUs: number;
+}
+
+export type CountedPeriod = Omit<LedgerPeriod, "version" | "host" | "rack">;
+
+export class Counting {
+  private readonly deps: CountingDeps;
+  private readonly emit: (period: CountedPeriod) => Promise<void>;
+  private readonly kernel: KernelLedger;
+  private readonly attribution: Attribution | null;
+  private readonly periods: Periods;
+  private plan: Plan;
+  private book = new Book();
+  private readMs: number;
+  private eagerUntilMs = 0;
+  private waiting = 0;
+  private stopped = false;
+  /** Readings are named and booked one after another. */
+  private work: Promise<void> = Promise.resolve();
+  private cancel: Cancel = () => {};
+
+  /** Throws KernelError, with nothing left attached. */
+  constructor(deps: CountingDeps, plan: Plan, lastEndUs: number, emit: (period: CountedPeriod) => Promise<void>) {
+    this.kernel = openKernelLedger(deps.cgroupRoot);
+    try {
+      this.kernel.configure(plan);
+    } catch (error) {
+      this.kernel.close();
+      throw error;
+    }
+    this.deps = deps;
+    this.plan = plan;
+    this.emit = emit;
+    this.attribution = deps.cgroupRoot === null ? null : new Attribution(deps.cgroupRoot);
+    this.periods = new Periods(deps.clock.nowUs(), lastEndUs);
+    this.readMs = deps.clock.monotonicMs();
+    this.schedule();
+  }
+
+  change(plan: Plan): void {
+    if (plan.site !== this.plan.site) this.closePeriod();
+    this.plan = plan;
+    this.kernel.configure(plan);
+  }
+
+  /** Detaches at once, and resolves when the last period is spooled. */
+  stop(): Promise<void> {
+    this.stopped = true;
+    this.cancel();
+    try {
+      this.closePeriod();
+    } finally {
+      this.kernel.close();
+    }
+    return this.work;
+  }
+
+  private schedule(): void {
+    const { clock, log } = this.deps;
+    const nowUs = clock.nowUs();
+    const everyMs = clock.monotonicMs() < this.eagerUntilMs ? EAGER.everyMs : READ_EVERY_MS;
+    const untilEndMs = Math.ceil((nextMultiple(nowUs, this.plan.periodUs) - nowUs) / 1000);
+    this.cancel();
+    this.cancel = clock.after(Math.min(everyMs, untilEndMs), () => {
+      this.schedule();
+      try {
+        if (this.waiting < MAX_WAITING) this.read();
+      } catch (error) {
+        log.error({ error: messageOf(error) }, "cannot read the ledger's counts");
+      }
+    });
+  }
+
+  private read(): void {
+    const { clock } = this.deps;
+    const { site, periodUs } = this.plan;
+    const [nowUs, nowMs] = [clock.nowUs(), clock.monotonicMs()];
+    const reading = this.kernel.drain();
+    const elapsedUs = (nowMs - this.readMs) * 1000;
+    this.readMs = nowMs;
+    this.enqueue(async () => {
+      const charges = await this.charge(reading);
+      const byKernel = charges.some(({ owner }) => owner.kind === "kernel");
+      const candidates = byKernel ? ((await this.attribution?.candidates()) ?? []) : [];
+      for (const slice of this.periods.advance(nowUs, elapsedUs, periodUs)) {
+        this.book.add(charges, reading.ports, slice);
+        this.book.addCandidates(candidates);
+        if (slice.closes) await this.closeBook(site, slice.closes);
+      }
+    });
+  }
+
+  private async charge(reading: LedgerReading): Promise<Charge[]> {
+    const charges = (await this.attribution?.charge(reading.owners)) ?? [];
+    for (const { owner, program } of charges) {
+      if (owner.kind !== "cgroup") continue;
+      this.deps.namer?.expectUser(owner.uid);
+      if (owner.uid === 0 && EAGER.program.test(program)) this.hurry();
+    }
+    return charges;
+  }
+
+  private hurry(): void {
+    const nowMs = this.deps.clock.monotonicMs();
+    const wasEager = nowMs < this.eagerUntilMs;
+    this.eagerUntilMs = nowMs + EAGER.forMs;
+    if (!wasEager && !this.stopped) this.schedule();
+  }
+
+  private closePeriod(): void {
+    const { site } = this.plan;
+    this.read();
+    this.enqueue(() => this.closeBook(site, this.periods.cut()));
+  }
+
+  private closeBook(site: string, span: Span): Promise<void> {
+    const { book } = this;
+    this.book = new Book();
+    return this.emit({ site, ...span, ...book.close((owners) => this.deps.namer?.name(owners) ?? []) });
+  }
+
+  private enqueue(step: () => Promise<void>): void {
+    this.waiting++;
+    this.work = this.work
+      .then(step)
+      .catch((error) => this.deps.log.error({ error: messageOf(error) }, "lost a reading of the ledger"))
+      .then(() => void this.waiting--);
+  }
+}

@@ -1,0 +1,115 @@
+// Keeps this host's ledger in step with the coordinator's settings, and with the host's own addresses and routes.
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { KernelError, type PrefixRule } from "../../bpf/types.ts";
+import { messageOf } from "../../events/errors.ts";
+import { every } from "../../events/runtime/clock.ts";
+import { siteFinder } from "../../events/wan-sites.ts";
+import { devicesOver } from "../host/interfaces.ts";
+import { localAddresses, peerRules, readRoutes } from "../host/routes.ts";
+import { Counting, type CountingDeps } from "./counting.ts";
+import { Outbox, type OutboxDeps } from "./outbox.ts";
+import { ownSite } from "./own-site.ts";
+import { type LedgerSettings, loadSettings, saveSettings } from "./settings.ts";
+
+const REVIEW_EVERY_MS = 5000;
+
+export interface LedgerDeps extends CountingDeps, OutboxDeps {
+  /** For the spool and the settings. */
+  folder: string;
+  /** The ports, as they are now. */
+  interfaces(): string[];
+}
+
+export interface Ledger {
+  configure(settings: LedgerSettings): void;
+  confirm(startUs: number): void;
+  /** The peers in another site, for a window's counters. Null while this host is in no site. */
+  crossSite(): PrefixRule[] | null;
+  /** Detaches, and spools and sends what the open period has so far. */
+  stop(): Promise<void>;
+}
+
+/** Loads and attaches nothing while the ledger is off. It never throws: what fails is logged, and tried again. */
+export function openLedger(deps: LedgerDeps): Ledger {
+  const { clock, log, folder } = deps;
+  const settingsPath = join(folder, "settings.json");
+  const outbox = new Outbox(deps, join(folder, "spool"));
+  let settings = loadSettings(settingsPath, log);
+  let siteOf = siteFinder(settings.sites);
+  let site: string | undefined;
+  let counting: Counting | undefined;
+  let said = "the ledger is off";
+  /** A start waits for the last stop, so that periods never overlap. */
+  let work: Promise<void> = Promise.resolve();
+
+  /** Each state is logged once, however long it lasts. */
+  function say(level: "info" | "warn", fields: Record<string, unknown>, message: string): void {
+    const state = Object.keys(fields).length > 0 ? JSON.stringify([fields, message]) : message;
+    if (state !== said) log[level](fields, message);
+    said = state;
+  }
+
+  async function stopCounting(): Promise<void> {
+    const stopping = counting;
+    counting = undefined;
+    await stopping?.stop();
+  }
+
+  async function review(): Promise<void> {
+    const interfaces = settings.sites.length > 0 ? deps.interfaces() : undefined;
+    site = interfaces && ownSite(interfaces, siteOf);
+    if (!interfaces || !settings.ledger) {
+      await stopCounting();
+      return say("info", {}, "the ledger is off");
+    }
+    if (site === undefined) {
+      await stopCounting();
+      const remedy = "Add a prefix that holds one of its addresses to `sites` in the coordinator's configuration.";
+      return say("warn", { remedy }, "this host is in no site, so it keeps no ledger");
+    }
+    const sites = settings.sites.map(({ name, prefixes }) => ({ name: name === site ? null : name, prefixes }));
+    const peers = peerRules(readRoutes(), devicesOver(interfaces), localAddresses());
+    const plan = { interfaces, peers, ...settings.ledger, site, sites };
+    if (counting) counting.change(plan);
+    else counting = new Counting(deps, plan, outbox.lastEndUs, (period) => outbox.add(period));
+    say("info", { site, periodUs: plan.periodUs, sites: sites.length }, "the ledger is counting");
+  }
+
+  function enqueue(step: () => Promise<void>): void {
+    work = work.then(step).catch(async (error) => {
+      const remedy = error instanceof KernelError ? error.remedy : undefined;
+      say("warn", { error: messageOf(error), remedy }, "cannot keep the ledger");
+      // A gap is better than periods that leave out a port.
+      await stopCounting().catch(() => {});
+    });
+  }
+
+  enqueue(review);
+  const cancel = every(clock, REVIEW_EVERY_MS, () => enqueue(review));
+
+  return {
+    configure({ sites, ledger }) {
+      outbox.flush();
+      const given = { sites, ledger };
+      if (isDeepStrictEqual(given, settings)) return;
+      settings = given;
+      siteOf = siteFinder(sites);
+      enqueue(review);
+      enqueue(() => saveSettings(settingsPath, given, log));
+    },
+    confirm: (startUs) => outbox.confirm(startUs),
+    crossSite: () =>
+      site === undefined
+        ? null
+        : settings.sites.flatMap(({ name, prefixes }) =>
+            prefixes.map((prefix) => ({ prefix, matches: name !== site })),
+          ),
+    async stop() {
+      cancel();
+      enqueue(stopCounting);
+      await work;
+      outbox.stop();
+    },
+  };
+}
