@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
-import { attachAll, attachCgroup, attachPort, CGROUP_EGRESS, CGROUP_INGRESS, type Detach } from "../attach.ts";
-import { findLink } from "../links.ts";
+import { attachAll, attachCgroup, attachPort, CGROUP_EGRESS, CGROUP_INGRESS, type Detach, hasTcx } from "../attach.ts";
+import { findLink, type Link } from "../links.ts";
+import { postJanitor } from "./janitor.ts";
 import { LedgerPrograms } from "./programs.ts";
 import type { KernelLedger } from "./types.ts";
 
@@ -13,6 +14,12 @@ export function openKernelLedger(cgroupRoot: string | null): KernelLedger {
   /** By interface index: an interface that is made anew has another. */
   const ports = new Map<number, Detach>();
   let detachSockets: Detach | undefined;
+
+  function attachLink(link: Link): Detach {
+    const port = programs.portFor(link);
+    const attach = (): Detach => attachPort(link, port);
+    return hasTcx(port.ingress) ? attach() : attachAll([() => postJanitor(link.name), attach]);
+  }
 
   function attachSockets(folder: string): Detach {
     const hooks = { ledger_create: CGROUP_SOCKET_CREATE, ledger_recv: CGROUP_INGRESS, ledger_send: CGROUP_EGRESS };
@@ -36,7 +43,7 @@ export function openKernelLedger(cgroupRoot: string | null): KernelLedger {
         detach();
       }
       for (const link of links) {
-        if (!ports.has(link.ifindex)) ports.set(link.ifindex, attachPort(link, programs.portFor(link)));
+        if (!ports.has(link.ifindex)) ports.set(link.ifindex, attachLink(link));
       }
       if (cgroupRoot !== null) detachSockets ??= attachSockets(cgroupRoot);
     },
