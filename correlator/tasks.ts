@@ -17,7 +17,7 @@ export function burstTasks(tasks: TaskSamples[], run: Run, hostBytes: number): B
   if (hostBytes > attributed) shares.push({ task: UNATTRIBUTED, bytes: hostBytes - attributed });
   const whole = Math.max(hostBytes, attributed);
   for (const share of shares) share.bytes = Math.round((share.bytes * run.bytes) / whole);
-  return shares.sort((a, b) => b.bytes - a.bytes || compareNames(a.task, b.task));
+  return shares.filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes || compareNames(a.task, b.task));
 }
 
 /** Every task with traffic, largest `contendedBytes` first. */
@@ -76,11 +76,13 @@ function hostTasks(host: RackHost, bursts: Burst[]): HostTask[] {
   });
   const portIngress = sumBy(ports, (port) => port.totals.ingressBytes ?? 0);
   const portEgress = sumMeasured(ports.map((port) => port.totals.egressBytes));
+  // The two hooks can put a packet in different buckets, so a burst may hold a remainder that the totals do not.
+  const inBursts = sumBy(bursts, (burst) => burst.tasks.find(({ task }) => task === UNATTRIBUTED)?.bytes ?? 0);
   const rest: HostTask = {
     task: UNATTRIBUTED,
     workload: UNATTRIBUTED,
     user: null,
-    ingressBytes: Math.max(0, portIngress - sumBy(tasks, (task) => task.ingressBytes)),
+    ingressBytes: Math.max(inBursts, portIngress - sumBy(tasks, (task) => task.ingressBytes)),
     egressBytes: portEgress === null ? null : Math.max(0, portEgress - sumBy(named, (task) => task.egressBytes)),
     series: () =>
       Array.from({ length: host.set.buckets }, (_, i) => {
@@ -89,6 +91,5 @@ function hostTasks(host: RackHost, bursts: Burst[]): HostTask[] {
       }),
   };
   const hadTraffic = (task: HostTask): boolean => task.ingressBytes > 0 || (task.egressBytes ?? 0) > 0;
-  const keepRest = hadTraffic(rest) || bursts.some((burst) => burst.tasks.some(({ task }) => task === UNATTRIBUTED));
-  return [...tasks.filter(hadTraffic), ...(keepRest ? [rest] : [])];
+  return [...tasks, rest].filter(hadTraffic);
 }

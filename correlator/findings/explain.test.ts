@@ -20,6 +20,17 @@ describe("self-contention", () => {
     expect(findings(rack(roundLoss))).toMatchObject([{ severity: "critical", evidence: { lossyBursts: 80 } }]);
   });
 
+  test("jobs of one workload count as one, and the message names them", () => {
+    const array = hosts(3, (i) => ({ tasks: { [`slurm:${31 + i}`]: rounds } }));
+    for (const { tasks } of array) tasks[0].workload = "slurm:ml/train";
+    expect(findings(array)).toMatchObject([
+      {
+        culprit: "slurm:ml/train",
+        message: expect.stringMatching(/^slurm:ml\/train \(slurm:31, slurm:32 and slurm:33\) bursts/),
+      },
+    ]);
+  });
+
   test("the same bursts, staggered, are healthy", () => {
     expect(kinds(hosts(8, (i) => ({ tasks: { train: wave(N, every(100, i * 12, 14)) } })))).toEqual([]);
   });

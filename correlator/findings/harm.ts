@@ -54,7 +54,7 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
   const loss =
     checked.length === 0
       ? "Loss was not measured"
-      : `${lossy || "None"} of its ${counted(checked.length, "burst")} there lost packets`;
+      : `${lossy || "None"} of the ${counted(checked.length, "burst")} involved lost packets`;
   return {
     level: heavy ? "heavy" : slight ? "slight" : "none",
     bytes: heavy ? (retransmitBytes ?? 0) : bytes,

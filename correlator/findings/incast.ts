@@ -4,7 +4,7 @@ import { groupBy, sum, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { poissonTail } from "./chance.ts";
 import { graded, type Harm, harmOf, hasFanIn, lostPackets, type Weighed } from "./harm.ts";
-import { hostsOf, type Owned } from "./owners.ts";
+import { hostsOf, type Owned, withTasks } from "./owners.ts";
 
 /** Many flows are an incast only where they arrive together: this many times the port's flows between bursts. */
 const MIN_FLOW_RISE = 2;
@@ -65,7 +65,7 @@ function describe(workload: string, bursts: Owned[], harm: Harm): Weighed {
   return {
     kind: "incast",
     ...graded(harm),
-    message: `Incast: ${named ? workload : "an unknown task"} receives ${fanIn} on ${listed(hosts)}, and overruns its own queue. ${harm.text}`,
+    message: `Incast: ${named ? withTasks(workload, bursts) : "an unknown task"} receives ${fanIn} on ${listed(hosts)}, and overruns its own queue. ${harm.text}`,
     nextStep: "Ask fewer senders at a time, or add jitter to their replies. Moving the workload will not help.",
     hosts,
     ...(named && { culprit: workload }),

@@ -5,7 +5,7 @@ import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { drawTail } from "./chance.ts";
 import { hasFanIn, lostPackets, type Weighed } from "./harm.ts";
-import { countsOf, hostsOf, type Owned, type Presence } from "./owners.ts";
+import { countsOf, hostsOf, type Owned, type Presence, withTasks } from "./owners.ts";
 import type { QuietLoss } from "./quiet-loss.ts";
 
 const MAX_CHANCE = 0.002;
@@ -161,7 +161,7 @@ function describe(
     kind: "noisy-neighbour",
     severity: "critical",
     strength: "confirmed",
-    message: `${culprit.workload}'s bursts on ${counted(culpritHosts.length, "host")} take the switch's buffer from ${victim}: ${effect}.`,
+    message: `Bursts of ${withTasks(culprit.workload, causes)} on ${counted(culpritHosts.length, "host")} take the switch's buffer from ${victim}: ${effect}.`,
     nextStep: `Move ${culprit.workload} away from ${victim}, pace it, or give ${victim} a traffic class with a buffer of its own.`,
     hosts: [...new Set([...culpritHosts, ...victimHosts])],
     culprit: culprit.workload,

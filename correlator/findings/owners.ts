@@ -1,5 +1,6 @@
-import { UNATTRIBUTED } from "../../events/names.ts";
+import { compareNames, UNATTRIBUTED } from "../../events/names.ts";
 import type { Burst } from "../../events/report.ts";
+import { listed } from "../../events/wording.ts";
 import { groupBy, sumBy } from "../arrays.ts";
 import type { RackHost, RackPort } from "../rack.ts";
 
@@ -72,6 +73,16 @@ export function countsOf(spans: { start: number; end: number }[], buckets: numbe
   const counts = new Uint32Array(buckets);
   for (const { start, end } of spans) for (let i = start; i < end; i++) counts[i] = (counts[i] as number) + 1;
   return counts;
+}
+
+/** A workload with the tasks that it is now, where they have other names: `slurm:ml/train (slurm:31)`. */
+export function withTasks(workload: string, bursts: Owned[]): string {
+  const sets = [...new Set(bursts.map(({ port }) => port.set))];
+  const own = sets
+    .flatMap(({ tasks }) => tasks ?? [])
+    .filter((one) => one.workload === workload && one.task !== workload);
+  const names = [...new Set(own.map(({ task }) => task))].sort(compareNames);
+  return names.length > 0 ? `${workload} (${listed(names, 2)})` : workload;
 }
 
 export function hostsOf(items: { port: RackPort }[]): string[] {

@@ -5,7 +5,7 @@ import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { atLeastTogether, poissonTail } from "./chance.ts";
 import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
-import { countsOf, hostsOf, type Owned, type Presence } from "./owners.ts";
+import { countsOf, hostsOf, type Owned, type Presence, withTasks } from "./owners.ts";
 
 const MAX_CHANCE = 0.001;
 /** Bursts are in step where they meet this many times more than chance has it, for this share of their time. */
@@ -129,7 +129,7 @@ function describe(
   return {
     kind: named ? "self-contention" : "unattributed-contention",
     ...graded(harm),
-    message: `${named ? workload : "Traffic of no known task"} ${pattern}, and contends${named ? " with itself" : ""} for the switch's buffer. ${harm.text}${doubt}`,
+    message: `${named ? withTasks(workload, together) : "Traffic of no known task"} ${pattern}, and contends${named ? " with itself" : ""} for the switch's buffer. ${harm.text}${doubt}`,
     nextStep: named
       ? `Spread ${workload} over more racks, or stagger or pace its transfers.`
       : together[0]?.port.set.origin === "meta"

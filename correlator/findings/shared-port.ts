@@ -4,7 +4,7 @@ import { listed, percent } from "../../events/wording.ts";
 import { entry, groupBy, sum } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
-import { hostsOf, type Owned } from "./owners.ts";
+import { hostsOf, type Owned, withTasks } from "./owners.ts";
 
 /** A victim takes this share of line rate on average, and gets at most that share of its own rate in the bursts. */
 const MIN_LINE_SHARE = 0.02;
@@ -43,7 +43,7 @@ export function withPortVictims(
     all = all.concat({
       kind: "noisy-neighbour",
       ...graded(harm),
-      message: `${culprit}'s bursts overrun the queue of ${listed(hosts)}. ${harm.text} ${effect}`,
+      message: `Bursts of ${withTasks(culprit, lossy)} overrun the queue of ${listed(hosts)}. ${harm.text} ${effect}`,
       nextStep: `Move ${culprit} and ${victim} to different hosts, or pace ${culprit}.`,
       hosts,
       culprit,
