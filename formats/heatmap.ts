@@ -59,12 +59,14 @@ export function renderHeatmap(report: Report, screen: Screen): string[] {
 
 function rowsOf(report: Report): Row[] {
   const sampled = report.ports.filter((port) => port.status === "sampled");
+  const byHost = new Map<string, Burst[]>(sampled.map(({ host }) => [host, []]));
+  for (const burst of report.bursts) byHost.get(burst.host)?.push(burst);
   const rows = sampled.map((port): Row => {
     const several = report.ports.some((other) => other !== port && other.host === port.host);
     return {
       label: shorten(printable(several ? `${port.host}/${port.interface}` : port.host), MAX_LABEL),
       ports: [port],
-      bursts: report.bursts.filter((burst) => burst.host === port.host && burst.interface === port.interface),
+      bursts: (byHost.get(port.host) ?? []).filter((burst) => burst.interface === port.interface),
     };
   });
   if (rows.length <= MAX_ROWS) return rows;
@@ -74,8 +76,8 @@ function rowsOf(report: Report): Row[] {
     ports.some(({ host }) => named.has(host))
       ? Number.MAX_VALUE
       : bursts.reduce((sum, burst) => sum + burst.bytes * (burst.lossy ? 10 : 1), 0);
-  const ranked = rows.filter(weight).sort((a, b) => weight(b) - weight(a));
-  const kept = new Set(ranked.slice(0, MAX_ROWS - 2));
+  const ranked = rows.map((row) => ({ row, weight: weight(row) })).sort((a, b) => b.weight - a.weight);
+  const kept = new Set(ranked.slice(0, MAX_ROWS - 2).flatMap(({ row, weight }) => (weight > 0 ? row : [])));
   const merge = (members: Row[], kind: string): Row[] => {
     const [ports, bursts] = [members.flatMap((row) => row.ports), members.flatMap((row) => row.bursts)];
     return members.length > 1 ? [{ label: `${members.length} ${kind}`, ports, bursts }] : members;

@@ -22,11 +22,17 @@ export function poissonTail(seen: number, expected: number): number {
   return Math.min(1, Math.exp(logTerm) / (1 - expected / (seen + 1)));
 }
 
-/** Fisher's one-sided test: the chance that `hits` or more of `drawn` items are among the `marked` of `total`. */
+/**
+ * Fisher's one-sided test: the chance that `hits` or more of `drawn` items are among the `marked` of `total`.
+ * It is 1 where that is no surprise at all.
+ */
 export function drawTail(hits: number, drawn: number, marked: number, total: number): number {
+  if (hits * total <= drawn * marked) return 1;
+  let term = Math.exp(logChoose(marked, hits) + logChoose(total - marked, drawn - hits) - logChoose(total, drawn));
   let tail = 0;
   for (let k = hits; k <= Math.min(drawn, marked); k++) {
-    tail += Math.exp(logChoose(marked, k) + logChoose(total - marked, drawn - k) - logChoose(total, drawn));
+    tail += term;
+    term *= ((marked - k) * (drawn - k)) / ((k + 1) * (total - marked - drawn + k + 1));
   }
   return tail;
 }

@@ -1,7 +1,7 @@
 import { compareNames } from "../../events/names.ts";
 import type { Finding } from "../../events/report.ts";
 import { isNamed } from "../../events/verdict.ts";
-import { groupBy, peak } from "../arrays.ts";
+import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack } from "../rack.ts";
 import { findBufferShares } from "./buffer-share.ts";
 import { lostPackets, type Weighed } from "./harm.ts";
@@ -15,6 +15,8 @@ import { describeStalls, stallsOf } from "./stalled-host.ts";
 
 const SEVERITIES: Finding["severity"][] = ["critical", "warning", "info"];
 const MAX_OF_A_KIND = 10;
+/** Every victim is tried against every suspect, and only a heavy workload can be a culprit. */
+const MAX_SUSPECTS = 32;
 
 /** The findings, worst first. Each rule sees only what the rules before it have not accounted for. */
 export function explain(rack: Rack): Finding[] {
@@ -31,7 +33,14 @@ export function explain(rack: Rack): Finding[] {
 
   const presences = presencesOf(owned, rack.scope.window.buckets);
   const selves = presences.map((presence) => findSelfContention(rack, presence, faulty));
-  const suspects = presences.map((presence, i) => ({ presence, level: selves[i]?.level }));
+  const suspects = presences
+    .map((presence, i) => ({
+      presence,
+      level: selves[i]?.level,
+      bytes: sumBy(presence.bursts, ({ burst }) => burst.bytes),
+    }))
+    .sort((a, b) => b.bytes - a.bytes)
+    .slice(0, MAX_SUSPECTS);
   const blames = [
     ...presences
       .filter(({ workload }) => isNamed(workload))
