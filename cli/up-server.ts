@@ -7,7 +7,8 @@ import { RackscopeError, UsageError } from "../events/errors.ts";
 import { type Address, isLoopback, parseAddress } from "../events/runtime/listen.ts";
 import { ANY_HOST } from "../events/transport/access/roles.ts";
 import { DEFAULT_SERVER, parseServers, type ServerOptions } from "../events/transport/connection.ts";
-import { type LocalServer, startLocalServer } from "../events/transport/local-server.ts";
+import { type LocalServer, type LocalServerOptions, startLocalServer } from "../events/transport/local-server.ts";
+import { daemonLogger } from "./daemon.ts";
 
 const DEFAULT_PORT = 4222;
 
@@ -40,7 +41,7 @@ export async function startOnLoopback(server: string | undefined, stateDir: stri
   }
   const address = url.hostname === "localhost" ? "127.0.0.1" : url.hostname.replace(/^\[|\]$/g, "");
   const port = Number(url.port || DEFAULT_PORT) || undefined;
-  const nats = await startLocalServer({ storeDir: join(stateDir, "nats"), address, port, stopsLast: true });
+  const nats = await startLocalServer({ storeDir: join(stateDir, "nats"), address, port, ...supervised() });
   const login = { server: nats.url };
   const exports = nats.url === DEFAULT_SERVER ? [] : [`RACKSCOPE_SERVER=${shellWord(nats.url)}`];
   return { nats, dataDir: stateDir, coordinator: login, agent: login, exports, invitation: [] };
@@ -61,7 +62,7 @@ export async function startForOthers(
   const accessDir = join(stateDir, "access");
   // NATS keeps streams by account, so those of a plain `up` are out of reach here, and so is what was built on them.
   const dataDir = join(stateDir, "listening");
-  const options = { storeDir: join(dataDir, "nats"), address, port: listen.port || undefined, stopsLast: true };
+  const options = { storeDir: join(dataDir, "nats"), address, port: listen.port || undefined, ...supervised() };
   const nats = await startSecuredServer(options, accessDir, [...new Set([...names, ...ownName, "localhost"])]);
   const urlOf = (name = ""): string => `tls://${isIPv6(name) ? `[${name}]` : name}:${nats.port}`;
   const server = urlOf(everywhere ? "127.0.0.1" : listen.host);
@@ -92,6 +93,10 @@ function ownAddresses(withV6: boolean): string[] {
     .filter(({ internal, family, scopeid }) => !internal && !scopeid && (withV6 || family === "IPv4"))
     .sort((a, b) => a.family.localeCompare(b.family))
     .map(({ address }) => address);
+}
+
+function supervised(): LocalServerOptions {
+  return { stopsLast: true, log: daemonLogger("nats") };
 }
 
 export function shellWord(text: string): string {

@@ -42,7 +42,7 @@ test("up captures on loopback with the command it prints, and Ctrl-C leaves noth
   const running = up();
   await running.printed(/rackscope capture /);
   const report = JSON.parse(await typed(first, `${lineOf(running, /rackscope capture/)} --buckets 50 --json`).output());
-  expect(report).toMatchObject({ rack: "first", status: "complete", ports: [{ host: "first", status: "sampled" }] });
+  expect(report).toMatchObject({ rack: "local", status: "complete", ports: [{ host: "first", status: "sampled" }] });
   expect(first.run(["ss", "-Hltn", "sport", "4222"])).toMatch(/^\S+\s+\d+\s+\d+\s+127\.0\.0\.1:4222\s+\S+\s*$/);
 
   const twin = up("--server", "nats://127.0.0.1:4333");

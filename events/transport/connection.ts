@@ -169,8 +169,8 @@ async function watchStatus(link: Link, server: string, log?: Logger): Promise<vo
   let lastLogged = "";
   for await (const status of link.nats.status()) {
     if (status.type === "disconnect") {
+      if (link.connected) log?.warn({ server: status.server }, "lost NATS; reconnecting");
       link.connected = false;
-      log?.warn({ server: status.server }, "lost NATS; reconnecting");
     } else if (status.type === "reconnect") {
       [link.connected, lastLogged] = [true, ""];
       log?.info({ server: status.server }, "reconnected to NATS");

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { RackscopeError } from "../errors.ts";
+import type { Logger } from "../runtime/logger.ts";
 import { findProgram } from "../runtime/package.ts";
 
 export interface LocalServerOptions {
@@ -17,6 +18,8 @@ export interface LocalServerOptions {
   prefix?: string[];
   /** Keeps Ctrl-C from it, so that its clients can stop first. It still ends with this process. */
   stopsLast?: boolean;
+  /** Hears the errors that it reports. */
+  log?: Logger;
 }
 
 export interface LocalServer {
@@ -48,6 +51,7 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Loc
     let found = 0;
     createInterface(child.stderr).on("line", (line) => {
       if (line && !/\[(INF|WRN)\]/.test(line)) lastLine = line.replace(/^.*\[(FTL|ERR)\] /, "");
+      if (found && /\[(FTL|ERR)\]/.test(line)) options.log?.warn({}, lastLine);
       found ||= Number(/Listening for client connections on .*:(\d+)/.exec(line)?.[1] ?? 0);
       if (line.includes("Server is ready")) resolve(found);
     });

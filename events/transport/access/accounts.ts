@@ -16,6 +16,8 @@ const Revoked = z.record(z.string(), z.int());
 /** The seeds that sign everything. A revoked key has the time, in seconds, up to which its credentials are refused. */
 export const Keys = z.object({
   operator: z.string(),
+  /** Signed once, because a server refuses to reload a file in which it has changed. */
+  operatorJwt: z.string(),
   system: z.string(),
   core: z.string(),
   edge: z.string(),
@@ -23,11 +25,13 @@ export const Keys = z.object({
 });
 export type Keys = z.infer<typeof Keys>;
 
-export function newKeys(): Keys {
+export async function newKeys(): Promise<Keys> {
+  const [operator, system] = [createOperator(), createAccount()];
   const seed = (pair: KeyPair): string => Buffer.from(pair.getSeed()).toString();
   return {
-    operator: seed(createOperator()),
-    system: seed(createAccount()),
+    operator: seed(operator),
+    operatorJwt: await encodeOperator("rackscope", operator, { system_account: system.getPublicKey() }),
+    system: seed(system),
     core: seed(createAccount()),
     edge: seed(createAccount()),
     revoked: { core: {}, edge: {} },
@@ -61,7 +65,7 @@ export async function accountsConfig(keys: Keys): Promise<string> {
     `  # ${name}\n  ${pair.getPublicKey()}: "${await encodeAccount(name, pair, { limits: UNLIMITED, ...account }, { signer })}"`;
   return [
     "# Written by `rackscope credentials`.",
-    `operator: "${await encodeOperator("rackscope", signer, { system_account: system.getPublicKey() })}"`,
+    `operator: "${keys.operatorJwt}"`,
     `system_account: ${system.getPublicKey()}`,
     "# Credentials carry their permissions, and travel in one line.",
     "max_control_line: 32768",

@@ -32,7 +32,7 @@ export async function initAuthority(dir: string, serverNames: string[]): Promise
   if (wrong !== undefined) {
     throw new UsageError(`"${wrong}" is not a host's name or address.`, "Give it with no scheme and no port.");
   }
-  if (!existsSync(join(dir, SECRETS))) saveSecrets(dir, { ...newKeys(), ca: await newCertificateAuthority() });
+  if (!existsSync(join(dir, SECRETS))) saveSecrets(dir, { ...(await newKeys()), ca: await newCertificateAuthority() });
   const secrets = readSecrets(dir);
   const files = serverFiles(dir);
   const { cert, key } = await certify(secrets.ca, serverNames);
