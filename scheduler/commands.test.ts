@@ -54,7 +54,11 @@ test("advice prints a capped hostlist, and nothing without fresh advice", async 
 
 test("the documented consumer resumes after kill -9, and misses no report", async () => {
   expect(readFileSync(join(PACKAGE_ROOT, "docs/scheduler.md"), "utf8")).toContain(readFileSync(EXAMPLE, "utf8"));
-  const env = { NATS_URL: `localhost:${fleet.server.port}`, NATS_CREDS: await fleet.creds("consumer", "own"), NATS_CA: fleet.files.ca };
+  const env = {
+    NATS_URL: `localhost:${fleet.server.port}`,
+    NATS_CREDS: await fleet.creds("consumer", "own"),
+    NATS_CA: fleet.files.ca,
+  };
   const start = () => {
     const child = spawn(process.execPath, [EXAMPLE, "own"], { env, stdio: ["ignore", "pipe", "inherit"] });
     onTestFinished(() => void child.kill("SIGKILL"));
@@ -116,6 +120,7 @@ test("the extender follows reports, is whole after a restart, and scores alike w
   await fleet.server.stop();
   await third.reaches(ALIKE);
   await fleet.restartServer();
-  await until(() => publish("a"));
+  await until(() => core.flush());
+  await publish("a");
   await third.reaches([10, 5, 10]);
 });

@@ -16,7 +16,8 @@ function setUp({ nowUs = T0, current = true, dryRun = false, maxAgeUs = undefine
   const log = { ...silentLogger, info: (fields) => logged.push(fields) };
   const app = extenderApp({ board, current: () => current, dryRun, clock: { nowUs: () => nowUs }, log });
   let seq = 0;
-  const take = (rack, harms, options) => board.take({ seq: ++seq, data: adviceEvent(rack, harms, { atUs: T0, ...options }) });
+  const take = (rack, harms, options) =>
+    board.take({ seq: ++seq, data: adviceEvent(rack, harms, { atUs: T0, ...options }) });
   take("a", { [TRAIN]: 1 });
   take("b", { [TRAIN]: 0.5 });
   take("c");
@@ -69,15 +70,28 @@ test("the order of events, and repeats, make no difference", () => {
     }));
     const board = new Board();
     for (const one of [...picks.map((pick) => events[pick % events.length]), ...events.toReversed()]) board.take(one);
-    const newest = (rack) => specs.filter((spec) => spec[0] === rack).toSorted((x, y) => x[2] - y[2]).at(-1);
-    const expected = ["a", "b"].map(newest).filter((spec) => spec?.[1]).map(([rack, harm]) => [rack, harm]);
-    expect(board.avoid(TRAIN, T0).map(({ rack, harm }) => [rack, harm]).sort()).toEqual(expected);
+    const newest = (rack) =>
+      specs
+        .filter((spec) => spec[0] === rack)
+        .toSorted((x, y) => x[2] - y[2])
+        .at(-1);
+    const expected = ["a", "b"]
+      .map(newest)
+      .filter((spec) => spec?.[1])
+      .map(([rack, harm]) => [rack, harm]);
+    expect(
+      board
+        .avoid(TRAIN, T0)
+        .map(({ rack, harm }) => [rack, harm])
+        .sort(),
+    ).toEqual(expected);
   });
   fc.assert(property, { seed: 5 });
 });
 
 test("a malformed or oversized request is refused", async () => {
   const { post } = setUp();
-  for (const body of ["", "{", "{}", '{"Pod":{"metadata":{}},"NodeNames":[1]}']) expect((await post(body)).status).toBe(400);
+  for (const body of ["", "{", "{}", '{"Pod":{"metadata":{}},"NodeNames":[1]}'])
+    expect((await post(body)).status).toBe(400);
   expect((await post(" ".repeat(33 * 1024 * 1024))).status).toBe(413);
 });

@@ -12,7 +12,10 @@ test.each([
 
 test("a hostlist expands to the names that it was made from", () => {
   const number = fc.tuple(fc.oneof(fc.nat(12), fc.integer({ min: 97, max: 102 })), fc.nat(3));
-  const digits = fc.oneof(number.map(([n, width]) => `${n}`.padStart(width, "0")), fc.stringMatching(/^\d{0,20}$/));
+  const digits = fc.oneof(
+    number.map(([n, width]) => `${n}`.padStart(width, "0")),
+    fc.stringMatching(/^\d{0,20}$/),
+  );
   const name = fc.tuple(fc.constantFrom("n", "r1n", "7", "a-"), digits, fc.constantFrom("", "", "", ".x"));
   const property = fc.property(fc.array(name, { maxLength: 200, size: "max" }), (parts) => {
     const names = parts.map((part) => part.join(""));

@@ -36,13 +36,6 @@ export function connectFailure(error: unknown, server: string, credentials: Cred
     const message = `The certificate of NATS at ${server} is not trusted (${cause}).`;
     return new RackscopeError("untrusted-certificate", message, remedy);
   }
-  if (/ALERT_(BAD_CERTIFICATE|CERTIFICATE_|UNKNOWN_CA)/.test(codes)) {
-    return new RackscopeError(
-      "client-certificate-refused",
-      `NATS at ${server} needs a client certificate that it trusts.`,
-      "Give one with --tls-cert and --tls-key.",
-    );
-  }
   if (/does not support 'tls'|'tls' is not available/.test(cause)) {
     return new RackscopeError(
       "no-tls",
@@ -53,7 +46,10 @@ export function connectFailure(error: unknown, server: string, credentials: Cred
   return new RackscopeError(
     "no-server",
     `Cannot connect to NATS at ${server} (${cause}).`,
-    "Start one with `rackscope up`, or name yours with --server or NATS_URL.",
+    // TLS 1.3 refuses a client's certificate after the handshake, which the client library sees only as silence.
+    server.includes("tls:") || credentials?.ca
+      ? "Check --server, and that it runs. If it asks for a client certificate, give --tls-cert and --tls-key."
+      : "Start one with `rackscope up`, or name yours with --server or NATS_URL.",
   );
 }
 

@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { findProgram } from "../runtime/package.ts";
 import { initAuthority, issueCredentials } from "./access/authority.ts";
-import { startSecuredFleet } from "./access/fleet.fixture.ts";
+import { shipped, startSecuredFleet } from "./access/fleet.fixture.ts";
 import { openConnection } from "./connection.ts";
 import { startLocalServer } from "./local-server.ts";
 import { inlineCredentials, readCredentials } from "./security.ts";
@@ -56,7 +58,9 @@ test("each way of being turned away has its own error", async () => {
 
 test("an error never shows a secret", async () => {
   const text = readFileSync(creds, "utf8");
-  await expect(openConnection({ server: fleet.url, creds: text }, "")).rejects.toThrow(/^--creds takes a file's path, not its text.$/);
+  await expect(openConnection({ server: fleet.url, creds: text }, "")).rejects.toThrow(
+    /^--creds takes a file's path, not its text.$/,
+  );
   const server = fleet.url.replace("//", "//ada:sesame@");
   await expect(openConnection({ server }, "")).rejects.toThrow(/^(?!.*sesame)/);
 });
@@ -83,7 +87,7 @@ test("a server may ask for a client certificate as well", async () => {
   onTestFinished(() => strict.stop());
   const options = { server: strict.url, creds: await strict.creds("reader", "page") };
   expect(await outcome({ ...options, tlsCert: other.cert, tlsKey: other.key })).toBe("connected");
-  expect(await outcome(options)).toBe("client-certificate-refused");
+  await expect(openConnection(options, "")).rejects.toMatchObject({ remedy: expect.stringContaining("--tls-cert") });
 });
 
 test("`credentials` issues a hostlist, keeps a name's key, and revokes all or nothing", async () => {
@@ -96,7 +100,15 @@ test("`credentials` issues a hostlist, keeps a name's key, and revokes all or no
     expect(await outcome({ creds: file, inboxHost: name })).toBe("connected");
   }
   const { seed } = readCredentials(rows[0].file);
-  expect(await run("revoke", "agent", "gpu[08,99]")).toMatchObject({ status: 1, stderr: expect.stringContaining("gpu99") });
+  expect(await run("revoke", "agent", "gpu[08,99]")).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("gpu99"),
+  });
   expect(readCredentials(await fleet.creds("agent", "gpu08")).seed).toBe(seed);
   expect((await run("issue", "consumer", "a.b")).status).toBe(2);
+});
+
+test("nats-server takes the shipped cluster configuration", () => {
+  const config = file("cluster.conf", shipped("nats-cluster.conf", fleet.folder));
+  expect(() => execFileSync(findProgram("nats-server"), ["-t", "--config", config], { stdio: "pipe" })).not.toThrow();
 });

@@ -38,12 +38,14 @@ export async function startSecuredFleet({ edit = (config) => config } = {}) {
       return connections.at(-1);
     },
     start(creds, ...words) {
-      children.push(launch(words, { RACKSCOPE_SERVER: fleet.url, RACKSCOPE_CREDS: creds }));
+      children.push(
+        launch(words, { RACKSCOPE_SERVER: fleet.url, RACKSCOPE_CREDS: creds, RACKSCOPE_LISTEN: "127.0.0.1:0" }),
+      );
       return children.at(-1);
     },
     async startCoordinator() {
       const creds = await fleet.creds("coordinator", "one");
-      const running = fleet.start(creds, "coordinator", "--state-dir", join(folder, "state"), "--listen", "127.0.0.1:0");
+      const running = fleet.start(creds, "coordinator", "--state-dir", join(folder, "state"));
       const client = new Client(await fleet.open("coordinator", "test"));
       await until(() => client.state("status", {}));
       return running;

@@ -1,8 +1,8 @@
+import { randomBytes } from "node:crypto";
 import { jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { headers } from "@nats-io/transport-node";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
-import { randomBytes } from "node:crypto";
 import { until } from "../../../cli/rack.fixture.ts";
 import { encodeJson } from "../../json.ts";
 import { encodeSampleSet } from "../../sample-codec.ts";
