@@ -7,7 +7,8 @@ import { KernelError } from "./types.ts";
 const MAX_PREFIXES = 32_767;
 const IPV4_MAPPED_BITS = 96;
 const KIND_PREFIX = 0;
-const KIND_SPLIT_BLOCK = 1;
+const IPV4_BLOCK = { kind: 1, bits: IPV4_MAPPED_BITS + 24 };
+const IPV6_BLOCK = { kind: 2, bits: 64 };
 
 /** `value` is from 0 to 65,534. An address that matches no prefix reads as 0. */
 export interface PrefixEntry {
@@ -58,9 +59,9 @@ function keysOf(prefix: string): string[] {
     throw new KernelError("bad-prefix", message, "Write it like 10.1.0.0/16 or fd00:1::/32.");
   }
   const number = BigInt(`0x${hexOf(family === 4 ? `::ffff:${address}` : address)}`);
-  const blockBits = number >> 32n === 0xffffn && bits >= IPV4_MAPPED_BITS ? IPV4_MAPPED_BITS + 24 : 64;
+  const block = number >> 32n === 0xffffn && bits >= IPV4_MAPPED_BITS ? IPV4_BLOCK : IPV6_BLOCK;
   const own = keyOf(KIND_PREFIX, number, bits);
-  return bits > blockBits ? [own, keyOf(KIND_SPLIT_BLOCK, number, blockBits)] : [own];
+  return bits > block.bits ? [own, keyOf(block.kind, number, block.bits)] : [own];
 }
 
 /** A struct prefix, in hex, with the bits past its length cleared. */

@@ -109,19 +109,19 @@ INLINE u32 read_ipv6(struct __sk_buff *skb, const struct ipv6_header *ip, u32 of
 	return ip->payload_length ? offset + sizeof(*ip) + bpf_ntohs(ip->payload_length) : skb->len;
 }
 
-INLINE void read_ports(struct ports ports, u32 header_bytes, u32 end, struct packet *packet)
+INLINE void read_ports(const struct ports *ports, u32 header_bytes, u32 end, struct packet *packet)
 {
-	packet->ports = ports;
-	packet->source_end ^= ports.source;
-	packet->destination_end ^= ports.destination;
+	s32 payload_bytes = end - header_bytes;
+	packet->source_end ^= packet->ports.source = ports->source;
+	packet->destination_end ^= packet->ports.destination = ports->destination;
 	packet->header_bytes = header_bytes;
-	packet->payload_bytes = end > header_bytes ? end - header_bytes : 0;
+	packet->payload_bytes = payload_bytes > 0 ? payload_bytes : 0;
 	packet->flags |= PACKET_FLOW;
 }
 
 INLINE void read_tcp(const struct tcp_header *tcp, u32 offset, u32 end, struct packet *packet)
 {
-	read_ports(tcp->ports, offset + (tcp->words >> 4) * 4, end, packet);
+	read_ports(&tcp->ports, offset + (tcp->words >> 4) * 4, end, packet);
 	packet->sequence = bpf_ntohl(tcp->sequence);
 	packet->flags |= PACKET_TCP | (tcp->flags & TCP_SYN) * (PACKET_SYN / TCP_SYN);
 }

@@ -62,9 +62,9 @@ VERIFIED_ONCE int parse_transport(struct __sk_buff *skb, u32 offset, u32 end, st
 			read_tcp(&tcp, offset, end, packet);
 	} else if (packet->protocol == PROTOCOL_UDP || packet->protocol == PROTOCOL_SCTP) {
 		if (LOAD(skb, offset, ports))
-			read_ports(ports, offset + (packet->protocol == PROTOCOL_UDP ? UDP_BYTES : 12), end, packet);
+			read_ports(&ports, offset + (packet->protocol == PROTOCOL_UDP ? UDP_BYTES : 12), end, packet);
 	} else {
-		read_ports(ports, offset, end, packet);
+		read_ports(&ports, offset, end, packet);
 	}
 	return 0;
 }

@@ -14,7 +14,7 @@ INLINE bool parse_plain_transport(void *header, void *linear_end, u32 offset, u3
 	}
 	if (packet->protocol != PROTOCOL_UDP || header + UDP_BYTES > linear_end || is_tunnel_port(tcp->ports.destination))
 		return false;
-	read_ports(tcp->ports, offset + UDP_BYTES, end, packet);
+	read_ports(&tcp->ports, offset + UDP_BYTES, end, packet);
 	packet->sequence = 0;
 	return true;
 }

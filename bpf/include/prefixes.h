@@ -7,7 +7,7 @@
  * A block is an IPv4 /24 or an IPv6 /64. It is cached as a whole, so thousands of peers take few cache lines, unless
  * a longer prefix splits it. bpf/prefix-table.ts writes the prefixes, and beside them the blocks that are split.
  */
-enum { KIND_PREFIX, KIND_SPLIT_BLOCK };
+enum { KIND_PREFIX, KIND_SPLIT_IPV4, KIND_SPLIT_IPV6 };
 struct prefix {
 	u32 bits;
 	u32 kind;
@@ -41,9 +41,8 @@ INLINE u16 *walk_trie(void *table, u32 kind, struct address address)
 	return bpf_map_lookup_elem(table, &key);
 }
 
-INLINE u32 match_cached(void *table, u64 generation, struct address address, const bool is_block)
+INLINE u32 match_cached(void *table, u64 hash, struct address address, const bool is_block)
 {
-	u64 hash = scramble(scramble(address.high ^ generation) ^ address.low);
 	struct cached_pair *pair = element(&prefix_cache, hash & CACHED_VALUE);
 	if (!pair)
 		return 0;
@@ -55,7 +54,7 @@ INLINE u32 match_cached(void *table, u64 generation, struct address address, con
 		return older & CACHED_VALUE;
 
 	u32 value = SPLIT;
-	if (!is_block || !walk_trie(table, KIND_SPLIT_BLOCK, address)) {
+	if (!is_block || !walk_trie(table, is_ipv4(address) ? KIND_SPLIT_IPV4 : KIND_SPLIT_IPV6, address)) {
 		u16 *found = walk_trie(table, KIND_PREFIX, address);
 		value = found ? *found : 0;
 	}
@@ -70,7 +69,9 @@ INLINE u32 match_cached(void *table, u64 generation, struct address address, con
  */
 INLINE u32 match_prefix(void *table, u64 generation, struct address address)
 {
-	struct address block = { address.high, is_ipv4(address) ? address.low & IPV4_BLOCK : 0 };
-	u32 value = match_cached(table, generation, block, true);
-	return LIKELY(value != SPLIT) ? value : match_cached(table, ~generation, address, false);
+	/* Any address of a block that is not split stands for all of it. */
+	u64 block = is_ipv4(address) ? (address.low & IPV4_BLOCK) ^ generation : address.high ^ generation * 3;
+	u64 hash = scramble(block);
+	u32 value = match_cached(table, hash, address, true);
+	return LIKELY(value != SPLIT) ? value : match_cached(table, scramble(hash ^ address.low), address, false);
 }

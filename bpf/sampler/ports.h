@@ -33,44 +33,57 @@ VERIFIED_ONCE int find_port(u32 ifindex)
 	return 0;
 }
 
-INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
+/* `bucket` is null before the window opens. */
+INLINE void count_packet(struct __sk_buff *skb, const struct packet *packet, struct bucket *bucket, u32 port,
+			 const bool ingress)
 {
-	u64 elapsed_ns = bpf_ktime_get_ns() - window.start_ns;
-	if (UNLIKELY(elapsed_ns + LEAD_NS >= window.length_ns + LEAD_NS))
-		return;
-	u32 port = port_count > 1 ? find_port(skb->ifindex) & (MAX_PORTS - 1) : 0;
-	struct bucket *bucket = 0;
-	if (LIKELY((s64)elapsed_ns >= 0))
-		bucket = element(&buckets, bucket_at(elapsed_ns) * port_count + port);
-
-	struct packet packet;
-	parse_frame(skb, window.ports[port].link_bytes, &packet);
-	u64 source = scramble(packet.source_end), destination = scramble(packet.destination_end);
+	u64 source = stir(packet->source_end), destination = stir(packet->destination_end);
 
 	u32 behind = 0;
-	if (packet.flags & PACKET_TCP && (packet.payload_bytes || packet.flags & PACKET_SYN)) {
+	if (packet->flags & PACKET_TCP && (packet->payload_bytes || packet->flags & PACKET_SYN)) {
 		/* A forwarded segment is seen twice, and is no retransmit: each hook has its own entry. */
 		u64 hook = port * 2 + ingress;
-		behind = advance_sequence((source * 3 + destination + hook) * GOLDEN_RATIO, &packet);
+		behind = advance_sequence((source * 3 + destination + hook) * GOLDEN_RATIO, packet);
 	}
 	if (UNLIKELY(!bucket))
 		return;
 
 	struct direction *counters = ingress ? &bucket->ingress : &bucket->egress;
-	u32 bytes = wire_bytes(skb, &packet, stripped_tag_bytes(skb));
+	u32 bytes = wire_bytes(skb, packet, stripped_tag_bytes(skb));
 	counters->bytes += bytes;
 	if (UNLIKELY(behind))
-		counters->retransmit_bytes += retransmitted_bytes(skb, &packet, behind, bytes);
+		counters->retransmit_bytes += retransmitted_bytes(skb, packet, behind, bytes);
 	if (ingress) {
-		bucket->ingress_flags |= packet.flags;
-		if (packet.flags & PACKET_CONGESTED)
+		bucket->ingress_flags |= packet->flags;
+		if (packet->flags & PACKET_CONGESTED)
 			bucket->ingress_ecn_bytes += bytes;
 	}
-	if (LIKELY(packet.flags & PACKET_FLOW)) {
-		u64 flow = (source + destination + packet.protocol) * GOLDEN_RATIO;
+	if (LIKELY(packet->flags & PACKET_FLOW)) {
+		u64 flow = (source + destination + packet->protocol) * GOLDEN_RATIO;
 		bucket->flows[flow >> 63] |= 1ULL << (flow >> 57 & 63);
 	}
 	u64 generation = window.cross_site_generation;
-	if (generation && packet.flags && match_prefix(&cross_site, generation, ingress ? packet.source : packet.destination))
+	if (generation && packet->flags && match_prefix(&cross_site, generation, ingress ? packet->source : packet->destination))
 		counters->cross_site_bytes += bytes;
+}
+
+INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
+{
+	u64 elapsed_ns = bpf_ktime_get_ns() - window.start_ns;
+	u32 port = port_count > 1 ? find_port(skb->ifindex) & (MAX_PORTS - 1) : 0;
+	struct bucket *bucket = 0;
+	if (LIKELY(elapsed_ns < window.length_ns))
+		bucket = element(&buckets, bucket_at(elapsed_ns) * port_count + port);
+	else if (-elapsed_ns > LEAD_NS)
+		return;
+
+	/* Two copies of the counting, so that the usual one is compiled for what is known of a plain frame. */
+	struct packet packet;
+	u32 link_bytes = window.ports[port].link_bytes;
+	if (LIKELY(link_bytes && parse_plain(skb, ETHERNET_BYTES, &packet))) {
+		count_packet(skb, &packet, bucket, port, ingress);
+	} else {
+		parse_copy(skb, link_bytes, &packet);
+		count_packet(skb, &packet, bucket, port, ingress);
+	}
 }

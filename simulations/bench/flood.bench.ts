@@ -11,10 +11,12 @@ function rowsOf(flows: number, all: FloodRound[]): Row[] {
   const rounds = all.filter((round) => round.flows === flows);
   const sampledNs = median(rounds.map((round) => round.sampled - round.bare));
   const tcpdumpNs = median(rounds.map((round) => round.tcpdump - round.bare));
+  const hooksNs = median(rounds.map((round) => round.hooks - round.bare));
   const label = flowsLabel(flows);
   return [
     { what: `${label}: the bare flood`, measured: `${median(rounds.map((round) => round.bare)).toFixed(0)} ns` },
     { what: `${label}: added by tcpdump`, measured: `${tcpdumpNs.toFixed(0)} ns` },
+    { what: `${label}: added by empty programs on the same hooks`, measured: `${hooksNs.toFixed(0)} ns` },
     {
       what: `${label}: added by the sampler, with sites and attribution`,
       measured: `${(sampledNs / tcpdumpNs).toFixed(2)} of tcpdump (${sampledNs.toFixed(0)} ns)`,

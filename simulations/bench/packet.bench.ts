@@ -16,7 +16,7 @@ import {
 export const title = "The kernel programs' cost per packet";
 
 const ROUNDS = 15;
-const REPEAT = 100_000;
+const REPEAT = 20_000;
 /** A single run that takes longer was interrupted. */
 const LONGEST_RUN_NS = 2000;
 const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];

@@ -5,30 +5,55 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
+import { attachAll, attachCgroup, attachPort, CGROUP_INGRESS } from "../../../bpf/attach.ts";
 import { openSampler } from "../../../bpf/index.ts";
 import { requireLink } from "../../../bpf/links.ts";
 import { program } from "../../lab/system.ts";
 import { waitFor } from "../../lab/wait.ts";
-import { FLOOD_PORT, FLOW_COUNTS, loadYardstick, openWindow, setDrive, timeRunsNs, udpFrame } from "./yardstick.ts";
+import {
+  BATCHES,
+  FLOOD_PORT,
+  FLOW_COUNTS,
+  loadYardstick,
+  openWindow,
+  setDrive,
+  timeRunsNs,
+  udpFrame,
+} from "./yardstick.ts";
 
 /** Nanoseconds a packet. */
 export interface FloodRound {
   flows: number;
   bare: number;
+  /** With programs that do nothing on the same two hooks. */
+  hooks: number;
   sampled: number;
   tcpdump: number;
 }
 
 const ROUNDS = 15;
-const PACKETS = 100_000;
-const DRAIN_MS = 50;
+const BATCH_PACKETS = 10_000;
+const PACKETS = BATCHES * BATCH_PACKETS;
+const DRAIN_MS = 20;
 
 const yardstick = loadYardstick();
-const sampler = openSampler({ interfaces: ["sink"], cgroupRoot: process.argv[2] ?? null });
+const [cgroupRoot = ""] = process.argv.slice(2);
+const sampler = openSampler({ interfaces: ["sink"], cgroupRoot });
 const socket = createSocket("udp4").bind(FLOOD_PORT);
 await once(socket, "listening");
 const frame = udpFrame();
-const flood = (): number => timeRunsNs(yardstick.program("flood"), frame, PACKETS);
+const flood = (): number => timeRunsNs(yardstick.program("flood"), frame, BATCH_PACKETS);
+
+function floodHooked(): number {
+  const empty = yardstick.program("empty");
+  const detach = attachAll([
+    () => attachPort(requireLink("sink"), { ingress: empty, egress: empty }),
+    () => attachCgroup(cgroupRoot, yardstick.program("socket_empty"), CGROUP_INGRESS),
+  ]);
+  const ns = flood();
+  detach();
+  return ns;
+}
 
 function floodSampled(): number {
   sampler.arm(openWindow(true));
@@ -61,7 +86,7 @@ async function floodUnderTcpdump(): Promise<number> {
 for (const flows of FLOW_COUNTS) {
   setDrive(yardstick, flows, requireLink("source").ifindex);
   for (let round = 0; round < ROUNDS; round++) {
-    const times = { bare: flood(), sampled: floodSampled(), tcpdump: await floodUnderTcpdump() };
+    const times = { bare: flood(), hooks: floodHooked(), sampled: floodSampled(), tcpdump: await floodUnderTcpdump() };
     console.log(JSON.stringify({ flows, ...times } satisfies FloodRound));
   }
 }

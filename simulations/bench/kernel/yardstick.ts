@@ -6,6 +6,7 @@ export const FLOW_COUNTS = [1, 10_000];
 export const NO_CONTEXT = new Uint8Array();
 export const FLOOD_MAC = "02:00:00:00:00:01";
 export const FLOOD_PORT = 5001;
+export const BATCHES = 5;
 const PEERS_PER_RACK = 40;
 
 export function loadYardstick(): BpfObject {
@@ -55,11 +56,14 @@ export function udpFrame(): Buffer {
   return ipv4Frame(17, datagram, 0);
 }
 
-/** The time of one run of a program, from many. The kernel's own figure is in whole nanoseconds. */
+/** The time of one run of a program, from the best of a few batches: the others were interrupted. */
 export function timeRunsNs(program: number, frame: Buffer, repeat: number): number {
-  const startNs = process.hrtime.bigint();
-  addon().testRun(program, frame, NO_CONTEXT, repeat);
-  return Number(process.hrtime.bigint() - startNs) / repeat;
+  const batches = Array.from({ length: BATCHES }, () => {
+    const startNs = process.hrtime.bigint();
+    addon().testRun(program, frame, NO_CONTEXT, repeat);
+    return Number(process.hrtime.bigint() - startNs) / repeat;
+  });
+  return Math.min(...batches);
 }
 
 export function flowsLabel(flows: number): string {
