@@ -116,10 +116,11 @@ async function startAgent(host: AgentHost, server: string, options: AgentOptions
   if (chronyd) await (chrony === "synchronised" ? untilSettled : tracking)(host, chronyd);
   const flags = ["--rack", host.rack, "--host", host.name, ...hostFlags(host), "--chrony-address", CHRONY_ADDRESS];
   const env = { RACKSCOPE_LAB_CLOCK_SHIFT_US: `${clockAheadUs}` };
-  return Object.assign(startDaemon(host, "agent", server, [...flags, ...args], env), { host, chronyd });
+  return Object.assign(startDaemon(host, "agent", server, [...flags, "--no-history", ...args], env), { host, chronyd });
 }
 
-function startDaemon(
+/** Runs `rackscope NAME` as a service, with a state folder of its own. */
+export function startDaemon(
   on: Namespace,
   name: string,
   server: string,

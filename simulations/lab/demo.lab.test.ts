@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { Report } from "../../events/report.ts";
 import { cgroupMount } from "./cgroup.ts";
 import { startRackscope } from "./command.fixture.ts";
+import { expectComplete } from "./figures.fixture.ts";
 import { openLab, partsOf } from "./lab.ts";
 import { addNamespace } from "./namespace.ts";
 import { waitFor } from "./wait.ts";
@@ -40,7 +41,7 @@ test("the demo blames the task that bursts, not the one that moves more, and lea
   const { status, stdout, stderr } = await demo.done;
   expect(status, stderr).toBe(0);
   const report = Report.parse(JSON.parse(stdout));
-  expect(report.status).toBe("complete");
+  expectComplete(report);
   expect(report.ports.length).toBeGreaterThanOrEqual(6);
   const [blamed] = report.tasks;
   const steady = report.tasks.find(({ task }) => task === "systemd:backup.service");

@@ -1,7 +1,7 @@
 // The two validations of Ghabashneh et al. (IMC 2022), on a rack in which two clocks are wrong.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startControlPlane } from "./control-plane.ts";
-import { measured, portOf, share, sum } from "./figures.fixture.ts";
+import { expectComplete, measured, portOf, share, sum } from "./figures.fixture.ts";
 import { openLab } from "./lab.ts";
 import { buildRack } from "./rack.ts";
 import { slurmJob } from "./tasks.ts";
@@ -56,7 +56,7 @@ describe("a multicast burst", () => {
   });
 
   test("starts within one bucket on 8 hosts", () => {
-    expect(report.status).toBe("complete");
+    expectComplete(report);
     const spreads = lags(report, rack.hosts).map((round) => Math.max(...round) - Math.min(...round));
     measured("spread of each multicast burst's start, in buckets", spreads.join(" "));
     expect(spreads.length).toBeGreaterThanOrEqual(10);

@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { expectComplete } from "./figures.fixture.ts";
 import { waitFor } from "./wait.ts";
 
 const WINDOW = { intervalUs: 2000, buckets: 2000 };
@@ -13,7 +14,7 @@ export async function captureDuring(plane, rack, act) {
     (WINDOW.intervalUs * WINDOW.buckets) / 1000,
   );
   const report = await plane.client.waitForReport(captureId, { series: true });
-  expect(report.status).toBe("complete");
+  expectComplete(report);
   return { report, result };
 }
 

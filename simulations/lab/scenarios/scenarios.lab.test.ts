@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { rackscope } from "../command.fixture.ts";
-import { measured } from "../figures.fixture.ts";
+import { expectComplete, measured } from "../figures.fixture.ts";
 
 async function demo(scenario) {
   const { status, stdout, stderr } = await rackscope(["demo", "--scenario", scenario, "--json"]);
@@ -23,13 +23,13 @@ test.each([
   ["buffer-share", [selfContention, { kind: "buffer-share" }]],
 ])("%s gives its own finding, and no wrong one", async (scenario, findings) => {
   const [report] = await demo(scenario);
-  expect(report.status).toBe("complete");
+  expectComplete(report);
   expect(report.findings, JSON.stringify(report.findings)).toMatchObject(findings);
 });
 
 test("a busy but healthy rack gives no finding", async () => {
   const [report] = await demo("healthy");
-  expect(report.status).toBe("complete");
+  expectComplete(report);
   expect(report.burstCounts.all).toBeGreaterThan(100);
   expect(report.findings).toEqual([]);
 });
