@@ -93,7 +93,12 @@ export class Reporter {
 }
 
 /** Fixes the revision's content in the log, and gives its advice; or null where it must not be published as it is. */
-function pin(transaction: Transaction, config: Config, evidence: Evidence, sha256: string): PublishedAdvice | null {
+export function pin(
+  transaction: Transaction,
+  config: Config,
+  evidence: Evidence,
+  sha256: string,
+): PublishedAdvice | null {
   const { fleet, emit } = transaction;
   const { captureId, revision, rack } = evidence;
   const capture = fleet.active.get(captureId);
