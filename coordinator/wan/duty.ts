@@ -1,0 +1,118 @@
+// All that the leader does about traffic between sites.
+import { isDeepStrictEqual } from "node:util";
+import type { Reading } from "../../correlator/wan/counters.ts";
+import { recentUtilisation } from "../../correlator/wan/reconcile.ts";
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import { type Cancel, every } from "../../events/runtime/clock.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { serve } from "../../events/transport/rpc.ts";
+import { formatTime } from "../../events/units.ts";
+import { type LinkStatus, WAN_QUERIES, type WanQuery, type WanUsage } from "../../events/wan.ts";
+import type { Link } from "../../events/wan-config.ts";
+import { keepsLedger } from "../agent-settings.ts";
+import type { Term } from "../leader/lead.ts";
+import { requestFault } from "../services.ts";
+import { takePeriods, takeTelemetry, type WanServices } from "./intake.ts";
+import { readReadings } from "./lookups.ts";
+import { type Poller, startPoller } from "./poller.ts";
+import { Recorder } from "./recorder.ts";
+import { rollUp } from "./rollup.ts";
+import { Saturation } from "./saturation.ts";
+import type { View, WanStore } from "./store.ts";
+import { answerUsage } from "./usage.ts";
+
+const TICK_MS = 1000;
+const ROLLUP_EVERY_MS = 30_000;
+/** Longer than a router caches its counters. */
+const STALE_US = 60_000_000;
+
+export function leadWan(services: WanServices, store: WanStore, term: Term): Cancel {
+  const { bus, clock, config, log } = services;
+  const recorder = new Recorder(store, log);
+  const saturation = new Saturation(store.linkEvents, usage);
+  const pollers = new Map<string, Poller>();
+  const pollError = (link: string): string | null => pollers.get(link)?.error ?? null;
+  let stopped = false;
+  let rollingUp = false;
+  let rolledUpAtMs = clock.monotonicMs();
+
+  async function usage(query: WanQuery): Promise<WanUsage> {
+    const isOn = keepsLedger(config());
+    const hosts = await term.read(({ racks }) => [...racks].flatMap(([rack, names]) => (isOn(rack) ? [...names] : [])));
+    const context = { config: config(), nowUs: clock.nowUs(), expected: new Set(hosts), pollError };
+    const answer = await store.read((view) => answerUsage(view, query, context));
+    if (config().sites.length > 0 || answer.reportingHosts > 0) return answer;
+    const remedy = 'List each site\'s prefixes under "sites" in the coordinator\'s rackscope.yaml.';
+    throw new RackscopeError("no-sites", "No sites are configured, so no host keeps a ledger.", remedy);
+  }
+
+  function latestReadings(view: View, name: string, link: Link): Promise<Reading[]> {
+    const endUs = clock.nowUs();
+    return readReadings(view, name, { startUs: endUs - link.saturatedFor - link.poll - STALE_US, endUs });
+  }
+
+  async function status(view: View, name: string, link: Link): Promise<LinkStatus> {
+    const readings = await latestReadings(view, name, link);
+    const last = readings.at(-1);
+    return {
+      name,
+      from: link.from,
+      to: link.to,
+      bitsPerSecond: link.speed ?? last?.bitsPerSecond ?? null,
+      lastReading: last ? formatTime(last.endUs) : null,
+      outUtilisation: recentUtilisation(link, readings, "out"),
+      inUtilisation: recentUtilisation(link, readings, "in"),
+      saturated: saturation.isSaturated(name),
+      pollError: pollError(name),
+    };
+  }
+
+  function links(): Promise<LinkStatus[]> {
+    return store.read(async (view) => {
+      const all: LinkStatus[] = [];
+      for (const [name, link] of config().links) all.push(await status(view, name, link));
+      return all;
+    });
+  }
+
+  function followConfig(): void {
+    for (const [name, poller] of pollers) {
+      if (isDeepStrictEqual(poller.link, config().links.get(name))) continue;
+      poller.stop();
+      pollers.delete(name);
+    }
+    for (const [name, link] of config().links) {
+      const review = async (): Promise<void> =>
+        saturation.review(name, link, await store.read((view) => latestReadings(view, name, link)));
+      if (!pollers.has(name)) pollers.set(name, startPoller(services, { store, recorder }, name, link, review));
+    }
+  }
+
+  async function rollUpWhenDue(): Promise<void> {
+    const keepUs = config().retention.ledger;
+    if (rollingUp || clock.monotonicMs() - rolledUpAtMs < Math.min(ROLLUP_EVERY_MS, keepUs / 1000)) return;
+    rollingUp = true;
+    try {
+      while (!stopped && (await rollUp(store, clock.nowUs(), keepUs)));
+    } catch (error) {
+      if (!stopped) log.warn({ error: messageOf(error) }, "cannot roll up the ledger; retrying");
+    }
+    [rollingUp, rolledUpAtMs] = [false, clock.monotonicMs()];
+  }
+
+  const { wanQuery } = SUBJECTS;
+  const stops = [
+    takePeriods(services, recorder),
+    takeTelemetry(services, recorder),
+    serve(bus, wanQuery, WAN_QUERIES, { usage, links }, (error) => requestFault(services, wanQuery, error)),
+    every(clock, TICK_MS, followConfig),
+    every(clock, TICK_MS, () => void rollUpWhenDue()),
+  ];
+  followConfig();
+  return () => {
+    stopped = true;
+    recorder.stop();
+    for (const stop of stops) stop();
+    for (const poller of pollers.values()) poller.stop();
+  };
+}

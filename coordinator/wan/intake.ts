@@ -1,0 +1,77 @@
+// What agents and services send the leader.
+import { createHash } from "node:crypto";
+import { messageOf, RackscopeError } from "../../events/errors.ts";
+import { decodeJson, encodeJson } from "../../events/json.ts";
+import { LEDGER_LIMITS, LedgerPeriod } from "../../events/ledger.ts";
+import type { Cancel } from "../../events/runtime/clock.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { checkTelemetrySize } from "../../events/wan-client.ts";
+import { checkSite, type Site, siteFinder } from "../../events/wan-sites.ts";
+import { Telemetry, type TelemetryReceipt } from "../../events/wan-telemetry.ts";
+import { tell } from "../leader/agents.ts";
+import { malformed, type Services } from "../services.ts";
+import type { Recorder } from "./recorder.ts";
+import type { Claim } from "./records.ts";
+
+export type WanServices = Pick<Services, "bus" | "clock" | "config" | "log" | "stats">;
+
+/** A record from further ahead has a wrong clock behind it, and once rolled up it would shut out its successors. */
+const MAX_AHEAD_US = 300_000_000;
+
+export function takePeriods(services: WanServices, recorder: Recorder): Cancel {
+  return services.bus.subscribe(SUBJECTS.allLedgers, ({ subject, data }) => {
+    let period: LedgerPeriod;
+    try {
+      if (data.length > LEDGER_LIMITS.periodBytes) throw new Error("The period is over 512 KiB");
+      period = decodeJson(LedgerPeriod, data);
+      // Permissions tie an agent to its subject, so the subject is what proves the name.
+      if (subject !== SUBJECTS.ledger(period.host)) throw new Error("The period names another host");
+    } catch (error) {
+      return malformed(services, subject, error);
+    }
+    recorder.record({ periods: [period] }).then(
+      () => tell(services, period.host, { type: "confirm-period", startUs: period.startUs }),
+      // The agent sends it again.
+      () => {},
+    );
+  });
+}
+
+export function takeTelemetry(services: WanServices, recorder: Recorder): Cancel {
+  const finders = new WeakMap<Site[], ReturnType<typeof siteFinder>>();
+
+  async function take(data: Uint8Array): Promise<TelemetryReceipt> {
+    checkTelemetrySize(data);
+    const { host, service, records } = decodeJson(Telemetry, data);
+    const { sites } = services.config();
+    const siteOf = finders.get(sites) ?? siteFinder(sites);
+    finders.set(sites, siteOf);
+    const claims = records.flatMap(({ id, user, task = null, direction, peer, bytes, start, end, ...rest }): Claim[] => {
+      if (end > services.clock.nowUs() + MAX_AHEAD_US) {
+        throw new RackscopeError("malformed", `The record "${id}" ends in the future.`, "Check the service's clock.");
+      }
+      const remoteSite = peer ? siteOf(peer) : checkSite(sites, rest.remoteSite ?? "");
+      if (remoteSite === undefined) return [];
+      const span = { startUs: start, endUs: Math.max(end, start + 1) };
+      const egress = direction === "sent";
+      const key = createHash("sha256").update(JSON.stringify([host, service, id])).digest("base64").slice(0, 22);
+      return [{ id: key, host, service, remoteSite, egress, user, task, bytes, ...span }];
+    });
+    const skipped = await recorder.record({ claims });
+    const accepted = claims.filter((claim) => !skipped.has(claim)).length;
+    const duplicates = claims.filter((claim) => skipped.get(claim) === "duplicate").length;
+    return { accepted, duplicates, ignored: records.length - accepted - duplicates };
+  }
+
+  function describe(error: unknown): object {
+    const { code, remedy } = error instanceof RackscopeError ? error : { code: "internal", remedy: "Try again." };
+    if (code !== "busy" && code !== "not-ready") malformed(services, SUBJECTS.telemetry, error);
+    return { error: { code, message: messageOf(error), remedy } };
+  }
+
+  return services.bus.subscribe(SUBJECTS.telemetry, ({ data, respond }) => {
+    void take(data)
+      .catch(describe)
+      .then((answer) => respond(encodeJson(answer)));
+  });
+}

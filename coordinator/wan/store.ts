@@ -1,0 +1,103 @@
+// The ledger's two streams and their tables. Only the leader writes to the streams, and never the same thing twice.
+import { type DuckDBConnection, type DuckDBValue, listValue } from "@duckdb/node-api";
+import type { Config } from "../../events/config.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import type { Connection } from "../../events/transport/connection.ts";
+import type { Stored, Stream } from "../../events/transport/ports.ts";
+import { openStream } from "../../events/transport/streams.ts";
+import type { Database } from "../read-model/database.ts";
+import { project } from "../read-model/projection.ts";
+import { batchRows, rollupRows } from "./records.ts";
+import { type Cell, RECENT, ROLLED, type Table, type TableRows, tableProjector } from "./tables.ts";
+
+export type Parameters = Record<string, string | string[] | bigint[]>;
+
+/** The tables at one moment. */
+export interface View {
+  /** The first recent message that no roll-up replaces. */
+  firstSeq: number;
+  /** SQL for a table's rolled-up and recent rows together, each counted once. */
+  table(name: Table): string;
+  /** `Row` is the caller's word. Parameters that the SQL does not name are left out, and lists are never empty. */
+  select<Row = Record<string, Cell>>(sql: string, parameters?: Parameters): Promise<Row[]>;
+}
+
+export interface WanStreams {
+  records: Stream;
+  rollups: Stream;
+  linkEvents: Stream;
+}
+
+export interface WanStore extends WanStreams {
+  /** Reads all that the streams held when it was called. */
+  read<T>(work: (view: View) => Promise<T>): Promise<T>;
+  stop(): void;
+}
+
+export async function openWanStreams(connection: Connection, { retention, replicas }: Config): Promise<WanStreams> {
+  const open = (name: string, subject: string, maxAgeUs?: number): Promise<Stream> =>
+    openStream(connection, { name, subject, maxAgeUs, replicas });
+  return {
+    // The leader trims it, never past what is rolled up.
+    records: await open("RACKSCOPE_WAN", SUBJECTS.wanRecords),
+    rollups: await open("RACKSCOPE_WAN_ROLLUPS", SUBJECTS.wanRollups, retention.rollups),
+    linkEvents: await open("RACKSCOPE_LINKS", SUBJECTS.allLinks, retention.reports),
+  };
+}
+
+export function openWanStore(
+  streams: WanStreams,
+  database: Database,
+  log: Logger,
+  onMalformed: (subject: string, error: unknown) => void,
+): WanStore {
+  const follow = (name: string, stream: Stream, rowsOf: (data: Uint8Array) => TableRows): ReturnType<typeof project> => {
+    const rowsOrNone = ({ subject, data }: Stored): TableRows => {
+      try {
+        return rowsOf(data);
+      } catch (error) {
+        onMalformed(subject, error);
+        return {};
+      }
+    };
+    return project(database, stream, tableProjector(name, rowsOrNone), log);
+  };
+  const recent = follow(RECENT, streams.records, batchRows);
+  const rolled = follow(ROLLED, streams.rollups, rollupRows);
+  return {
+    ...streams,
+    async read(work) {
+      // In this order: whatever was trimmed before the first caught up is in a roll-up that the second then has.
+      await recent.caughtUp();
+      await rolled.caughtUp();
+      return database.use(async (connection) => work(await openView(connection)));
+    },
+    stop() {
+      recent.stop();
+      rolled.stop();
+    },
+  };
+}
+
+/** Its transaction ends with the connection. */
+export async function openView(connection: DuckDBConnection): Promise<View> {
+  const select = async <Row>(sql: string, parameters: Parameters = {}): Promise<Row[]> => {
+    const values = Object.entries(parameters)
+      .filter(([name]) => new RegExp(`\\$${name}\\b`).test(sql))
+      .map(([name, value]): [string, DuckDBValue] => [name, Array.isArray(value) ? listValue(value) : value]);
+    const rows = (await connection.runAndReadAll(sql, Object.fromEntries(values))).getRowObjects();
+    for (const row of rows) for (const key in row) if (typeof row[key] === "bigint") row[key] = Number(row[key]);
+    return rows as Row[];
+  };
+  await connection.run("BEGIN");
+  const [first] = await select<{ seq: number | null }>(
+    `SELECT min(seq) AS seq FROM ${RECENT}.batches WHERE at_us > (SELECT coalesce(max(at_us), 0) FROM ${ROLLED}.batches)`,
+  );
+  const firstSeq = first?.seq ?? Number.MAX_SAFE_INTEGER;
+  return {
+    firstSeq,
+    table: (name) => `(FROM ${ROLLED}.${name} UNION ALL FROM ${RECENT}.${name} WHERE seq >= ${firstSeq})`,
+    select,
+  };
+}

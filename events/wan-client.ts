@@ -1,0 +1,33 @@
+import { RackscopeError } from "./errors.ts";
+import { decodeJson, encodeJson } from "./json.ts";
+import { systemClock } from "./runtime/clock.ts";
+import { SUBJECTS } from "./subjects.ts";
+import { type Ask, asker, untilAnswered } from "./transport/ask.ts";
+import type { Bus } from "./transport/ports.ts";
+import { WAN_QUERIES } from "./wan.ts";
+import { MAX_TELEMETRY_BYTES, type Telemetry, TelemetryAnswer, type TelemetryReceipt } from "./wan-telemetry.ts";
+
+export function wanAsker(bus: Bus): Ask<typeof WAN_QUERIES> {
+  return asker(bus, systemClock, SUBJECTS.wanQuery, WAN_QUERIES);
+}
+
+export function checkTelemetrySize({ length }: Uint8Array): void {
+  if (length <= MAX_TELEMETRY_BYTES) return;
+  throw new RackscopeError("malformed", "The telemetry is over 256 KiB.", "Send fewer records at a time.");
+}
+
+/** Resolves once the records are stored. Bytes are passed on as they are, for the coordinator to check. */
+export async function sendTelemetry(bus: Bus, telemetry: Telemetry | Uint8Array): Promise<TelemetryReceipt> {
+  const data = telemetry instanceof Uint8Array ? telemetry : encodeJson(telemetry);
+  checkTelemetrySize(data);
+  return untilAnswered(systemClock, async (timeoutMs) => {
+    let reply: Uint8Array = new Uint8Array();
+    await bus.request(SUBJECTS.telemetry, data, timeoutMs, (received) => {
+      reply = received;
+      return true;
+    });
+    const answer = decodeJson(TelemetryAnswer, reply);
+    if ("error" in answer) throw new RackscopeError(answer.error.code, answer.error.message, answer.error.remedy);
+    return answer;
+  });
+}
