@@ -19,6 +19,8 @@ import { reportProjector } from "./read-model/reports.ts";
 import { reportHandlers } from "./reports/queries.ts";
 import { workerAnalyser } from "./reports/worker-analyser.ts";
 import { type Dependencies, malformed, requestFault } from "./services.ts";
+import { leadWan } from "./wan/duty.ts";
+import { openWanStore, openWanStreams } from "./wan/store.ts";
 
 export interface DaemonOptions {
   connection: Connection;
@@ -34,6 +36,7 @@ export interface CoordinatorDaemon extends Omit<Coordinator, "stop"> {
 export async function startDaemon({ connection, config, stateDir, log }: DaemonOptions): Promise<CoordinatorDaemon> {
   const { bus } = connection;
   const store = await openStore(connection, config());
+  const wanStreams = await openWanStreams(connection, config());
   const database = await openDatabase(join(stateDir, "read-model.duckdb"), log);
   const analyser = workerAnalyser();
   const id = `${hostname().slice(0, 200)}-${process.pid}-${randomBytes(3).toString("hex")}`;
@@ -44,12 +47,14 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
     const { reportQuery } = SUBJECTS;
     return serve(bus, reportQuery, REPORT_QUERIES, handlers, (error) => requestFault(tally, reportQuery, error));
   };
-  const coordinator = startCoordinator(dependencies, [answerReportQueries]);
+  const keepLedger: Duty = (term) => leadWan({ ...dependencies, ...tally }, wan, term);
+  const coordinator = startCoordinator(dependencies, [answerReportQueries, keepLedger]);
   const tally = { stats: coordinator.stats, log };
   // A standby keeps its own up to date, so that it can answer as soon as it leads.
   const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
   const reports = project(database, store.reports, projector, log);
   const stopConsumers = serveReportConsumers(connection, log);
+  const wan = openWanStore(wanStreams, database, log, (subject, error) => malformed(tally, subject, error));
 
   return {
     ...coordinator,
@@ -57,6 +62,7 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
       stopConsumers();
       coordinator.stop();
       reports.stop();
+      wan.stop();
       await Promise.all([analyser.close(), database.close()]);
     },
   };

@@ -1,11 +1,13 @@
-import { RackscopeError } from "./errors.ts";
+import { messageOf, RackscopeError } from "./errors.ts";
 import { decodeJson, encodeJson } from "./json.ts";
 import { systemClock } from "./runtime/clock.ts";
 import { SUBJECTS } from "./subjects.ts";
-import { type Ask, asker, untilAnswered } from "./transport/ask.ts";
+import { type Ask, asker } from "./transport/ask.ts";
 import type { Bus } from "./transport/ports.ts";
 import { WAN_QUERIES } from "./wan.ts";
 import { MAX_TELEMETRY_BYTES, type Telemetry, TelemetryAnswer, type TelemetryReceipt } from "./wan-telemetry.ts";
+
+const TIMEOUT_MS = 10_000;
 
 export function wanAsker(bus: Bus): Ask<typeof WAN_QUERIES> {
   return asker(bus, systemClock, SUBJECTS.wanQuery, WAN_QUERIES);
@@ -16,18 +18,22 @@ export function checkTelemetrySize({ length }: Uint8Array): void {
   throw new RackscopeError("malformed", "The telemetry is over 256 KiB.", "Send fewer records at a time.");
 }
 
-/** Resolves once the records are stored. Bytes are passed on as they are, for the coordinator to check. */
+/**
+ * Resolves once the records are stored. Bytes are passed on as they are, for the coordinator to check. After the
+ * errors `no-coordinator`, `not-ready` and `busy`, send the same records again.
+ */
 export async function sendTelemetry(bus: Bus, telemetry: Telemetry | Uint8Array): Promise<TelemetryReceipt> {
   const data = telemetry instanceof Uint8Array ? telemetry : encodeJson(telemetry);
   checkTelemetrySize(data);
-  return untilAnswered(systemClock, async (timeoutMs) => {
-    let reply: Uint8Array = new Uint8Array();
-    await bus.request(SUBJECTS.telemetry, data, timeoutMs, (received) => {
-      reply = received;
-      return true;
-    });
-    const answer = decodeJson(TelemetryAnswer, reply);
-    if ("error" in answer) throw new RackscopeError(answer.error.code, answer.error.message, answer.error.remedy);
-    return answer;
+  let reply: Uint8Array = new Uint8Array();
+  const keep = (received: Uint8Array): boolean => {
+    reply = received;
+    return true;
+  };
+  await bus.request(SUBJECTS.telemetry, data, TIMEOUT_MS, keep).catch((error: unknown) => {
+    throw new RackscopeError("no-coordinator", `No coordinator took the records (${messageOf(error)}).`, "Try again.");
   });
+  const answer = decodeJson(TelemetryAnswer, reply);
+  if ("error" in answer) throw new RackscopeError(answer.error.code, answer.error.message, answer.error.remedy);
+  return answer;
 }

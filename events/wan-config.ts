@@ -3,8 +3,7 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { bitsPerSecond, durationUs, field, listOf, name, named, oneOf, section, share, text } from "./config-fields.ts";
 import { UsageError } from "./errors.ts";
-import { nearest } from "./names.ts";
-import { MAX_PREFIXES, MAX_SITES, parsePrefix, type Site } from "./wan-sites.ts";
+import { MAX_PREFIXES, MAX_SITES, parsePrefix, type Site, suggestFrom } from "./wan-sites.ts";
 
 const SECOND_US = 1_000_000;
 const MAX_LINKS = 256;
@@ -115,9 +114,7 @@ export function checkLinkEnds(config: { sites: Site[]; links: Map<string, Link> 
     const complain = (key: string, message: string): void =>
       context.addIssue({ code: "custom", message, path: ["links", link, key] });
     for (const site of [from, ...to].filter((end) => !known.includes(end))) {
-      const guess = nearest(site, known);
-      const remedy = guess ? `Did you mean "${guess}"?` : 'Add it under "sites".';
-      complain(site === from ? "from" : "to", `There is no site "${site}". ${remedy}`);
+      complain(site === from ? "from" : "to", `There is no site "${site}". ${suggestFrom("sites", site, known)}`);
     }
     if (to.includes(from)) complain("to", `A link joins different sites. Take "${from}" out.`);
   }

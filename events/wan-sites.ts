@@ -1,7 +1,8 @@
 import { isIP } from "node:net";
 import { z } from "zod";
 import { UsageError } from "./errors.ts";
-import { Name } from "./names.ts";
+import { Name, nearest } from "./names.ts";
+import { listed } from "./wording.ts";
 
 export const MAX_SITES = 255;
 /** Over all sites, so that the settings fit one message. */
@@ -28,6 +29,20 @@ export function parsePrefix(text: string): string {
     throw new UsageError(`"${text}" has bits set past its length.`, `Did you mean ${canonical}?`);
   }
   return canonical;
+}
+
+/** Gives the name back, if it is a site's. */
+export function checkSite(sites: readonly Site[], name: string): string {
+  const names = sites.map((site) => site.name);
+  if (names.includes(name)) return name;
+  throw new UsageError(`There is no site "${name}".`, suggestFrom("sites", name, names));
+}
+
+/** The remedy for a name that a section of the configuration does not have. */
+export function suggestFrom(section: "sites" | "links", typed: string, names: string[]): string {
+  const guess = nearest(typed, names);
+  if (guess) return `Did you mean "${guess}"?`;
+  return `${names.length > 0 ? `Choose from ${listed(names, 10)}, or add` : "Add"} it under "${section}" in rackscope.yaml.`;
 }
 
 /** Gives the site of an address, by the longest match, or undefined where it is in none. */

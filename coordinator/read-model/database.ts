@@ -12,23 +12,26 @@ export interface Database {
 
 /** A file that DuckDB cannot open is made anew, since the streams can rebuild all of it. */
 export async function openDatabase(path: string, log: Logger): Promise<Database> {
-  const create = (): Promise<DuckDBInstance> => {
+  const create = async (): Promise<DuckDBInstance> => {
     mkdirSync(dirname(path), { recursive: true });
-    return DuckDBInstance.create(path, { memory_limit: "384MB", autoinstall_known_extensions: "false" });
+    const created = await DuckDBInstance.create(path, { memory_limit: "384MB", autoinstall_known_extensions: "false" });
+    const connection = await created.connect();
+    // Here, because projections that each made it would conflict.
+    await connection.run("CREATE TABLE IF NOT EXISTS cursors (name TEXT, version INT, seq DOUBLE, checksum DOUBLE)");
+    connection.closeSync();
+    return created;
   };
   const refuse = (error: unknown): never => {
     const [cause] = messageOf(error).split("\n");
     const remedy = "Give each coordinator a --state-dir of its own that it may write to.";
     throw new RackscopeError("bad-state-dir", `Cannot open the read model (${cause}).`, remedy);
   };
-  const instance = await Promise.resolve()
-    .then(create)
-    .catch((error: unknown) => {
-      if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) refuse(error);
-      log.warn({ path, error: messageOf(error) }, "the read model is unreadable; rebuilding it");
-      for (const file of [path, `${path}.wal`]) rmSync(file, { force: true });
-      return create().catch(refuse);
-    });
+  const instance = await create().catch((error: unknown) => {
+    if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) refuse(error);
+    log.warn({ path, error: messageOf(error) }, "the read model is unreadable; rebuilding it");
+    for (const file of [path, `${path}.wal`]) rmSync(file, { force: true });
+    return create().catch(refuse);
+  });
   const inUse = new Set<Promise<unknown>>();
   let closed = false;
 

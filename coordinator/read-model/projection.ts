@@ -7,6 +7,7 @@ import type { Stored, Stream } from "../../events/transport/ports.ts";
 import type { Database } from "./database.ts";
 
 const MAX_BATCH = 500;
+const MAX_BATCH_BYTES = 4 * 1024 * 1024;
 const CATCH_UP_MS = 4000;
 const MAINTENANCE_MS = 30_000;
 
@@ -67,7 +68,6 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
 
   async function resume(): Promise<void> {
     const found = await database.use(async (connection) => {
-      await connection.run("CREATE TABLE IF NOT EXISTS cursors (name TEXT, version INT, seq DOUBLE, checksum DOUBLE)");
       const sql = "SELECT seq, checksum FROM cursors WHERE name = $name AND version = $version";
       const [row] = (await connection.runAndReadAll(sql, { name, version })).getRowObjectsJS();
       return row && { seq: Number(row.seq), checksum: Number(row.checksum) };
@@ -81,7 +81,8 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
     if (stopped) return;
     unfollow = stream.follow((cursor?.seq ?? 0) + 1, async (stored) => {
       if (batch.push(stored) === 1) void inTurn(flush);
-      if (batch.length >= MAX_BATCH) await queue;
+      const bytes = batch.reduce((total, { data }) => total + data.length, 0);
+      if (batch.length >= MAX_BATCH || bytes >= MAX_BATCH_BYTES) await queue;
     });
   }
 

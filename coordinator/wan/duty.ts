@@ -1,6 +1,7 @@
 // All that the leader does about traffic between sites.
 import { isDeepStrictEqual } from "node:util";
 import type { Reading } from "../../correlator/wan/counters.ts";
+import { dueUs } from "../../correlator/wan/coverage.ts";
 import { recentUtilisation } from "../../correlator/wan/reconcile.ts";
 import { messageOf, RackscopeError } from "../../events/errors.ts";
 import { type Cancel, every } from "../../events/runtime/clock.ts";
@@ -29,7 +30,7 @@ const STALE_US = 60_000_000;
 export function leadWan(services: WanServices, store: WanStore, term: Term): Cancel {
   const { bus, clock, config, log } = services;
   const recorder = new Recorder(store, log);
-  const saturation = new Saturation(store.linkEvents, usage);
+  const saturation = new Saturation(store.linkEvents, usage, () => dueUs(clock.nowUs(), config().ledger.period));
   const pollers = new Map<string, Poller>();
   const pollError = (link: string): string | null => pollers.get(link)?.error ?? null;
   let stopped = false;
@@ -42,7 +43,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
     const context = { config: config(), nowUs: clock.nowUs(), expected: new Set(hosts), pollError };
     const answer = await store.read((view) => answerUsage(view, query, context));
     if (config().sites.length > 0 || answer.reportingHosts > 0) return answer;
-    const remedy = 'List each site\'s prefixes under "sites" in the coordinator\'s rackscope.yaml.';
+    const remedy = "List each site's prefixes under \"sites\" in the coordinator's rackscope.yaml.";
     throw new RackscopeError("no-sites", "No sites are configured, so no host keeps a ledger.", remedy);
   }
 

@@ -46,17 +46,22 @@ export function takeTelemetry(services: WanServices, recorder: Recorder): Cancel
     const { sites } = services.config();
     const siteOf = finders.get(sites) ?? siteFinder(sites);
     finders.set(sites, siteOf);
-    const claims = records.flatMap(({ id, user, task = null, direction, peer, bytes, start, end, ...rest }): Claim[] => {
-      if (end > services.clock.nowUs() + MAX_AHEAD_US) {
-        throw new RackscopeError("malformed", `The record "${id}" ends in the future.`, "Check the service's clock.");
-      }
-      const remoteSite = peer ? siteOf(peer) : checkSite(sites, rest.remoteSite ?? "");
-      if (remoteSite === undefined) return [];
-      const span = { startUs: start, endUs: Math.max(end, start + 1) };
-      const egress = direction === "sent";
-      const key = createHash("sha256").update(JSON.stringify([host, service, id])).digest("base64").slice(0, 22);
-      return [{ id: key, host, service, remoteSite, egress, user, task, bytes, ...span }];
-    });
+    const claims = records.flatMap(
+      ({ id, user, task = null, direction, peer, bytes, start, end, ...rest }): Claim[] => {
+        if (end > services.clock.nowUs() + MAX_AHEAD_US) {
+          throw new RackscopeError("malformed", `The record "${id}" ends in the future.`, "Check the service's clock.");
+        }
+        const remoteSite = peer ? siteOf(peer) : checkSite(sites, rest.remoteSite ?? "");
+        if (remoteSite === undefined) return [];
+        const span = { startUs: start, endUs: Math.max(end, start + 1) };
+        const egress = direction === "sent";
+        const key = createHash("sha256")
+          .update(JSON.stringify([host, service, id]))
+          .digest("base64")
+          .slice(0, 22);
+        return [{ id: key, host, service, remoteSite, egress, user, task, bytes, ...span }];
+      },
+    );
     const skipped = await recorder.record({ claims });
     const accepted = claims.filter((claim) => !skipped.has(claim)).length;
     const duplicates = claims.filter((claim) => skipped.get(claim) === "duplicate").length;

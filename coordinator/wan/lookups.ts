@@ -28,7 +28,11 @@ const MAX_CANDIDATES = 20;
 type ByDirection<Row> = (Row & { egress: boolean })[];
 
 /** A transfer's two ends stay together, in the order and under the limit. */
-export async function readRows(view: View, scope: Scope, query: WanQuery): Promise<Pick<WanUsage, "rows" | "truncated">> {
+export async function readRows(
+  view: View,
+  scope: Scope,
+  query: WanQuery,
+): Promise<Pick<WanUsage, "rows" | "truncated">> {
   const keys = [...query.by.map((key) => `"${key}"`), "fromSite", "toSite"].join(", ");
   const named = query.by.map((key) => `${COLUMNS[key]} AS "${key}", `).join("");
   const ranked = await view.select<WanRow & { place: number }>(
@@ -43,7 +47,13 @@ export async function readRows(view: View, scope: Scope, query: WanQuery): Promi
   return { rows, truncated: rows.length < ranked.length };
 }
 
-export function readSeries(view: View, scope: Scope, key: WanKey, filters: Filters, stepUs: number): Promise<ByDirection<SeriesCell>> {
+export function readSeries(
+  view: View,
+  scope: Scope,
+  key: WanKey,
+  filters: Filters,
+  stepUs: number,
+): Promise<ByDirection<SeriesCell>> {
   return view.select(
     `SELECT if(place <= ${MAX_STACKS}, label, '${OTHER}') AS name, step, egress, greatest(0, sum(bytes)) AS bytes FROM (
        SELECT *, dense_rank() OVER (PARTITION BY egress ORDER BY total DESC, label) AS place FROM (

@@ -83,9 +83,10 @@ function usageRows({ startUs, endUs, host, site, rows, ports }: LedgerPeriod): C
     rests.set(key, { ...part, bytes: bytes + part.bytes, packets: packets + part.packets });
   }
   const nobody = { user: UNATTRIBUTED, program: UNATTRIBUTED, task: UNATTRIBUTED };
-  return [...rows.map((row) => ({ ...row, packets: 0 })), ...[...rests.values()].map((rest) => ({ ...rest, ...nobody }))].map(
-    ({ remoteSite, direction, user, program, task, bytes, packets }) => {
-      return [startUs, endUs, host, site, remoteSite, direction === "egress", user, program, task, bytes, packets];
-    },
-  );
+  return [
+    ...rows.map((row) => ({ ...row, packets: 0 })),
+    ...[...rests.values()].map((rest) => ({ ...rest, ...nobody })),
+  ].map(({ remoteSite, direction, user, program, task, bytes, packets }) => {
+    return [startUs, endUs, host, site, remoteSite, direction === "egress", user, program, task, bytes, packets];
+  });
 }

@@ -19,13 +19,16 @@ const keyOf = (link: string, direction: LinkDirection): string => `${token(link)
 export class Saturation {
   readonly #events: Stream;
   readonly #usage: (query: WanQuery) => Promise<WanUsage>;
+  /** The time up to which every punctual host has reported. */
+  readonly #dueUs: () => number;
   readonly #saturated = new Map<string, boolean>();
   /** The last event that `#saturated` reflects. */
   #seq = 0;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(events: Stream, usage: (query: WanQuery) => Promise<WanUsage>) {
+  constructor(events: Stream, usage: (query: WanQuery) => Promise<WanUsage>, dueUs: () => number) {
     this.#events = events;
+    this.#dueUs = dueUs;
     this.#usage = usage;
   }
 
@@ -63,10 +66,20 @@ export class Saturation {
     this.#seq = last;
   }
 
-  async #announce(name: string, link: Link, direction: LinkDirection, saturated: boolean, untilUs: number): Promise<void> {
+  async #announce(
+    name: string,
+    link: Link,
+    direction: LinkDirection,
+    saturated: boolean,
+    untilUs: number,
+  ): Promise<void> {
     const side = direction === "out" ? { fromSite: link.from } : { toSite: link.from };
-    const asked = { by: ["user", "program", "task"], link: name, sinceUs: untilUs - link.saturatedFor, untilUs };
-    const usage = await this.#usage(WanQuery.parse({ ...asked, ...side, limit: TOP_ROWS }));
+    const asked = { by: ["user", "program", "task"], link: name, ...side, limit: TOP_ROWS };
+    const upTo = (endUs: number): Promise<WanUsage> =>
+      this.#usage(WanQuery.parse({ ...asked, sinceUs: endUs - link.saturatedFor, untilUs: endUs }));
+    const latest = await upTo(untilUs);
+    // A short window may be all too new for the hosts.
+    const usage = latest.link?.directions[0]?.routerBytes === null ? await upTo(this.#dueUs()) : latest;
     const balance = usage.link?.directions[LINK_DIRECTIONS.indexOf(direction)];
     // The hosts' periods may lag the router's readings. Wait until the time that both cover shows the change too.
     if (!balance || isSaturated(link, balance.utilisation, !saturated) !== saturated) return;

@@ -111,7 +111,9 @@ function readInterface(session: Session, index: string): Promise<Values> {
   return new Promise((resolve, reject) => {
     session.get([UPTIME, ...Object.values(COLUMNS).map((column) => `${column}.${index}`)], (error, varbinds = []) => {
       if (error) return reject(error);
-      const present = varbinds.flatMap((varbind, at) => (snmp.isVarbindError(varbind) ? [] : [[keys[at], varbind.value]]));
+      const present = varbinds.flatMap((varbind, at) =>
+        snmp.isVarbindError(varbind) ? [] : [[keys[at], varbind.value]],
+      );
       resolve(Object.fromEntries(present));
     });
   });
@@ -127,12 +129,16 @@ async function findInterface(session: Session, wanted: string): Promise<string> 
       seen += varbinds.length;
       return indexes.has(wanted) || seen > MAX_INTERFACES;
     };
-    await new Promise((resolve, reject) => session.subtree(column, feed, (error) => (error ? reject(error) : resolve(null))));
+    await new Promise((resolve, reject) =>
+      session.subtree(column, feed, (error) => (error ? reject(error) : resolve(null))),
+    );
     const index = indexes.get(wanted);
     if (index !== undefined) return index;
   }
   const guess = nearest(wanted, indexes.keys());
-  throw new Error(`It has no interface "${wanted}". ${guess ? `The nearest is "${guess}"` : "Give its ifName or ifIndex"}`);
+  throw new Error(
+    `It has no interface "${wanted}". ${guess ? `The nearest is "${guess}"` : "Give its ifName or ifIndex"}`,
+  );
 }
 
 function decimal(value: Varbind["value"] | undefined): string | undefined {

@@ -52,7 +52,11 @@ export function openWanStore(
   log: Logger,
   onMalformed: (subject: string, error: unknown) => void,
 ): WanStore {
-  const follow = (name: string, stream: Stream, rowsOf: (data: Uint8Array) => TableRows): ReturnType<typeof project> => {
+  const follow = (
+    name: string,
+    stream: Stream,
+    rowsOf: (data: Uint8Array) => TableRows,
+  ): ReturnType<typeof project> => {
     const rowsOrNone = ({ subject, data }: Stored): TableRows => {
       try {
         return rowsOf(data);

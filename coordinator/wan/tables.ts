@@ -49,12 +49,20 @@ export function tableProjector(name: string, rowsOf: (stored: Stored) => TableRo
       }
     },
     async maintain(connection, firstSeq) {
-      await connection.run(TABLE_NAMES.map((table) => `DELETE FROM ${name}.${table} WHERE seq < ${firstSeq};`).join(""));
+      await connection.run(
+        TABLE_NAMES.map((table) => `DELETE FROM ${name}.${table} WHERE seq < ${firstSeq};`).join(""),
+      );
     },
   };
 }
 
-async function append(connection: DuckDBConnection, schema: string, table: Table, seq: bigint, rows: Cell[][]): Promise<void> {
+async function append(
+  connection: DuckDBConnection,
+  schema: string,
+  table: Table,
+  seq: bigint,
+  rows: Cell[][],
+): Promise<void> {
   if (rows.length === 0) return;
   const appender = await connection.createAppender(table, schema);
   for (const row of rows) {

@@ -48,7 +48,9 @@ export function inSites({ sites }: Scope): string {
 /** A row that is partly in the spans counts in proportion. */
 export function within({ spans }: Scope, amount: string): string {
   const inside = spans.map(({ startUs, endUs }) => `(start_us >= ${startUs} AND end_us <= ${endUs})`);
-  const overlaps = spans.map(({ startUs, endUs }) => `greatest(0, least(end_us, ${endUs}) - greatest(start_us, ${startUs}))`);
+  const overlaps = spans.map(
+    ({ startUs, endUs }) => `greatest(0, least(end_us, ${endUs}) - greatest(start_us, ${startUs}))`,
+  );
   return `CASE WHEN ${inside.join(" OR ")} THEN ${amount}
     ELSE (${amount} * ((${overlaps.join(" + ")}) / (end_us - start_us)))::BIGINT END`;
 }

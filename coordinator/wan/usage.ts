@@ -6,10 +6,9 @@ import { seriesStepUs, stackedRates } from "../../correlator/wan/series.ts";
 import { ceilTo, floorTo, overlapUs, type Span, spanTimes, uncovered } from "../../correlator/wan/spans.ts";
 import type { Config } from "../../events/config.ts";
 import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { nearest } from "../../events/names.ts";
 import type { Reconciliation, WanQuery, WanSeries, WanUsage } from "../../events/wan.ts";
 import { type Link, ROLLUP_US } from "../../events/wan-config.ts";
-import { checkSite } from "../../events/wan-sites.ts";
+import { checkSite, suggestFrom } from "../../events/wan-sites.ts";
 import { listed } from "../../events/wording.ts";
 import {
   readCandidates,
@@ -94,10 +93,8 @@ function linkEnd(config: Config, { link: name, site, series }: WanQuery): LinkEn
   }
   const link = config.links.get(name);
   if (!link) {
-    const names = [...config.links.keys()];
-    const guess = nearest(name, names);
-    const choices = names.length > 0 ? `The links are ${listed(names, 10)}.` : 'Add it under "links" in rackscope.yaml.';
-    throw new RackscopeError("unknown-link", `There is no link "${name}".`, guess ? `Did you mean "${guess}"?` : choices);
+    const remedy = suggestFrom("links", name, [...config.links.keys()]);
+    throw new RackscopeError("unknown-link", `There is no link "${name}".`, remedy);
   }
   const { from, to } = link;
   if (site === undefined || site === from) return { name, link, sites: [from], remotes: to, egress: "out" };
@@ -117,14 +114,23 @@ function comparableTime(
   periodUs: number,
 ): Pick<Scope, "range" | "spans"> | undefined {
   const read = uncovered(uncovered(readings, wanted), wanted).slice(-MAX_SPANS);
-  const reportedUs = reporters.reduce((least, { endUs }) => (endUs >= due ? Math.min(least, endUs) : least), wanted.endUs);
+  const reportedUs = reporters.reduce(
+    (least, { endUs }) => (endUs >= due ? Math.min(least, endUs) : least),
+    wanted.endUs,
+  );
   const startUs = ceilTo(read[0]?.startUs ?? 0, periodUs);
   const range = { startUs, endUs: floorTo(Math.min(read.at(-1)?.endUs ?? 0, reportedUs), periodUs) };
   if (!read.some((span) => overlapUs(span, range) > 0)) return undefined;
   return { range, spans: uncovered(uncovered(read, range), range) };
 }
 
-async function reconcile(view: View, scope: Scope, end: LinkEnd, readings: Reading[], pollError: string | null): Promise<Reconciliation> {
+async function reconcile(
+  view: View,
+  scope: Scope,
+  end: LinkEnd,
+  readings: Reading[],
+  pollError: string | null,
+): Promise<Reconciliation> {
   const totals = await readHostTotals(view, scope);
   const idle = { attributedBytes: 0, portBytes: 0, packets: 0 };
   return {
@@ -140,7 +146,14 @@ async function reconcile(view: View, scope: Scope, end: LinkEnd, readings: Readi
   };
 }
 
-async function seriesOf(view: View, scope: Scope, end: LinkEnd, readings: Reading[], query: WanQuery, grainUs: number): Promise<WanSeries | null> {
+async function seriesOf(
+  view: View,
+  scope: Scope,
+  end: LinkEnd,
+  readings: Reading[],
+  query: WanQuery,
+  grainUs: number,
+): Promise<WanSeries | null> {
   if (!query.series) return null;
   const stepUs = seriesStepUs(scope.range, grainUs);
   const cells = await readSeries(view, scope, query.series, query, stepUs);

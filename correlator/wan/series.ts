@@ -30,7 +30,8 @@ export function stackedRates(
     const startUs = range.startUs + index * stepUs;
     return { startUs, endUs: Math.min(startUs + stepUs, range.endUs) };
   });
-  const rate = (bytes: number, overUs: number): number | null => (overUs > 0 ? Math.round((bytes * 8e6) / overUs) : null);
+  const rate = (bytes: number, overUs: number): number | null =>
+    overUs > 0 ? Math.round((bytes * 8e6) / overUs) : null;
   const lengthsUs = steps.map((step) => coveredUs(spans, step));
   const stacks = new Map<string, number[]>();
   for (const { name, step, bytes } of cells) {

@@ -1,0 +1,45 @@
+import { expect, onTestFinished, test } from "vitest";
+import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import { parseTimeUs } from "../events/units.ts";
+import { LinkEvent } from "../events/wan.ts";
+import { wanAsker } from "../events/wan-client.ts";
+import { startRig, until } from "./rack.fixture.ts";
+import { SITES } from "./wan.fixture.ts";
+
+test("a saturated link is announced once, and its readings have no gap, through a restart", async () => {
+  const snmpd = await startSnmpd(() => ["rocommunity the-secret 127.0.0.1"]);
+  onTestFinished(snmpd.remove);
+  const snmp = JSON.stringify({ address: snmpd.address, interface: "lo", community: snmpd.secret("the-secret") });
+  // The polls alone fill a loopback that is said to carry 1 kbit/s.
+  const config = (speed) => `${SITES}ledger: { period: 1s }
+links: { x.y: { from: nyc, to: chi, speed: ${speed}, poll: 1s, saturatedFor: 1s, snmp: ${snmp} } }`;
+  const events = [];
+  const rig = await startRig(config("1k"), async ({ connection }) => {
+    connection.bus.subscribe(SUBJECTS.allLinks, ({ data }) =>
+      events.push(LinkEvent.parse(JSON.parse(Buffer.from(data)))),
+    );
+  });
+  onTestFinished(rig.stop);
+  const ask = wanAsker(rig.bus);
+  const seen = () => events.map(({ subject, type, data }) => `${subject} ${type} ${data.direction}`).sort();
+  const saturated = ["x.y rackscope.link.saturated.v1 in", "x.y rackscope.link.saturated.v1 out"];
+  await until(() => expect(seen()).toEqual(saturated));
+
+  const { stderr } = await rig.coordinator.stop("SIGKILL");
+  const killedUs = Date.now() * 1000;
+  await rig.startCoordinator();
+  await until(async () => {
+    const [link] = await ask("links", {});
+    expect(parseTimeUs(link.lastReading)).toBeGreaterThan(killedUs);
+    expect(link.saturated).toBe(true);
+  });
+  expect((await ask("usage", { link: "x.y" })).link.routerGaps).toEqual([]);
+  expect((await rig.run("wan", "links")).stdout).toMatch(/^x\.y +nyc +chi +1 kbit\/s .* saturated$/m);
+
+  rig.configure(config("100T"));
+  await until(() =>
+    expect(seen()).toEqual([...saturated.map((one) => one.replace("saturated", "cleared")), ...saturated]),
+  );
+  expect(stderr + rig.coordinator.output.stderr).not.toContain("the-secret");
+});

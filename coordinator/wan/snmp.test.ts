@@ -1,0 +1,88 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { counterStep } from "../../correlator/wan/counters.ts";
+import { Links } from "../../events/wan-config.ts";
+import { counterSampler } from "./snmp.ts";
+import { startSnmpd } from "./snmpd.fixture.ts";
+
+/** An interface that the kernel does not have, whose counters the test writes. */
+const SCRIPTED = 9999;
+let snmpd;
+
+beforeAll(async () => {
+  snmpd = await startSnmpd((folder) => {
+    writeFileSync(`${folder}/counter.sh`, `echo "$2"; echo counter64; cat ${folder}/octets\n`);
+    return [
+      "rocommunity wide-secret 127.0.0.1",
+      "rocommunity narrow-secret 127.0.0.1 .1.3.6.1.2.1.1",
+      "view old included .1.3.6.1.2.1",
+      "view old excluded .1.3.6.1.2.1.31",
+      "rocommunity old-secret 127.0.0.1 -V old",
+      "createUser watcher SHA-256 auth-secret AES priv-secret",
+      "rouser watcher priv",
+      ...[6, 10].map((column) => `pass .1.3.6.1.2.1.31.1.1.1.${column}.${SCRIPTED} /bin/sh ${folder}/counter.sh`),
+    ];
+  });
+});
+afterAll(() => snmpd?.remove());
+
+function sampler(snmp) {
+  const link = { from: "a", to: "b", snmp: { address: snmpd.address, interface: "lo", ...snmp } };
+  return counterSampler(Links.parse({ link }).get("link").snmp);
+}
+const v2c = (community, rest = {}) => sampler({ community: snmpd.secret(community), ...rest });
+const v3 = (authKey) =>
+  sampler({ user: "watcher", authProtocol: "SHA-256", authKey: snmpd.secret(authKey), privKey: { env: "PRIV_KEY" } });
+const kernelOctets = () => BigInt(readFileSync("/sys/class/net/lo/statistics/tx_bytes", "utf8"));
+
+test.concurrent.each([
+  ["v2c", () => v2c("wide-secret"), 64],
+  ["v3 with privacy", () => v3("auth-secret"), 64],
+  ["a router with no 64-bit counters", () => v2c("old-secret"), 32],
+])("%s gives the kernel's own count", async (_, make, width) => {
+  vi.stubEnv("PRIV_KEY", "priv-secret");
+  const take = make();
+  const before = kernelOctets();
+  // snmpd serves a value that is up to 3 s old.
+  await vi.waitFor(
+    async () => {
+      const sample = await take();
+      expect(sample.width).toBe(width);
+      expect(BigInt.asUintN(width, BigInt(sample.outOctets) - before)).toBeLessThanOrEqual(kernelOctets() - before);
+    },
+    { timeout: 20_000, interval: 250 },
+  );
+});
+
+test.concurrent.each([
+  ["a wrong community", () => v2c("wrong-secret"), /No answer/],
+  ["a wrong key", () => v3("wrong-secret"), /Cannot poll/],
+  ["a view without interfaces", () => v2c("narrow-secret", { interface: "1" }), /no counters/],
+  ["an unknown interface", () => v2c("wide-secret", { interface: "lo0" }), /no interface "lo0". The nearest is "lo"/],
+  ["an unset variable", () => sampler({ community: { env: "NO_SUCH_VARIABLE" } }), /NO_SUCH_VARIABLE holds no secret/],
+])("%s is explained, without the secret", async (_, make, words) => {
+  vi.stubEnv("PRIV_KEY", "priv-secret");
+  const { message } = await make()().catch((error) => error);
+  expect(message).toMatch(words);
+  expect(message).not.toContain("-secret");
+});
+
+test("counters past 2^53 stay exact through a wrap, and a restart is a gap", async () => {
+  const take = v2c("wide-secret", { interface: `${SCRIPTED}` });
+  const at = (octets) => {
+    writeFileSync(`${snmpd.folder}/octets`, `${octets}\n`);
+    return take();
+  };
+  const [first, second, wrapped] = [await at(2n ** 64n - 1001n), await at(2n ** 64n - 1000n), await at(7n)];
+  expect(counterStep(first, second).reading.outBytes).toBe(1);
+  expect(counterStep(second, wrapped).reading.outBytes).toBe(1007);
+
+  await vi.waitFor(async () => expect((await take()).uptimeTicks).toBeGreaterThan(700), {
+    timeout: 20_000,
+    interval: 250,
+  });
+  const last = await take();
+  await snmpd.stop();
+  await snmpd.start();
+  expect(counterStep(last, await at(9n))).toEqual({ kind: "gap", why: "The router restarted." });
+});
