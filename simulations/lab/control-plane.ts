@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
+import type { Report } from "../../events/report.ts";
 import { type Client, connect } from "../../events/transport/client.ts";
 import { startLocalServer } from "../../events/transport/local-server.ts";
 import { CHRONY_ADDRESS, startTimeClient, startTimeServer, tracking, untilSettled } from "./chrony.ts";
@@ -20,6 +21,8 @@ export const MANAGEMENT_ADDRESS = `${NETWORK}.1`;
 export const TIME_SERVER_ADDRESS = `${NETWORK}.2`;
 const NO_SERVER_ADDRESS = `${NETWORK}.3`;
 const FIRST_HOST = 11;
+/** More than the coordinator would allow by itself, because here a whole rack arms on a few CPUs. */
+export const LEAD_MS = 1200;
 
 /** A rack's `Host`, or any namespace with an eth0 to sample. */
 export type AgentHost = Namespace & { rack: string; linkBitsPerSecond: number };
@@ -60,6 +63,8 @@ export interface ControlPlane {
   coordinator: Daemon;
   /** Puts a namespace on the management network, once, and gives its address there. */
   attach(namespace: Namespace): string;
+  /** One default window, with its series. */
+  capture(rack: string): Promise<Report>;
   /** Starts chronyd and an agent on each host, and resolves once all are on the roster. */
   startAgents(hosts: AgentHost[], optionsOf?: (host: AgentHost, index: number) => AgentOptions): Promise<Agent[]>;
 }
@@ -101,7 +106,9 @@ export async function startControlPlane(lab: Lab, options: ControlPlaneOptions =
     });
     return agents;
   };
-  return { namespace, url, client, coordinator, attach, startAgents };
+  const capture = (rack: string): Promise<Report> =>
+    client.capture({ rack, startUs: (Date.now() + LEAD_MS) * 1000 }, { series: true });
+  return { namespace, url, client, coordinator, capture, attach, startAgents };
 }
 
 /** The flags that describe a lab host to `rackscope agent` or `rackscope sample`. */

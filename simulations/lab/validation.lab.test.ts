@@ -24,7 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => lab?.close());
 
-const capture = () => plane.client.capture({ rack: rack.name }, { series: true });
+const capture = () => plane.capture(rack.name);
 const startsOn = (report, host) => report.bursts.filter((b) => b.host === host.name).map((b) => b.startBucket);
 
 /** For each of one host's bursts, how far from it the nearest burst of each host starts. */

@@ -1,4 +1,5 @@
 import { expect } from "vitest";
+import { LEAD_MS } from "./control-plane.ts";
 import { expectComplete } from "./figures.fixture.ts";
 import { waitFor } from "./wait.ts";
 
@@ -6,7 +7,7 @@ const WINDOW = { intervalUs: 2000, buckets: 2000 };
 
 /** Captures a rack with all of `act` inside the window, so that totals can be compared with counters. */
 export async function captureDuring(plane, rack, act) {
-  const startMs = 2 * Math.ceil(Date.now() / 2) + 1500;
+  const startMs = 2 * Math.ceil(Date.now() / 2) + LEAD_MS;
   const { captureId } = await plane.client.requestCapture({ rack: rack.name, startUs: startMs * 1000, ...WINDOW });
   await waitFor("the window to open", () => Date.now() > startMs + 20);
   const result = await act();

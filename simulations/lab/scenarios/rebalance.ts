@@ -4,7 +4,7 @@ import type { Client } from "../../../events/transport/client.ts";
 import { formatBytes } from "../../../events/units.ts";
 import { onGrid } from "../../../events/window.ts";
 import { renderTable } from "../../../formats/table.ts";
-import { startControlPlane } from "../control-plane.ts";
+import { LEAD_MS, startControlPlane } from "../control-plane.ts";
 import { buildRack, type Host, type Rack } from "../rack.ts";
 import { type SharedBuffer, shareBuffer, totalDrops } from "../shared-buffer.ts";
 import { startWorkload } from "../traffic.ts";
@@ -16,8 +16,6 @@ import type { Scenario } from "./scenario.ts";
 const HOSTS_PER_RACK = 4;
 const ROUND_MS = 100;
 const WINDOW_MS = 1000;
-/** Time for the coordinator to arm both racks. */
-const LEAD_MS = 1200;
 /** Advice takes three captures that show harm. */
 const MAX_CAPTURES = 6;
 

@@ -35,7 +35,7 @@ export function staged(plot: Plot): Scenario {
     plot.prepare?.(rack, lab);
     await Promise.all(plot.workloads(rack).map((workload) => startWorkload({ ...workload, from: rack.remote })));
     progress("Capturing");
-    const report = await plane.client.capture({ rack: rack.name }, { series: true });
+    const report = await plane.capture(rack.name);
     const dropped = totalDrops(await buffer.counters());
     yield { report };
     yield {
