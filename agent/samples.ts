@@ -19,7 +19,7 @@ export function portSamples(
   knowsSites: boolean,
 ): PortSamples {
   if (!reading || reading.vanished) {
-    const reason = `${port.interface} was removed during the window. Check the host's kernel log, and capture again.`;
+    const reason = `${port.interface} was removed before the window ended. Check the host's kernel log, and capture again.`;
     return { ...port, nic: null, sawTcp: false, series: {}, failure: { reasonCode: "interface-vanished", reason } };
   }
   const { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes } = reading;

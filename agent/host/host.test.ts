@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { cgroupCheck, hookCheck, rdmaCheck } from "../doctor/verdicts.ts";
 import { devicesOver, nicChange, resolvePorts } from "./interfaces.ts";
-import { defaultDevice, parseRoutes, peerRules } from "./routes.ts";
+import { defaultDevices, parseRoutes, peerRules } from "./routes.ts";
 
 // /sys/class/net for a bridge over a VLAN over a bond, with a guest on the bridge and one leg down.
 const net = mkdtempSync(join(tmpdir(), "rackscope-net-"));
@@ -31,6 +31,14 @@ test("whatever is stacked on a bond resolves to its members, each once, with its
   expect(() => resolvePorts({ rack: "r", interface: ["eth0"], switch: switches }, [], net)).toThrow(/names bond0/);
 });
 
+test("a port that has gone stays in the list beside the others, but not at start or when it was the last", () => {
+  const known = ["eth0", "eth9"].map((name) => ({ interface: name, switch: "r", linkBitsPerSecond: 25e9 }));
+  const both = { rack: "r", interface: ["eth9", "eth0"] };
+  expect(resolvePorts(both, known, net)).toEqual(known);
+  expect(() => resolvePorts(both, [], net)).toThrow(/no interface eth9/);
+  expect(() => resolvePorts({ rack: "r", interface: ["eth9"] }, known, net)).toThrow(/no interface eth9/);
+});
+
 test("peers are those whose best route leaves by a sampled device", () => {
   const row = (device, address, metric, mask) => `${device} ${address} 00000000 0001 0 0 ${metric} ${mask} 0 0 0`;
   const zeros = "0".repeat(32);
@@ -45,7 +53,7 @@ test("peers are those whose best route leaves by a sampled device", () => {
     `${zeros} 00 ${zeros} 00 ${zeros} ffffffff 1 0 00200200 lo`,
   ];
   const routes = parseRoutes(ipv4.join("\n"), ipv6.join("\n"));
-  expect(defaultDevice(routes)).toBe("bond0");
+  expect(defaultDevices(routes)).toEqual(["bond0"]);
   const rules = peerRules(routes, new Set(["bond0"]), ["10.1.0.5"]);
   expect(Object.fromEntries(rules.map(({ prefix, matches }) => [prefix, matches]))).toEqual({
     "0.0.0.0/0": true,

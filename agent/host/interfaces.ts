@@ -5,12 +5,12 @@ import { LIMITS } from "../../events/limits.ts";
 import { compareNames, nearest } from "../../events/names.ts";
 import type { NicCounters, Port } from "../../events/sample-set.ts";
 import { listFolder, readText } from "../files.ts";
-import { defaultDevice, readRoutes } from "./routes.ts";
+import { defaultDevices, readRoutes } from "./routes.ts";
 
 export const SYS_NET = "/sys/class/net";
 
 export interface PortOptions {
-  /** The default route's where there is none. */
+  /** Those of the default route where there is none. */
   interface?: string[];
   /** Interface and switch. A bond's switch is that of each member which has none of its own. */
   switch?: [string, string][];
@@ -18,29 +18,34 @@ export interface PortOptions {
   rack: string;
 }
 
-/** The ports under the chosen interfaces, each once. `known` supplies the speed of a link that has gone down. */
+/**
+ * The ports under the chosen interfaces, each once. `known` is the last answer: it supplies the speed of a link that
+ * has gone down, and keeps a port that is gone in the list, so that reports name it and the others are still sampled.
+ */
 export function resolvePorts(options: PortOptions, known: Port[] = [], net: string = SYS_NET): Port[] {
-  const chosen = options.interface?.length ? options.interface : [defaultInterface()];
+  const chosen = options.interface?.length ? options.interface : defaultInterfaces(known);
   const present = listFolder(net).filter((name) => existsSync(join(net, name, "ifindex")));
   const switches = new Map(options.switch);
   const ports = new Map<string, Port>();
   const seen = new Set<string>();
-  for (const name of chosen) {
-    if (!present.includes(name)) throw unknownInterface(name, present);
+  const gone = chosen.filter((name) => !present.includes(name));
+  if (gone[0] && (known.length === 0 || gone.length === chosen.length)) throw unknownInterface(gone[0], present);
+  for (const name of chosen.filter((other) => present.includes(other))) {
     const paths = pathsDown(net, name);
     // A bond's member that is down has no speed, and will come back like the others.
     const anySpeed = paths.map(([port]) => speedOf(net, port)).find(Boolean);
     for (const path of paths) {
       const [port] = path;
-      const last = known.find((other) => other.interface === port)?.linkBitsPerSecond;
-      const linkBitsPerSecond = options.linkSpeed ?? speedOf(net, port) ?? last ?? anySpeed;
+      const last = known.find((other) => other.interface === port);
+      const linkBitsPerSecond = options.linkSpeed ?? speedOf(net, port) ?? last?.linkBitsPerSecond ?? anySpeed;
       if (!linkBitsPerSecond) throw unknownSpeed(port);
       const stated = path.map((device) => switches.get(device)).find(Boolean);
       for (const device of path) seen.add(device);
-      const switchName = stated ?? ports.get(port)?.switch ?? options.rack;
+      const switchName = stated ?? ports.get(port)?.switch ?? last?.switch ?? options.rack;
       ports.set(port, { interface: port, switch: switchName, linkBitsPerSecond });
     }
   }
+  for (const port of gone.length > 0 ? known : []) if (!ports.has(port.interface)) ports.set(port.interface, port);
   // Once running, a member that has left its bond is no reason to stop.
   const stray = known.length === 0 ? [...switches.keys()].find((name) => !seen.has(name)) : undefined;
   if (stray) {
@@ -50,6 +55,11 @@ export function resolvePorts(options: PortOptions, known: Port[] = [], net: stri
     throw new UsageError(`${ports.size} ports are too many.`, `Sample at most ${LIMITS.portsPerHost}.`);
   }
   return [...ports.values()];
+}
+
+/** The names of those ports that exist now. */
+export function presentNames(ports: Port[]): string[] {
+  return ports.map((port) => port.interface).filter((name) => existsSync(join(SYS_NET, name, "ifindex")));
 }
 
 /** The ports, and every bond, VLAN, bridge or tunnel stacked on them. */
@@ -105,9 +115,13 @@ function speedOf(net: string, port: string): number | undefined {
   return megabits > 0 && megabits !== 0xffff && megabits !== 0xffff_ffff ? megabits * 1e6 : undefined;
 }
 
-function defaultInterface(): string {
-  const device = defaultDevice(readRoutes());
-  if (device) return device;
+/** A routing daemon withdraws a path when its link fails, which is when that port is most worth watching. */
+function defaultInterfaces(known: Port[]): string[] {
+  const devices = defaultDevices(readRoutes());
+  const names = known.map((port) => port.interface);
+  const unchanged = devices.every((device) => names.includes(device));
+  if (unchanged && names.length > 0) return names;
+  if (devices.length > 0) return devices;
   throw new RackscopeError("no-interface", "This host has no default route.", "Name the interface with --interface.");
 }
 

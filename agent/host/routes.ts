@@ -1,22 +1,24 @@
 import { endianness, networkInterfaces } from "node:os";
 import type { PrefixRule } from "../../bpf/types.ts";
 import { readText } from "../files.ts";
-
-export interface Route {
-  /** The network's address in hex: 8 digits for IPv4, and 32 for IPv6. */
-  hex: string;
-  length: number;
-  /** Null where packets do not leave the host: a local address, or a route that rejects them. */
-  device: string | null;
-  metric: number;
-}
+import { readPolicyRoutes } from "./policy-routes.ts";
+import { addressOf, keyOf, type Route } from "./route.ts";
 
 const RTF_REJECT = 0x200;
 const RTF_LOCAL = 0x8000_0000;
+/** Asking `ip` starts two processes, so its answer is kept this long unless /proc shows a change. */
+const POLICY_KEPT_MS = 60_000;
 
-/** The main IPv4 table, and every IPv6 table. */
+let kept: { plain: string; untilMs: number; routes: Route[] } | undefined;
+
+/** The host's routing as one table. Without iproute2, /proc gives the main IPv4 table's first hops, and IPv6's tables. */
 export function readRoutes(): Route[] {
-  return parseRoutes(readText("/proc/net/route") ?? "", readText("/proc/net/ipv6_route") ?? "");
+  const routes = parseRoutes(readText("/proc/net/route") ?? "", readText("/proc/net/ipv6_route") ?? "");
+  const plain = JSON.stringify(routes);
+  if (kept?.plain !== plain || performance.now() > kept.untilMs) {
+    kept = { plain, untilMs: performance.now() + POLICY_KEPT_MS, routes: readPolicyRoutes() ?? routes };
+  }
+  return kept.routes;
 }
 
 export function parseRoutes(ipv4: string, ipv6: string): Route[] {
@@ -43,10 +45,13 @@ export function parseRoutes(ipv4: string, ipv6: string): Route[] {
   ];
 }
 
-/** IPv4's, or else IPv6's. */
-export function defaultDevice(routes: Route[]): string | undefined {
-  const defaults = routes.filter((route) => route.length === 0 && route.device && route.device !== "lo");
-  return defaults.sort((a, b) => a.hex.length - b.hex.length || a.metric - b.metric)[0]?.device ?? undefined;
+/** Every path of the best default route: IPv4's, or else IPv6's. */
+export function defaultDevices(routes: Route[]): string[] {
+  const defaults = routes
+    .filter((route) => route.length === 0 && route.device && route.device !== "lo" && !route.conditional)
+    .sort((a, b) => a.hex.length - b.hex.length || a.metric - b.metric);
+  const best = defaults.filter(({ hex, metric }) => hex === defaults[0]?.hex && metric === defaults[0].metric);
+  return [...new Set(best.flatMap((route) => route.device ?? []))];
 }
 
 export function localAddresses(): string[] {
@@ -77,12 +82,4 @@ export function peerRules(routes: Route[], devices: Set<string>, local: string[]
     ...needed.map(({ hex, length, matches }) => ({ prefix: `${addressOf(hex)}/${length}`, matches })),
     ...[...new Set(own)].map((prefix) => ({ prefix, matches: false })),
   ];
-}
-
-function keyOf(hex: string, length: number): string {
-  return `${hex.length}/${length}/${(BigInt(`0x${hex}`) >> BigInt(hex.length * 4 - length)).toString(16)}`;
-}
-
-function addressOf(hex: string): string {
-  return hex.length === 8 ? Buffer.from(hex, "hex").join(".") : hex.replace(/(.{4})(?!$)/g, "$1:");
 }
