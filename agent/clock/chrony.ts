@@ -2,6 +2,12 @@ import { execFile } from "node:child_process";
 import { readlinkSync } from "node:fs";
 import { findProgram } from "../../events/runtime/package.ts";
 import { readText } from "../files.ts";
+import { localAddresses } from "../host/routes.ts";
+
+export interface Server {
+  id: string;
+  errorUs: number;
+}
 
 export interface Tracking {
   /** Positive where the clock is slow. */
@@ -16,7 +22,10 @@ export interface Tracking {
   ageS: number;
   /** How often it should hear. */
   periodS: number;
-  server: { id: string; errorUs: number } | null;
+  /** Null also where chronyd withheld its last exchange. */
+  server: Server | null;
+  /** The NTP server that it follows, unless other hosts cannot be following the same one. */
+  serverAddress: string | null;
 }
 
 export type ChronyAnswer =
@@ -65,23 +74,28 @@ export function parseChrony(output: string, nowS: number): ChronyAnswer {
     // Just after start-up, the last interval is that of the opening burst.
     periodS: Math.max(intervalS, source ? 2 ** Number(source[4]) : 0),
     server: source && exchange ? followedServer(source, exchange, driftPpm) : null,
+    serverAddress: source?.[0] === "^" && source[2] && !PER_HOST_ADDRESS.test(source[2]) ? source[2] : null,
   };
   return { status: "tracking", tracking };
 }
 
 /** The last exchange bounds this clock against the server's: half the round trip, and how far apart they were. */
-function followedServer(source: string[], exchange: string[], driftPpm: number): Tracking["server"] {
-  const [address = "", , port, ownAddress] = exchange;
-  if (PER_HOST_ADDRESS.test(address)) return null;
-  const scope = /^(127\.|::1$)/.test(address) || address === ownAddress ? networkIdentity() : "";
+function followedServer(source: string[], exchange: string[], driftPpm: number): Server | null {
+  const [address = "", , port] = exchange;
+  const id = serverId(address, Number(port), Number(exchange[8]), exchange[15] ?? "");
   const apartS = Math.abs(Number(source[7])) + Math.abs(Number(exchange[19])) / 2 + Number(exchange[20]);
   const errorUs = apartS * 1e6 + driftPpm * (Number(source[6]) + 1);
-  if (scope === null || !Number.isFinite(errorUs)) return null;
-  // Its stratum and its own source tell apart most servers that share an anycast address.
-  return { id: `${address} port ${port} stratum ${exchange[8]} ref ${exchange[15]}${scope}`, errorUs };
+  return id && Number.isFinite(errorUs) ? { id, errorUs } : null;
 }
 
-/** Loopback is the same server only in the same network namespace of the same kernel. */
+/** The same on every host that follows this server. Its stratum and source tell most anycast servers apart. */
+export function serverId(address: string, port: number, stratum: number, reference: string): string | null {
+  const scope = /^(127\.|::1$)/.test(address) || localAddresses().includes(address) ? networkIdentity() : "";
+  if (scope === null || PER_HOST_ADDRESS.test(address)) return null;
+  return `${address} port ${port} stratum ${stratum} ref ${reference}${scope}`;
+}
+
+/** An address of this host is the same server only in the same network namespace of the same kernel. */
 function networkIdentity(): string | null {
   const boot = readText("/proc/sys/kernel/random/boot_id");
   try {

@@ -2,6 +2,8 @@ import type { KernelClocks } from "../../bpf/types.ts";
 import type { Logger } from "../../events/runtime/logger.ts";
 import { askChrony } from "./chrony.ts";
 import { type ChronyState, type Moment, readingOf, statedReading } from "./reading.ts";
+import { ServerBound } from "./server-bound.ts";
+import { probeServer } from "./server-probe.ts";
 
 export interface ClockOptions {
   /** A stated bound, in microseconds. chrony is then never asked. */
@@ -40,6 +42,7 @@ export async function watchClock(
   let askedMs = 0;
   let timer: NodeJS.Timeout | undefined;
   let stopped = false;
+  const ownBound = new ServerBound((address) => probeServer(address, readClocks));
 
   function now(): Moment {
     const clocks = readClocks();
@@ -51,9 +54,10 @@ export async function watchClock(
     askedMs = performance.now();
     // Starting a process can fail on a host that is short of memory. The cache then ages, and its bound with it.
     const answer = await askChrony(chronyAddress).catch(() => ({ status: "hung" as const }));
+    const fresh = answer.status === "tracking" ? { tracking: answer.tracking, at: readClocks() } : null;
+    if (fresh && !stopped) fresh.tracking.server ??= await ownBound.of(fresh.tracking, fresh.at).catch(() => null);
     if (stopped) return;
     const before = state.last;
-    const fresh = answer.status === "tracking" ? { tracking: answer.tracking, at: readClocks() } : null;
     state = { status: answer.status, last: answer.status === "hung" ? before : fresh };
     const { reading } = now();
     const moving = before && fresh && Math.abs(fresh.tracking.offsetUs - before.tracking.offsetUs) > MOVING_US;
