@@ -150,6 +150,18 @@ test("a rack window pre-empts the host's own run", async () => {
   expect(sampled).toEqual(["rack"]);
 });
 
+test("history leaves half of the duty cycle to rack windows", async () => {
+  const { agent, arm, answers } = rig({ dutyCycle: 4 / 3600 });
+  const runs = [];
+  for (let i = 0; i < 4; i++) {
+    runs.push(agent.sampleAlone({ intervalUs: 1000, buckets: 1000 }));
+    await pass(2000);
+  }
+  arm("rack", 300, 2000);
+  expect(answers("rack")).toEqual(["armed"]);
+  expect((await Promise.all(runs)).map(Boolean)).toEqual([true, true, false, false]);
+});
+
 test("a backlog goes out a few at a time, and each confirmation releases one more", async () => {
   const first = rig();
   for (let i = 0; i < 20; i++) first.arm(`c${i}`, 300 + i * 300);

@@ -15,6 +15,8 @@ import { PAUSED, refusalOf, STOPPED } from "./refusals.ts";
 import { WindowQueue } from "./window-queue.ts";
 
 const LOCAL_LEAD_US = 300_000;
+/** History stops at this share of the duty cycle, so that it never uses up the time for rack windows. */
+const LOCAL_SHARE = 0.5;
 
 /** Counts are since the agent started. */
 export interface AgentStats {
@@ -128,7 +130,8 @@ export function startAgent(deps: AgentDeps): Agent {
     sampleAlone: (grid) =>
       new Promise((resolve, reject) => {
         const window = { ...grid, startUs: onGrid(correctedNowUs(deps) + LOCAL_LEAD_US, grid.intervalUs) };
-        if (stopped || queue.bookings().length > 0 || check(deps.rack, window)) return resolve(null);
+        const spare = queue.bookings().length === 0 && duty.allows(lengthUs(window), LOCAL_SHARE);
+        if (stopped || !spare || check(deps.rack, window)) return resolve(null);
         duty.spend(lengthUs(window));
         const captureId = newId(window.startUs, deps.random);
         queue.add({

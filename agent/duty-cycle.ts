@@ -16,13 +16,13 @@ export class DutyCycle {
     this.budgetUs = share >= 1 ? Number.POSITIVE_INFINITY : share * HOUR_US;
   }
 
-  allows(lengthUs: number): boolean {
+  allows(lengthUs: number, shareOfBudget: number = 1): boolean {
     let totalUs = lengthUs;
     for (const [minute, us] of this.spentUs) {
       if (minute < this.minute() - 60) this.spentUs.delete(minute);
       else totalUs += us;
     }
-    return totalUs <= this.budgetUs;
+    return totalUs <= this.budgetUs * shareOfBudget;
   }
 
   spend(lengthUs: number): void {
