@@ -1,24 +1,34 @@
+import { type Address, parseAddress } from "../../events/runtime/listen.ts";
+import { addTokenOption, httpOptionsOf, runHttp } from "../run-http.ts";
 import type { Command } from "commander";
 import { openConnection } from "../../events/transport/connection.ts";
 import { daemonLogger, defaultStateDir, untilSignal } from "../daemon.ts";
 import { liveConfig } from "../live-config.ts";
-import { daemonOption, optionsOf } from "../options.ts";
+import { daemonOption, flag, optionsOf } from "../options.ts";
 import { addConfigOption, type CoordinatorOptions, runCoordinator } from "../run-coordinator.ts";
 
 export function register(program: Command): void {
-  addConfigOption(program.command("coordinator"))
+  addTokenOption(addConfigOption(program.command("coordinator")))
     .description("schedule captures and publish their reports; run several for failover")
     .addOption(daemonOption("--state-dir <dir>", "where the read model is kept; deleting it loses nothing"))
+    .addOption(
+      daemonOption("--listen <addr:port>", "for the page, the API and metrics (default: 127.0.0.1:9470)").argParser(
+        flag("--listen", parseAddress),
+      ),
+    )
     .action(async (_, command: Command) => {
-      const options = optionsOf<CoordinatorOptions>(command);
+      const options = optionsOf<CoordinatorOptions & { listen?: Address; tokenFile?: string }>(command);
+      const httpOptions = httpOptionsOf(options.listen, options.tokenFile);
       const log = daemonLogger("coordinator");
       const config = liveConfig(options.config, log);
       const connection = await openConnection(options, "rackscope coordinator", log);
       const stateDir = options.stateDir ?? defaultStateDir("coordinator");
       const coordinator = await runCoordinator(connection, config.current, stateDir, log);
+      const http = await runHttp(httpOptions, connection, coordinator, log);
       void coordinator.ready.then(() => log.info({ leading: coordinator.term() !== undefined }, "ready"));
       await Promise.race([untilSignal(), coordinator.done]);
       config.stop();
+      await http.close();
       await coordinator.stop();
       await connection.close();
     });

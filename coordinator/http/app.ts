@@ -1,0 +1,98 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { compress } from "hono/compress";
+import { secureHeaders } from "hono/secure-headers";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+import type { Client } from "../../events/transport/client.ts";
+import { CAPTURE_ROUTES } from "./capture-routes.ts";
+import { authenticate, sameSiteOnly } from "./guard.ts";
+import { openApiDocument } from "./openapi.ts";
+import type { Route } from "./route.ts";
+
+const BASE = "/api/v1";
+const ROUTES = [...CAPTURE_ROUTES];
+
+const STATUSES: [RegExp, ContentfulStatusCode][] = [
+  [/^(usage|malformed)$/, 400],
+  [/^no-token$/, 401],
+  [/^cross-site$/, 403],
+  [/^unknown-/, 404],
+  [/^(paused|rack-busy)$/, 409],
+  [/^too-large$/, 413],
+  [/^not-json$/, 415],
+  [/^queue-full$/, 429],
+  [/^internal$/, 500],
+];
+
+export interface Monitoring {
+  /** Prometheus text. */
+  metrics(): Promise<string>;
+  /** What is wrong, or null. */
+  trouble(): string | null;
+}
+
+export interface AppOptions {
+  /** The API goes through NATS like any client, so a standby serves it too. */
+  client: Client;
+  token: string | undefined;
+  monitoring: Monitoring;
+  log: Logger;
+}
+
+export function createApp({ client, token, monitoring, log }: AppOptions): Hono {
+  const app = new Hono();
+  app.use(secureHeaders({ strictTransportSecurity: false, xFrameOptions: "DENY" }), compress());
+  app.get("/healthz", (context) => {
+    const trouble = monitoring.trouble();
+    return context.text(`${trouble ?? "ok"}\n`, trouble ? 503 : 200);
+  });
+  for (const path of ["/api/*", "/metrics"]) app.use(path, sameSiteOnly(), authenticate(token));
+  app.get("/metrics", async (context) => context.text(await monitoring.metrics()));
+  app.get(`${BASE}/openapi.json`, (context) => context.json(openApiDocument(ROUTES, BASE)));
+
+  const onError = (): never => {
+    throw new RackscopeError("too-large", "The body is over 64 KiB.", "Send less at a time.");
+  };
+  app.post("/api/*", bodyLimit({ maxSize: LIMITS.requestBytes, onError }));
+  for (const route of ROUTES) {
+    app.on(route.method, BASE + route.path.replace(/\{(\w+)\}/g, ":$1"), async (context) => {
+      const { status = 200, body } = await route.handle(client, await inputOf(route, context));
+      const json = body instanceof Uint8Array ? new Uint8Array(body) : JSON.stringify(body);
+      return context.body(json, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
+    });
+  }
+
+  app.all("/api/*", ({ req }) => {
+    throw new RackscopeError("unknown-route", `There is no ${req.method} ${req.path}.`, `See ${BASE}/openapi.json.`);
+  });
+  app.onError((error, context) => {
+    const known = error instanceof RackscopeError;
+    if (!known) log.error({ path: context.req.path, err: error }, "an HTTP request failed");
+    const { code, message, remedy } = known ? error : new RackscopeError("internal", "That failed.", "See the log.");
+    if (code === "no-token") context.header("WWW-Authenticate", "Bearer");
+    return context.json({ code, message, remedy }, STATUSES.find(([codes]) => codes.test(code))?.[1] ?? 503);
+  });
+  return app;
+}
+
+async function inputOf({ method, input }: Route, { req }: Context): Promise<never> {
+  // A form on another site cannot send this type.
+  if (method === "post" && !/^application\/json\b/i.test(req.header("content-type") ?? "")) {
+    throw new RackscopeError("not-json", "The body must be JSON.", "Send Content-Type: application/json.");
+  }
+  const remedy = `See ${BASE}/openapi.json.`;
+  const text = method === "post" ? await req.text() : "";
+  let given: unknown = { ...req.query(), ...req.param() };
+  try {
+    if (method === "post") given = JSON.parse(text);
+  } catch {
+    throw new UsageError("The body is not valid JSON.", remedy);
+  }
+  const { data, error } = input.safeParse(given);
+  const [issue] = error?.issues ?? [];
+  if (issue) throw new UsageError([issue.path.join("."), issue.message].filter(Boolean).join(": "), remedy);
+  return data as never;
+}
