@@ -60,7 +60,16 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
     run: (...args) => start(...args).ended,
     configure: (text) => writeFileSync(configPath, text),
     async startCoordinator(...flags) {
-      rig.coordinator = start("coordinator", "--listen", "127.0.0.1:0", "--config", configPath, "--state-dir", stateDir, ...flags);
+      rig.coordinator = start(
+        "coordinator",
+        "--listen",
+        "127.0.0.1:0",
+        "--config",
+        configPath,
+        "--state-dir",
+        stateDir,
+        ...flags,
+      );
       await client.state("status", {}, 30_000);
     },
     httpUrl: () => until(() => /"url":"(http[^"]+)"/.exec(rig.coordinator.output.stderr)[1]),

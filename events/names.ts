@@ -33,13 +33,7 @@ export function compareNames(a: string, b: string): number {
 
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
-/** Users' text with control and direction-changing characters spelled out, so that a terminal only shows it. */
-export function printable(text: string): string {
-  return text.replace(
-    /[\p{Cc}\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-}
+export { printable } from "./printable.ts";
 
 /** The choice that `typed` most likely meant, or undefined where none is close. */
 export function nearest(typed: string, choices: Iterable<string>): string | undefined {

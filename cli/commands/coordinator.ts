@@ -1,11 +1,11 @@
-import { type Address, parseAddress } from "../../events/runtime/listen.ts";
-import { addTokenOption, httpOptionsOf, runHttp } from "../run-http.ts";
 import type { Command } from "commander";
+import { type Address, parseAddress } from "../../events/runtime/listen.ts";
 import { openConnection } from "../../events/transport/connection.ts";
 import { daemonLogger, defaultStateDir, untilSignal } from "../daemon.ts";
 import { liveConfig } from "../live-config.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
 import { addConfigOption, type CoordinatorOptions, runCoordinator } from "../run-coordinator.ts";
+import { addTokenOption, httpOptionsOf, runHttp } from "../run-http.ts";
 
 export function register(program: Command): void {
   addTokenOption(addConfigOption(program.command("coordinator")))

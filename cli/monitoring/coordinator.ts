@@ -29,9 +29,17 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
         ["rackscope_coordinator_elections_total", "Times that this process took the lead.", stats.elections],
         ["rackscope_coordinator_events_total", "Events that it logged.", stats.eventsLogged],
         ["rackscope_coordinator_sample_sets_total", "Sample sets that it logged.", stats.sampleSets],
-        ["rackscope_coordinator_sample_sets_unused_total", "Repeats, and sets too late to use.", stats.sampleSetsUnused],
+        [
+          "rackscope_coordinator_sample_sets_unused_total",
+          "Repeats, and sets too late to use.",
+          stats.sampleSetsUnused,
+        ],
         ["rackscope_coordinator_malformed_messages_total", "Messages that could not be used.", stats.malformedMessages],
-        ["rackscope_coordinator_reports_total", "Revisions published.", byLabel("status", Object.entries(stats.reports))],
+        [
+          "rackscope_coordinator_reports_total",
+          "Revisions published.",
+          byLabel("status", Object.entries(stats.reports)),
+        ],
         ...ofLeader.flat(),
       ]);
     },
@@ -65,7 +73,10 @@ async function rackMetrics(client: Client): Promise<Metric[]> {
   const gauge = (name: string, what: string, pick: (row: CaptureRow) => number | null): Metric => [
     `rackscope_rack_${name}`,
     `${what} in the rack's newest capture of the last 2 hours.`,
-    byLabel("rack", Array.from(newest, ([rack, row]) => [rack, pick(row)])),
+    byLabel(
+      "rack",
+      Array.from(newest, ([rack, row]) => [rack, pick(row)]),
+    ),
   ];
   return [
     gauge("bursts", "Bursts", (row) => row.bursts),

@@ -15,8 +15,15 @@ afterAll(() => rig.stop());
 /** node:http, because fetch will not send a Host or a Sec-Fetch-Site of the caller's choosing. */
 async function ask(path, { headers = {}, body = undefined } = {}) {
   const url = await rig.httpUrl();
-  const options = { method: body ? "POST" : "GET", headers: { ...(body && { "content-type": "application/json" }), ...headers } };
-  const response = await new Promise((resolve, reject) => request(url + path, options, resolve).on("error", reject).end(body));
+  const options = {
+    method: body ? "POST" : "GET",
+    headers: { ...(body && { "content-type": "application/json" }), ...headers },
+  };
+  const response = await new Promise((resolve, reject) =>
+    request(url + path, options, resolve)
+      .on("error", reject)
+      .end(body),
+  );
   const text = Buffer.concat(await response.toArray()).toString();
   const isJson = response.headers["content-type"].includes("json");
   return { status: response.statusCode, headers: response.headers, body: isJson ? JSON.parse(text) : text };
@@ -69,7 +76,9 @@ test("beyond loopback it will not start without a token, and then asks for it", 
   await rig.startCoordinator("--token-file", join(rig.folder, "token"));
   const statusWith = async (path, given) => (await ask(path, { headers: { authorization: `Bearer ${given}` } })).status;
   for (const path of ["/api/v1/hosts", "/metrics"]) {
-    expect([(await ask(path)).status, await statusWith(path, "wrong"), await statusWith(path, token)]).toEqual([401, 401, 200]);
+    expect([(await ask(path)).status, await statusWith(path, "wrong"), await statusWith(path, token)]).toEqual([
+      401, 401, 200,
+    ]);
   }
   expect(rig.coordinator.output.stderr).not.toContain(token);
 });
@@ -77,5 +86,7 @@ test("beyond loopback it will not start without a token, and then asks for it", 
 test("health fails while NATS is away", async () => {
   expect(await ask("/healthz")).toMatchObject({ status: 200, body: "ok\n" });
   await rig.server.stop();
-  await until(async () => expect(await ask("/healthz")).toMatchObject({ status: 503, body: "not connected to NATS\n" }));
+  await until(async () =>
+    expect(await ask("/healthz")).toMatchObject({ status: 503, body: "not connected to NATS\n" }),
+  );
 });

@@ -1,3 +1,4 @@
+import { renderPage } from "../../formats/html.ts";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { compress } from "hono/compress";
@@ -45,6 +46,8 @@ export interface AppOptions {
 export function createApp({ client, token, monitoring, log }: AppOptions): Hono {
   const app = new Hono();
   app.use(secureHeaders({ strictTransportSecurity: false, xFrameOptions: "DENY" }), compress());
+  const page = renderPage();
+  app.get("/", (context) => context.html(page));
   app.get("/healthz", (context) => {
     const trouble = monitoring.trouble();
     return context.text(`${trouble ?? "ok"}\n`, trouble ? 503 : 200);

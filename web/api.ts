@@ -1,0 +1,30 @@
+import { RackscopeError } from "../events/errors.ts";
+import { type Params, queryOf } from "./location.ts";
+
+const TOKEN_KEY = "rackscope-token";
+
+export function setToken(token: string): void {
+  sessionStorage.setItem(TOKEN_KEY, token);
+}
+
+export function get<T>(path: string, params: Params = {}, signal?: AbortSignal): Promise<T> {
+  return send(path + queryOf(params), { signal });
+}
+
+export function post<T>(path: string, body: unknown): Promise<T> {
+  return send(path, { method: "POST", body: JSON.stringify(body) });
+}
+
+async function send<T>(path: string, init: RequestInit): Promise<T> {
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  const unreachable = (): never => {
+    throw new RackscopeError("unreachable", "The coordinator does not answer.", "Check that it is running.");
+  };
+  // Relative, so that the page works below a proxy's prefix.
+  const response = await fetch(`api/v1/${path}`, { ...init, headers }).catch(unreachable);
+  const body = await response.json().catch(unreachable);
+  if (response.status === 401) window.dispatchEvent(new CustomEvent("needs-token", { detail: token !== null }));
+  if (!response.ok) throw new RackscopeError(body.code, body.message, body.remedy);
+  return body;
+}

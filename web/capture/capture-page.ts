@@ -1,0 +1,42 @@
+import type { CaptureProgress } from "../../events/api.ts";
+import { RackscopeError } from "../../events/errors.ts";
+import type { Report } from "../../events/report.ts";
+import { get } from "../api.ts";
+import { type Child, fill, h } from "../dom.ts";
+import { card, failure, utc } from "../parts.ts";
+import { pause } from "../poll.ts";
+import { reportView } from "./report-view.ts";
+
+const POLL_MS = 200;
+const RETRY_MS = 2000;
+
+/** Follows a capture until it has a report, and then shows that. */
+export function capturePage(captureId: string, signal: AbortSignal): HTMLElement {
+  const element = h("div", { class: "stack" }, h("p", { class: "muted" }, "Loading…"));
+  void (async () => {
+    while (!signal.aborted) {
+      try {
+        const answer = await get<Report | CaptureProgress>(`captures/${encodeURIComponent(captureId)}`, { series: "true" }, signal);
+        if ("schemaVersion" in answer) return fill(element, reportView(answer, signal));
+        fill(element, progressCard(answer));
+        await pause(POLL_MS, signal);
+      } catch (error) {
+        fill(element, failure(error));
+        if (!(error instanceof RackscopeError) || ["unknown-capture", "usage"].includes(error.code)) return;
+        await pause(RETRY_MS, signal);
+      }
+    }
+  })();
+  return element;
+}
+
+function progressCard({ rack, status, start, intervalUs, buckets, hosts, armed, refused, delivered }: CaptureProgress): Child {
+  const share = start ? (Date.now() - Date.parse(start)) / ((intervalUs * buckets) / 1000) : 0;
+  const words = {
+    queued: start ? `Waiting for ${utc(start)}.` : "Queued behind another capture of this rack.",
+    sampling: `${armed} of ${hosts} hosts armed, ${delivered} delivered${refused > 0 ? `, ${refused} refused` : ""}.`,
+    reporting: `Correlating ${delivered} of ${hosts} hosts.`,
+  };
+  const bar = h("progress", { max: 1, value: status === "sampling" ? Math.min(Math.max(share, 0), 1) : undefined });
+  return card(`Capturing rack ${rack}`, bar, h("p", { role: "status" }, words[status]));
+}

@@ -1,0 +1,146 @@
+// The heatmap's elements, and what the pointer and the keyboard do to them.
+import type { Burst } from "../../events/report.ts";
+import { formatBitsPerSecond, formatBytes } from "../../events/units.ts";
+import { percent } from "../../events/wording.ts";
+import { type Child, fill, h } from "../dom.ts";
+import { LEFT, RIGHT } from "./canvas.ts";
+import { drawContention } from "./draw-contention.ts";
+import { BOX_HEIGHT, drawRows, rowHeight } from "./draw-rows.ts";
+import { bitsPerSecond, endOf, offset, type Row } from "./model.ts";
+import type { ViewState } from "./view-state.ts";
+
+const DRAG_PIXELS = 5;
+/** A burst may be one pixel wide, so a click near it counts. */
+const NEAR_PIXELS = 4;
+
+export const HELP = "Drag, or Ctrl+scroll, to zoom; double-click to reset. Keys: + − 0 zoom, ← → pan, ↑ ↓ host, n p burst.";
+
+export function heatmap(view: ViewState): HTMLElement {
+  const strip = h("canvas");
+  const canvas = h("canvas", { class: "rows" });
+  const extent = h("div", {}, canvas);
+  const box = h("div", { class: "box", tabindex: -1 }, extent);
+  const band = h("div", { class: "band", hidden: true });
+  const tip = h("div", { class: "tip", hidden: true });
+  const attributes = { class: "heatmap", tabindex: 0, role: "application", "aria-label": `Hosts by time. ${HELP}` };
+  const element = h("div", attributes, strip, box, band, tip);
+  box.style.maxHeight = `${BOX_HEIGHT}px`;
+
+  let revealed: Row | undefined;
+  const draw = (): void => {
+    const height = rowHeight(view);
+    extent.style.height = `${height * view.rows.length}px`;
+    const top = view.row ? view.rows.indexOf(view.row) * height : 0;
+    if (view.row && view.row !== revealed) box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - BOX_HEIGHT));
+    revealed = view.row;
+    drawContention(strip, box.clientWidth, view);
+    drawRows(canvas, box.clientWidth, box.scrollTop, view);
+  };
+  view.onChange(draw);
+  box.addEventListener("scroll", draw);
+  new ResizeObserver(() => requestAnimationFrame(draw)).observe(box);
+
+  const across = (event: MouseEvent): number => event.clientX - element.getBoundingClientRect().left;
+  const perPixel = (): number => view.span / (box.clientWidth - LEFT - RIGHT);
+  const bucketAt = (x: number): number => Math.min(Math.max(view.from + (x - LEFT) * perPixel(), view.from), view.to);
+  const rowAt = (event: MouseEvent): Row | undefined => {
+    const y = event.clientY - box.getBoundingClientRect().top;
+    return y < 0 ? undefined : view.rows[Math.floor((y + box.scrollTop) / rowHeight(view))];
+  };
+
+  let dragFrom: number | undefined;
+  element.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0 || across(event) > box.clientWidth) return;
+    dragFrom = across(event);
+    element.setPointerCapture(event.pointerId);
+  });
+  element.addEventListener("pointermove", (event) => {
+    const x = across(event);
+    band.hidden = dragFrom === undefined || Math.abs(x - dragFrom) < DRAG_PIXELS;
+    Object.assign(band.style, { left: `${Math.min(x, dragFrom ?? x)}px`, width: `${Math.abs(x - (dragFrom ?? x))}px` });
+    tip.hidden = !band.hidden || x < LEFT || x > box.clientWidth - RIGHT;
+    if (tip.hidden) return;
+    fill(tip, describe(view, rowAt(event), bucketAt(x), perPixel()));
+    const left = x + tip.offsetWidth + 16 > box.clientWidth ? x - tip.offsetWidth - 12 : x + 14;
+    Object.assign(tip.style, { left: `${left}px`, top: `${event.clientY - element.getBoundingClientRect().top + 14}px` });
+  });
+  element.addEventListener("pointerup", (event) => {
+    if (dragFrom === undefined) return;
+    const [from, x, row] = [dragFrom, across(event), rowAt(event)];
+    if (!band.hidden) view.show(bucketAt(Math.min(from, x)), bucketAt(Math.max(from, x)));
+    else if (row) view.set({ row, burst: x < LEFT ? undefined : burstNear(row, bucketAt(x), NEAR_PIXELS * perPixel()) });
+  });
+  for (const type of ["pointerup", "pointercancel", "pointerleave"]) {
+    element.addEventListener(type, () => {
+      [dragFrom, band.hidden, tip.hidden] = [undefined, true, true];
+    });
+  }
+  element.addEventListener("dblclick", () => view.reset());
+  const onWheel = (event: WheelEvent): void => {
+    if (event.ctrlKey || event.metaKey) view.zoom(2 ** (-event.deltaY / 250), bucketAt(across(event)));
+    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) view.pan(event.deltaX * perPixel());
+    else return;
+    event.preventDefault();
+  };
+  element.addEventListener("wheel", onWheel, { passive: false });
+  element.addEventListener("keydown", (event) => {
+    const act = KEYS[event.key];
+    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    act(view);
+  });
+  return element;
+}
+
+const KEYS: Record<string, (view: ViewState) => void> = {
+  "+": (view) => view.zoom(2),
+  "=": (view) => view.zoom(2),
+  "-": (view) => view.zoom(0.5),
+  "0": (view) => view.reset(),
+  ArrowLeft: (view) => view.pan(-view.span / 5),
+  ArrowRight: (view) => view.pan(view.span / 5),
+  ArrowUp: (view) => stepRow(view, -1),
+  ArrowDown: (view) => stepRow(view, 1),
+  n: (view) => stepBurst(view, 1),
+  p: (view) => stepBurst(view, -1),
+  Escape: (view) => view.set({ row: undefined, burst: undefined }),
+};
+
+function stepRow(view: ViewState, step: number): void {
+  const row = view.rows[view.row ? view.rows.indexOf(view.row) + step : 0];
+  if (row) view.set({ row, burst: undefined });
+}
+
+/** Along the selected row, and on into the next that has bursts. */
+function stepBurst(view: ViewState, step: number): void {
+  const bursts = view.rows.flatMap((row) => row.bursts);
+  const start = view.row?.bursts.find((burst) => endOf(burst) > view.from) ?? bursts[0];
+  const burst = view.burst ? bursts[bursts.indexOf(view.burst) + step] : start;
+  if (burst) view.open(burst);
+}
+
+function burstNear(row: Row, bucket: number, slack: number): Burst | undefined {
+  const distance = (burst: Burst): number => Math.max(burst.startBucket - bucket, bucket - endOf(burst), 0);
+  return row.bursts.filter((burst) => distance(burst) <= slack).sort((a, b) => distance(a) - distance(b))[0];
+}
+
+/** Of the highest bucket under the pointer, which is the one that is drawn. */
+function describe(view: ViewState, row: Row | undefined, at: number, perPixel: number): Child {
+  const { report, legend } = view.model;
+  const heights = row?.level ?? report.contention.series ?? [];
+  let bucket = Math.min(Math.floor(at), report.buckets - 1);
+  for (let i = bucket + 1; i < at + perPixel - 1; i++) if ((heights[i] ?? 0) > (heights[bucket] ?? 0)) bucket = i;
+  const { series, linkBitsPerSecond } = row?.port ?? {};
+  const ingress = series?.ingressBytes?.[bucket];
+  const rate = bitsPerSecond(ingress ?? 0, report);
+  const amount = (what: string, bytes: number | undefined): Child => Boolean(bytes) && `${formatBytes(bytes ?? 0)} ${what}`;
+  const lines: Child[] = [
+    h("strong", {}, row && `${row.label} at `, offset(bucket, report)),
+    ingress !== undefined && `${formatBitsPerSecond(rate)} in, ${percent(rate / (linkBitsPerSecond ?? rate))} of line rate`,
+    Boolean(ingress) && legend.length > 1 && `Mostly ${legend[row?.owner[bucket] ?? 0]?.name}`,
+    amount("retransmitted", series?.ingressRetransmitBytes?.[bucket]),
+    amount("ECN-marked", series?.ingressEcnBytes?.[bucket]),
+    report.contention.max !== null && `Contention ${report.contention.series?.[bucket] ?? 0}`,
+  ];
+  return lines.map((line) => line && h("div", {}, line));
+}

@@ -1,0 +1,79 @@
+import uPlot from "uplot";
+import { formatBitsPerSecond } from "../../events/units.ts";
+import { fill, h } from "../dom.ts";
+import { axis, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
+import { cssColour } from "../theme.ts";
+import { LEFT, RIGHT } from "./canvas.ts";
+import { bitsPerSecond, offset, type Row } from "./model.ts";
+import type { ViewState } from "./view-state.ts";
+
+const LINES = [
+  { key: "ingressBytes", label: "In", stroke: "#0072b2", fill: "#0072b22a" },
+  { key: "egressBytes", label: "Out", stroke: "#009e73" },
+  { key: "ingressRetransmitBytes", label: "Retransmitted in", stroke: "#d55e00", width: 2 },
+  { key: "ingressEcnBytes", label: "ECN-marked", stroke: "#cc79a7" },
+] as const;
+
+/** The selected host's series, over the same time as the heatmap. */
+export function hostPlot(view: ViewState): HTMLElement {
+  const element = h("div");
+  let shown: { row: Row; plot: Plot } | undefined;
+  const update = (): void => {
+    const { row } = view;
+    if (!row?.port.series) {
+      shown = undefined;
+      fill(element);
+    } else if (row === shown?.row) shown.plot.current()?.setScale("x", { min: view.from, max: view.to });
+    else {
+      shown = { row, plot: plot(`Traffic of ${row.label}`, () => chartOf(row, view)) };
+      const speed = formatBitsPerSecond(row.port.linkBitsPerSecond ?? 0);
+      fill(element, h("h3", {}, row.label, h("small", {}, `${row.port.interface}, ${speed}`)), shown.plot.element);
+    }
+  };
+  view.onChange(update);
+  update();
+  return element;
+}
+
+function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">, uPlot.AlignedData] {
+  const { report } = view.model;
+  const lineRate = port.linkBitsPerSecond ?? 0;
+  // One more point, so that the last bucket's step has an end.
+  const buckets = Array.from({ length: report.buckets + 1 }, (_, bucket) => bucket);
+  const lines = LINES.filter(({ key }) => port.series?.[key]);
+  const paths = uPlot.paths.stepped?.({ align: 1 });
+  const quiet = { points: { show: false }, paths, value: rateValue };
+  const flows = port.series?.flows;
+  const options: Omit<uPlot.Options, "width"> = {
+    height: 170,
+    padding: [8, RIGHT, 0, 0],
+    cursor: { y: false, drag: { setScale: false } },
+    scales: {
+      x: { time: false, min: view.from, max: view.to },
+      y: { range: (_, __, max) => [0, Math.max(lineRate, max) * 1.05] },
+    },
+    axes: [
+      axis({ size: 24, space: 100, values: (_, ticks) => ticks.map((bucket) => offset(bucket, report)) }),
+      rateAxis(LEFT),
+    ],
+    series: [
+      { label: "At", value: (_, bucket) => (bucket === null ? "–" : offset(bucket, report)) },
+      ...lines.map(({ key: _, ...line }) => ({ ...line, ...quiet })),
+      { label: "Burst threshold", stroke: cssColour("muted"), dash: [4, 4], ...quiet },
+      // Only read out, since it has no place on an axis of rates.
+      ...(flows ? [{ label: "Flows", scale: "flows", paths: () => null, points: { show: false } }] : []),
+    ],
+    hooks: {
+      setSelect: [
+        (chart) => {
+          const { left, width } = chart.select;
+          if (width > 0) view.show(chart.posToVal(left, "x"), chart.posToVal(left + width, "x"));
+          chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+        },
+      ],
+    },
+  };
+  const padded = (series: number[]): number[] => [...series, series.at(-1) ?? 0];
+  const rates = lines.map(({ key }) => padded((port.series?.[key] ?? []).map((bytes) => bitsPerSecond(bytes, report))));
+  return [options, [buckets, ...rates, buckets.map(() => lineRate / 2), ...(flows ? [padded(flows)] : [])]];
+}

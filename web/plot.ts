@@ -1,0 +1,45 @@
+import uPlot from "uplot";
+import { formatBitsPerSecond } from "../events/units.ts";
+import { h } from "./dom.ts";
+import { cssColour } from "./theme.ts";
+
+export interface Plot {
+  element: HTMLElement;
+  current(): uPlot | undefined;
+}
+
+/** A uPlot that follows its box's width and the theme, and goes when its box leaves the page. */
+export function plot(label: string, make: () => [Omit<uPlot.Options, "width">, uPlot.AlignedData]): Plot {
+  const element = h("div", { class: "plot", role: "img", "aria-label": label });
+  let chart: uPlot | undefined;
+  const draw = (): void => {
+    chart?.destroy();
+    chart = undefined;
+    if (!element.isConnected) {
+      observer.disconnect();
+      window.removeEventListener("theme", draw);
+      return;
+    }
+    const [options, data] = make();
+    chart = new uPlot({ ...options, width: element.clientWidth }, data, element);
+  };
+  const observer = new ResizeObserver(() => {
+    if (chart?.width !== element.clientWidth) requestAnimationFrame(draw);
+  });
+  observer.observe(element);
+  window.addEventListener("theme", draw);
+  return { element, current: () => chart };
+}
+
+export function axis(more: uPlot.Axis = {}): uPlot.Axis {
+  const line = { stroke: cssColour("line"), width: 1 };
+  return { stroke: cssColour("muted"), grid: line, ticks: { ...line, size: 4 }, font: "11px system-ui, sans-serif", ...more };
+}
+
+export function rateAxis(size: number): uPlot.Axis {
+  return axis({ size, values: (_, ticks) => ticks.map(formatBitsPerSecond) });
+}
+
+export function rateValue(_: uPlot, rate: number | null): string {
+  return rate === null ? "–" : formatBitsPerSecond(rate);
+}
