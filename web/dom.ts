@@ -34,7 +34,9 @@ export function choice(
   onChange: (value: string) => void,
 ): HTMLElement {
   const all = Object.hasOwn(choices, value) ? choices : { ...choices, [value]: value };
-  const options = Object.entries(all).map(([key, words]) => h("option", { value: key, selected: key === value }, words));
+  const options = Object.entries(all).map(([key, words]) =>
+    h("option", { value: key, selected: key === value }, words),
+  );
   const select = h("select", { "aria-label": label, onchange: () => onChange(select.value) }, options);
   return h("label", {}, label, " ", select);
 }

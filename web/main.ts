@@ -39,7 +39,11 @@ function route(): void {
   const { path } = here();
   const current = (tab: string): string | undefined => (tab === (path[0] ?? "fleet") ? "page" : undefined);
   document.title = "rackscope";
-  if (!saved) fill(nav, Object.entries(TABS).map(([tab, name]) => h("a", { href: href(tab), "aria-current": current(tab) }, name)));
+  if (!saved)
+    fill(
+      nav,
+      Object.entries(TABS).map(([tab, name]) => h("a", { href: href(tab), "aria-current": current(tab) }, name)),
+    );
   show((signal) => viewOf(path, signal));
 }
 
@@ -50,11 +54,28 @@ function tokenForm(refused: boolean): Child {
     setToken(token.value.trim());
     route();
   };
-  const words = h("p", {}, "Give the contents of its ", h("code", {}, "--token-file"), ". This tab keeps it until it is closed.");
-  return card(refused ? "That token was refused" : "This coordinator needs a token", words, h("form", { onsubmit }, token, h("button", { class: "primary" }, "Sign in")));
+  const words = h(
+    "p",
+    {},
+    "Give the contents of its ",
+    h("code", {}, "--token-file"),
+    ". This tab keeps it until it is closed.",
+  );
+  return card(
+    refused ? "That token was refused" : "This coordinator needs a token",
+    words,
+    h("form", { onsubmit }, token, h("button", { class: "primary" }, "Sign in")),
+  );
 }
 
-const header = h("header", {}, h("strong", {}, "rackscope"), nav, saved ? h("span", { class: "push" }) : startForm(messages), themeChoice());
+const header = h(
+  "header",
+  {},
+  h("strong", {}, "rackscope"),
+  nav,
+  saved ? h("span", { class: "push" }) : startForm(messages),
+  themeChoice(),
+);
 fill(document.body, header, messages, main);
 window.addEventListener("hashchange", route);
 window.addEventListener("needs-token", (event) => {

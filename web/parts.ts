@@ -12,9 +12,15 @@ export interface Column<Row> {
 
 export function table<Row>(caption: string, columns: Column<Row>[], rows: readonly Row[]): HTMLElement {
   const style = ({ numeric }: Column<Row>): string | undefined => (numeric ? "number" : undefined);
-  const head = columns.map((column) => h("th", { scope: "col", class: style(column), title: column.hint }, column.title));
+  const head = columns.map((column) =>
+    h("th", { scope: "col", class: style(column), title: column.hint }, column.title),
+  );
   const line = (row: Row): HTMLElement =>
-    h("tr", {}, columns.map((column) => h("td", { class: style(column) }, column.cell(row) ?? "–")));
+    h(
+      "tr",
+      {},
+      columns.map((column) => h("td", { class: style(column) }, column.cell(row) ?? "–")),
+    );
   const body = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows.map(line)));
   return h("div", { class: "scrolls", tabindex: 0, role: "region", "aria-label": caption }, body);
 }
@@ -40,7 +46,13 @@ export function empty(what: string, ...advice: Child[]): HTMLElement {
 export function failure(error: unknown): HTMLElement {
   const remedy = error instanceof RackscopeError ? error.remedy : "Reload the page.";
   const message = error instanceof Error ? error.message : String(error);
-  return h("div", { class: "notice", "data-tone": "critical", role: "alert" }, h("strong", {}, message), " ", withCode(remedy));
+  return h(
+    "div",
+    { class: "notice", "data-tone": "critical", role: "alert" },
+    h("strong", {}, message),
+    " ",
+    withCode(remedy),
+  );
 }
 
 /** Remedies put commands in backquotes. */

@@ -33,7 +33,13 @@ export function plot(label: string, make: () => [Omit<uPlot.Options, "width">, u
 
 export function axis(more: uPlot.Axis = {}): uPlot.Axis {
   const line = { stroke: cssColour("line"), width: 1 };
-  return { stroke: cssColour("muted"), grid: line, ticks: { ...line, size: 4 }, font: "11px system-ui, sans-serif", ...more };
+  return {
+    stroke: cssColour("muted"),
+    grid: line,
+    ticks: { ...line, size: 4 },
+    font: "11px system-ui, sans-serif",
+    ...more,
+  };
 }
 
 export function rateAxis(size: number): uPlot.Axis {

@@ -17,7 +17,12 @@ export function pause(ms: number, signal: AbortSignal): Promise<void> {
  * A region that keeps itself up to date until the view is left. A failure shows above what was last loaded, and
  * nothing is redrawn while the data is the same or the keyboard is in it.
  */
-export function live<T>(signal: AbortSignal, periodMs: number, load: () => Promise<T>, draw: (data: T) => Child): HTMLElement {
+export function live<T>(
+  signal: AbortSignal,
+  periodMs: number,
+  load: () => Promise<T>,
+  draw: (data: T) => Child,
+): HTMLElement {
   const problem = h("div");
   const content = h("div", { class: "stack" }, h("p", { class: "muted" }, "Loading…"));
   let shown: string | undefined;

@@ -1,4 +1,3 @@
-import { renderPage } from "../../formats/html.ts";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { compress } from "hono/compress";
@@ -8,6 +7,7 @@ import { RackscopeError, UsageError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
 import type { Logger } from "../../events/runtime/logger.ts";
 import type { Client } from "../../events/transport/client.ts";
+import { renderPage } from "../../formats/html.ts";
 import { CAPTURE_ROUTES } from "./capture-routes.ts";
 import { authenticate, sameSiteOnly } from "./guard.ts";
 import { openApiDocument } from "./openapi.ts";

@@ -5,7 +5,10 @@ import { parsePastUs } from "../../events/units.ts";
 
 /** The string in front is what the OpenAPI document shows. */
 export function fromText<T>(reader: z.ZodType<T, unknown>, description: string): z.ZodType<T, string> {
-  return z.string().pipe(reader as z.ZodType<T, string>).describe(description);
+  return z
+    .string()
+    .pipe(reader as z.ZodType<T, string>)
+    .describe(description);
 }
 
 export const pastUs = fromText(field(parsePastUs), "A time in RFC 3339, or how long ago, such as 1h");
@@ -13,5 +16,8 @@ export const pastUs = fromText(field(parsePastUs), "A time in RFC 3339, or how l
 export const flag = z.stringbool();
 
 export function countUpTo(max: number): z.ZodType<number, string> {
-  return fromText(count.refine((n) => n >= 1 && n <= max, `Give 1 to ${max}.`), `From 1 to ${max}`);
+  return fromText(
+    count.refine((n) => n >= 1 && n <= max, `Give 1 to ${max}.`),
+    `From 1 to ${max}`,
+  );
 }

@@ -59,9 +59,20 @@ function details(burst: Burst, view: ViewState): Child {
     { title: "Share", numeric: true, cell: ({ bytes }: Burst["tasks"][number]) => percent(bytes / burst.bytes) },
   ];
   return [
-    h("h3", {}, `Burst on ${rowOf(burst)?.label} at ${offset(burst.startBucket, report)} `, burst.lossy && badge("lossy", "critical")),
-    h("dl", { class: "facts" }, facts.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value ?? "not measured")])),
-    burst.tasks.length > 0 ? table("The burst's tasks", columns, burst.tasks) : h("p", { class: "muted" }, "Tasks were not measured."),
+    h(
+      "h3",
+      {},
+      `Burst on ${rowOf(burst)?.label} at ${offset(burst.startBucket, report)} `,
+      burst.lossy && badge("lossy", "critical"),
+    ),
+    h(
+      "dl",
+      { class: "facts" },
+      facts.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value ?? "not measured")]),
+    ),
+    burst.tasks.length > 0
+      ? table("The burst's tasks", columns, burst.tasks)
+      : h("p", { class: "muted" }, "Tasks were not measured."),
     overlapping.length > 0 && [h("h3", {}, "At the same time"), burstList(overlapping, view)],
     clear(view),
   ];
@@ -74,7 +85,11 @@ function burstList(bursts: Burst[], view: ViewState): Child {
   );
   const item = (burst: Burst): HTMLElement => {
     const onclick = (): void => view.open(burst, Math.max(CONTEXT, 3 * burst.lengthBuckets));
-    const name = h("button", { class: "link", onclick }, `${rowOf(burst)?.label} at ${offset(burst.startBucket, report)}`);
+    const name = h(
+      "button",
+      { class: "link", onclick },
+      `${rowOf(burst)?.label} at ${offset(burst.startBucket, report)}`,
+    );
     return h("li", {}, name, h("span", { class: "muted" }, formatBytes(burst.bytes), burst.lossy && ", lossy"));
   };
   const more = bursts.length > LISTED && h("li", { class: "muted" }, `and ${bursts.length - LISTED} more`);

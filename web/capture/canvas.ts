@@ -14,7 +14,12 @@ export interface Surface {
 }
 
 /** Sizes and clears a canvas, for drawing in CSS pixels. */
-export function surface(canvas: HTMLCanvasElement, fullWidth: number, height: number, view: ViewState): Surface | undefined {
+export function surface(
+  canvas: HTMLCanvasElement,
+  fullWidth: number,
+  height: number,
+  view: ViewState,
+): Surface | undefined {
   const context = canvas.getContext("2d");
   const width = fullWidth - LEFT - RIGHT;
   if (!context || width <= 0) return undefined;

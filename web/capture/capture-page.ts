@@ -16,7 +16,11 @@ export function capturePage(captureId: string, signal: AbortSignal): HTMLElement
   void (async () => {
     while (!signal.aborted) {
       try {
-        const answer = await get<Report | CaptureProgress>(`captures/${encodeURIComponent(captureId)}`, { series: "true" }, signal);
+        const answer = await get<Report | CaptureProgress>(
+          `captures/${encodeURIComponent(captureId)}`,
+          { series: "true" },
+          signal,
+        );
         if ("schemaVersion" in answer) return fill(element, reportView(answer, signal));
         fill(element, progressCard(answer));
         await pause(POLL_MS, signal);
@@ -30,7 +34,17 @@ export function capturePage(captureId: string, signal: AbortSignal): HTMLElement
   return element;
 }
 
-function progressCard({ rack, status, start, intervalUs, buckets, hosts, armed, refused, delivered }: CaptureProgress): Child {
+function progressCard({
+  rack,
+  status,
+  start,
+  intervalUs,
+  buckets,
+  hosts,
+  armed,
+  refused,
+  delivered,
+}: CaptureProgress): Child {
   const share = start ? (Date.now() - Date.parse(start)) / ((intervalUs * buckets) / 1000) : 0;
   const words = {
     queued: start ? `Waiting for ${utc(start)}.` : "Queued behind another capture of this rack.",

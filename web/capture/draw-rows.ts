@@ -26,7 +26,12 @@ export function drawRows(canvas: HTMLCanvasElement, fullWidth: number, scrollTop
   const rows = view.rows.slice(first, Math.ceil((scrollTop + boxHeight) / height));
   if (!sheet || rows.length === 0) return;
   const { context, width } = sheet;
-  const ink = { text: cssColour("text"), muted: cssColour("muted"), card: cssColour("card"), accent: cssColour("accent") };
+  const ink = {
+    text: cssColour("text"),
+    muted: cssColour("muted"),
+    card: cssColour("card"),
+    accent: cssColour("accent"),
+  };
   context.translate(0, first * height - scrollTop);
   context.imageSmoothingEnabled = false;
   context.drawImage(paint(rows, width, view), LEFT, 0, width, rows.length * height);
@@ -81,7 +86,11 @@ function label({ context, width }: Surface, { label: name, port }: Row, y: numbe
 
 /** A triangle where retransmits arrived, and a bar under ECN marks: shapes, so that they need no colour. */
 function marks({ context, x }: Surface, { port }: Row, top: number, height: number, view: ViewState): void {
-  const each = (series: number[] | null | undefined, gap: number, draw: (left: number, right: number) => void): void => {
+  const each = (
+    series: number[] | null | undefined,
+    gap: number,
+    draw: (left: number, right: number) => void,
+  ): void => {
     let last = Number.NEGATIVE_INFINITY;
     for (let i = Math.ceil(view.from); series && i < Math.floor(view.to); i++) {
       if (!series[i] || x(i) - last < gap) continue;
@@ -91,7 +100,9 @@ function marks({ context, x }: Surface, { port }: Row, top: number, height: numb
   };
   const bar = Math.min(2, height / 3);
   context.beginPath();
-  each(port.series?.ingressEcnBytes, 1, (left, right) => context.rect(left, top + height - 1 - bar, Math.max(2, right - left), bar));
+  each(port.series?.ingressEcnBytes, 1, (left, right) =>
+    context.rect(left, top + height - 1 - bar, Math.max(2, right - left), bar),
+  );
   context.fill();
   const size = Math.min(7, Math.max(3, height * 0.55));
   context.beginPath();
@@ -106,7 +117,13 @@ function marks({ context, x }: Surface, { port }: Row, top: number, height: numb
   context.fill();
 }
 
-function outline(sheet: Surface, top: number, height: number, view: ViewState, ink: Record<"accent" | "text", string>): void {
+function outline(
+  sheet: Surface,
+  top: number,
+  height: number,
+  view: ViewState,
+  ink: Record<"accent" | "text", string>,
+): void {
   const { context, width, x } = sheet;
   context.strokeStyle = ink.accent;
   context.strokeRect(LEFT + 0.5, top + 0.5, width - 1, height - 1);

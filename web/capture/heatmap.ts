@@ -13,7 +13,8 @@ const DRAG_PIXELS = 5;
 /** A burst may be one pixel wide, so a click near it counts. */
 const NEAR_PIXELS = 4;
 
-export const HELP = "Drag, or Ctrl+scroll, to zoom; double-click to reset. Keys: + − 0 zoom, ← → pan, ↑ ↓ host, n p burst.";
+export const HELP =
+  "Drag, or Ctrl+scroll, to zoom; double-click to reset. Keys: + − 0 zoom, ← → pan, ↑ ↓ host, n p burst.";
 
 export function heatmap(view: ViewState): HTMLElement {
   const strip = h("canvas");
@@ -31,7 +32,8 @@ export function heatmap(view: ViewState): HTMLElement {
     const height = rowHeight(view);
     extent.style.height = `${height * view.rows.length}px`;
     const top = view.row ? view.rows.indexOf(view.row) * height : 0;
-    if (view.row && view.row !== revealed) box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - BOX_HEIGHT));
+    if (view.row && view.row !== revealed)
+      box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - BOX_HEIGHT));
     revealed = view.row;
     drawContention(strip, box.clientWidth, view);
     drawRows(canvas, box.clientWidth, box.scrollTop, view);
@@ -62,13 +64,17 @@ export function heatmap(view: ViewState): HTMLElement {
     if (tip.hidden) return;
     fill(tip, describe(view, rowAt(event), bucketAt(x), perPixel()));
     const left = x + tip.offsetWidth + 16 > box.clientWidth ? x - tip.offsetWidth - 12 : x + 14;
-    Object.assign(tip.style, { left: `${left}px`, top: `${event.clientY - element.getBoundingClientRect().top + 14}px` });
+    Object.assign(tip.style, {
+      left: `${left}px`,
+      top: `${event.clientY - element.getBoundingClientRect().top + 14}px`,
+    });
   });
   element.addEventListener("pointerup", (event) => {
     if (dragFrom === undefined) return;
     const [from, x, row] = [dragFrom, across(event), rowAt(event)];
     if (!band.hidden) view.show(bucketAt(Math.min(from, x)), bucketAt(Math.max(from, x)));
-    else if (row) view.set({ row, burst: x < LEFT ? undefined : burstNear(row, bucketAt(x), NEAR_PIXELS * perPixel()) });
+    else if (row)
+      view.set({ row, burst: x < LEFT ? undefined : burstNear(row, bucketAt(x), NEAR_PIXELS * perPixel()) });
   });
   for (const type of ["pointerup", "pointercancel", "pointerleave"]) {
     element.addEventListener(type, () => {
@@ -133,10 +139,12 @@ function describe(view: ViewState, row: Row | undefined, at: number, perPixel: n
   const { series, linkBitsPerSecond } = row?.port ?? {};
   const ingress = series?.ingressBytes?.[bucket];
   const rate = bitsPerSecond(ingress ?? 0, report);
-  const amount = (what: string, bytes: number | undefined): Child => Boolean(bytes) && `${formatBytes(bytes ?? 0)} ${what}`;
+  const amount = (what: string, bytes: number | undefined): Child =>
+    Boolean(bytes) && `${formatBytes(bytes ?? 0)} ${what}`;
   const lines: Child[] = [
     h("strong", {}, row && `${row.label} at `, offset(bucket, report)),
-    ingress !== undefined && `${formatBitsPerSecond(rate)} in, ${percent(rate / (linkBitsPerSecond ?? rate))} of line rate`,
+    ingress !== undefined &&
+      `${formatBitsPerSecond(rate)} in, ${percent(rate / (linkBitsPerSecond ?? rate))} of line rate`,
     Boolean(ingress) && legend.length > 1 && `Mostly ${legend[row?.owner[bucket] ?? 0]?.name}`,
     amount("retransmitted", series?.ingressRetransmitBytes?.[bucket]),
     amount("ECN-marked", series?.ingressEcnBytes?.[bucket]),

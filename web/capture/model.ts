@@ -36,7 +36,8 @@ export function buildModel(report: Report): Model {
     const index = coloured.findIndex((candidate) => candidate.task === task);
     return index < 0 ? coloured.length : index;
   };
-  const keyOf = (place: Pick<ReportPort, "host" | "interface">): string => JSON.stringify([place.host, place.interface]);
+  const keyOf = (place: Pick<ReportPort, "host" | "interface">): string =>
+    JSON.stringify([place.host, place.interface]);
   const owners = ownersByHost(report, indexOf, coloured.length);
   const rows = new Map<string, Row>();
   for (const port of report.ports) {
@@ -83,7 +84,8 @@ export function offset(bucket: number, { intervalUs }: Report): string {
 function levelsOf(port: ReportPort, report: Report): Uint8Array {
   const scale = (FULL * bitsPerSecond(1, report)) / (port.linkBitsPerSecond ?? Number.POSITIVE_INFINITY);
   const level = new Uint8Array(report.buckets);
-  for (const [i, bytes] of (port.series?.ingressBytes ?? []).entries()) level[i] = Math.min(FULL, Math.ceil(bytes * scale));
+  for (const [i, bytes] of (port.series?.ingressBytes ?? []).entries())
+    level[i] = Math.min(FULL, Math.ceil(bytes * scale));
   return level;
 }
 

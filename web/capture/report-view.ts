@@ -29,7 +29,12 @@ export function reportView(report: Report, signal: AbortSignal): Child {
   document.title = `${report.rack} · rackscope`;
   return [
     verdict(report),
-    caveats.length > 0 && h("ul", { class: "notice", "data-tone": "warning" }, caveats.map((line) => h("li", {}, line))),
+    caveats.length > 0 &&
+      h(
+        "ul",
+        { class: "notice", "data-tone": "warning" },
+        caveats.map((line) => h("li", {}, line)),
+      ),
     picture,
     findingsCard(report.findings),
     tasksCard(model),
@@ -73,7 +78,8 @@ function pictureCard(view: ViewState): HTMLElement {
     legendFor = view.colour + document.documentElement.dataset.theme;
     const ramp = swatch(rateGradient(view.model));
     ramp.classList.add("ramp");
-    const measured = (key: "ingressRetransmitBytes" | "ingressEcnBytes"): boolean => rows.some(({ port }) => port.series?.[key]);
+    const measured = (key: "ingressRetransmitBytes" | "ingressEcnBytes"): boolean =>
+      rows.some(({ port }) => port.series?.[key]);
     fill(
       legend,
       view.colour === "rate"
@@ -85,7 +91,8 @@ function pictureCard(view: ViewState): HTMLElement {
   };
   view.onChange(update);
   update();
-  const button = (text: string, name: string, onclick: () => void): HTMLElement => h("button", { "aria-label": name, onclick }, text);
+  const button = (text: string, name: string, onclick: () => void): HTMLElement =>
+    h("button", { "aria-label": name, onclick }, text);
   const toolbar = h(
     "div",
     { class: "toolbar" },

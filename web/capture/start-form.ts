@@ -14,7 +14,10 @@ export function startForm(messages: HTMLElement): HTMLElement {
   let intervalUs = 1000;
   const loadRacks = async (): Promise<void> => {
     const names = (await get<FleetStatus>("status")).racks.map((known) => known.rack);
-    fill(racks, names.map((value) => h("option", { value })));
+    fill(
+      racks,
+      names.map((value) => h("option", { value })),
+    );
     if (names.length === 1) rack.value ||= names[0] ?? "";
   };
   const onsubmit = async (event: Event): Promise<void> => {

@@ -59,7 +59,10 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
     select && row.port.series ? h("button", { class: "link", onclick: () => select(row) }, row.label) : row.label;
   const columns: Column<Row>[] = [
     { title: "Host", cell: name },
-    { title: "Status", cell: ({ port }) => (port.status === "sampled" ? "sampled" : badge(port.reasonCode ?? port.status, "warning")) },
+    {
+      title: "Status",
+      cell: ({ port }) => (port.status === "sampled" ? "sampled" : badge(port.reasonCode ?? port.status, "warning")),
+    },
     { title: "Switch", cell: ({ port }) => port.switch },
     { title: "Speed", numeric: true, cell: ({ port }) => unlessNull(port.linkBitsPerSecond, formatBitsPerSecond) },
     { title: "Clock", numeric: true, hint: "The bound on its error", cell: ({ port }) => clockOf(port) },
@@ -76,5 +79,9 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
 function clockOf({ clock, clockErrorUs }: Row["port"]): Child {
   if (!clock) return null;
   const bound = clockErrorUs === null ? "no bound" : `±${formatDuration(clockErrorUs)}`;
-  return clock.source === "aligned" ? "aligned" : clock.status === "synchronised" ? bound : `${bound} (${clock.status})`;
+  return clock.source === "aligned"
+    ? "aligned"
+    : clock.status === "synchronised"
+      ? bound
+      : `${bound} (${clock.status})`;
 }

@@ -12,11 +12,18 @@ const LIMIT = 500;
 type Row = (CaptureRow | CaptureProgress) & Partial<Omit<CaptureRow, "status" | "start">>;
 
 const COLUMNS: Column<Row>[] = [
-  { title: "Start", cell: (row) => h("a", { href: href(`captures/${row.captureId}`) }, row.start ? utc(row.start) : "not yet") },
+  {
+    title: "Start",
+    cell: (row) => h("a", { href: href(`captures/${row.captureId}`) }, row.start ? utc(row.start) : "not yet"),
+  },
   { title: "Rack", cell: ({ rack }) => h("a", { href: href("captures", { rack }) }, rack) },
   { title: "Status", cell: ({ status }) => badge(status) },
   { title: "Bucket", numeric: true, cell: (row) => formatDuration(row.intervalUs) },
-  { title: "Hosts", numeric: true, cell: (row) => `${"delivered" in row ? row.delivered : row.sampledHosts} of ${row.hosts}` },
+  {
+    title: "Hosts",
+    numeric: true,
+    cell: (row) => `${"delivered" in row ? row.delivered : row.sampledHosts} of ${row.hosts}`,
+  },
   { title: "Bursts", numeric: true, cell: (row) => row.bursts },
   { title: "Lossy", numeric: true, cell: (row) => row.lossyBursts },
   { title: "Max contention", numeric: true, cell: (row) => row.maxContention },
@@ -32,7 +39,8 @@ export function capturesPage(signal: AbortSignal): Child {
     rows.length === 0
       ? empty("No captures match.", "Widen the time range, or choose a rack above and press Capture.")
       : h("section", { class: "card tall" }, table("Captures", COLUMNS, rows)),
-    rows.length === LIMIT && h("p", { class: "muted" }, `These are the newest ${LIMIT}. Choose a rack to see further back.`),
+    rows.length === LIMIT &&
+      h("p", { class: "muted" }, `These are the newest ${LIMIT}. Choose a rack to see further back.`),
   ];
   return [
     h(

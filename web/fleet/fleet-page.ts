@@ -37,7 +37,8 @@ function overview(fleet: FleetSummary, rank: string, since: string): Child {
   const loss = (rack: FleetRack): number => rack.bursts.lossyShare ?? -1;
   const racks = (rank === "loss" ? fleet.racks.toSorted((a, b) => loss(b) - loss(a)) : fleet.racks).slice(0, SHOWN);
   return [
-    fleet.simulated && h("p", { class: "notice", "data-tone": "warning" }, "Some or all of these captures are simulated."),
+    fleet.simulated &&
+      h("p", { class: "notice", "data-tone": "warning" }, "Some or all of these captures are simulated."),
     h(
       "section",
       { class: "card" },
@@ -47,14 +48,19 @@ function overview(fleet: FleetSummary, rank: string, since: string): Child {
         ["Median contention", unlessNull(contention?.p50, figure), contention && `p90 ${figure(contention.p90)}`],
         ["Contended bursts", unlessNull(bursts.contendedShare, percent), `of ${figure(bursts.count)}`],
         ["Lossy bursts", unlessNull(bursts.lossyShare, percent)],
-        ["Median burst", unlessNull(bursts.lengthUs?.p50, formatDuration), unlessNull(bursts.volumeBytes?.p50, formatBytes)],
+        [
+          "Median burst",
+          unlessNull(bursts.lengthUs?.p50, formatDuration),
+          unlessNull(bursts.volumeBytes?.p50, formatBytes),
+        ],
       ]),
     ),
     card(
       ["Racks", racks.length < fleet.racks.length && h("small", {}, `the worst ${SHOWN}`)],
       table("Racks", rackColumns(racks, since), racks),
     ),
-    fleet.workloads.length > 0 && card("Workloads", table("Workloads", WORKLOAD_COLUMNS, fleet.workloads.slice(0, SHOWN))),
+    fleet.workloads.length > 0 &&
+      card("Workloads", table("Workloads", WORKLOAD_COLUMNS, fleet.workloads.slice(0, SHOWN))),
   ];
 }
 
@@ -73,9 +79,22 @@ const WORKLOAD_COLUMNS: Column<FleetSummary["workloads"][number]>[] = [
 
 function rackColumns(racks: FleetRack[], since: string): Column<FleetRack>[] {
   // One scale for all racks, so that their trends compare.
-  const trend = (title: string, key: "contention" | "lossyShare", show: (value: number) => string): Column<FleetRack> => {
+  const trend = (
+    title: string,
+    key: "contention" | "lossyShare",
+    show: (value: number) => string,
+  ): Column<FleetRack> => {
     const top = Math.max(0, ...racks.flatMap((rack) => rack.trend.map((point) => point[key] ?? 0)));
-    return { title, hint: `Oldest first, from 0 to ${show(top)}`, cell: (rack) => bars(rack.trend.map((point) => point[key]), top, show) };
+    return {
+      title,
+      hint: `Oldest first, from 0 to ${show(top)}`,
+      cell: (rack) =>
+        bars(
+          rack.trend.map((point) => point[key]),
+          top,
+          show,
+        ),
+    };
   };
   return [
     {
@@ -93,7 +112,8 @@ function rackColumns(racks: FleetRack[], since: string): Column<FleetRack>[] {
     trend("Loss trend", "lossyShare", percent),
     {
       title: "Top workload",
-      cell: ({ topWorkload: top }) => top && [top.workload, h("span", { class: "muted" }, ` on ${percent(top.hostShare)}`)],
+      cell: ({ topWorkload: top }) =>
+        top && [top.workload, h("span", { class: "muted" }, ` on ${percent(top.hostShare)}`)],
     },
   ];
 }

@@ -27,10 +27,19 @@ export function sweepsRegion(signal: AbortSignal): HTMLElement {
   const load = (): Promise<[FleetStatus, SweepProgress[]]> =>
     Promise.all([get<FleetStatus>("status", {}, signal), get<SweepProgress[]>("sweeps", {}, signal)]);
   const draw = ([{ paused }, sweeps]: Awaited<ReturnType<typeof load>>): Child => {
-    const shown = sweeps.toReversed().filter(({ waiting, running }, index) => waiting + running > 0 || index < FINISHED_SHOWN);
+    const shown = sweeps
+      .toReversed()
+      .filter(({ waiting, running }, index) => waiting + running > 0 || index < FINISHED_SHOWN);
     const words = paused && `Sampling has been paused since ${utc(paused.since)}. ${paused.reason} `;
     return [
-      words && h("p", { class: "notice", "data-tone": "warning" }, words, h("code", {}, "rackscope resume"), " allows it again."),
+      words &&
+        h(
+          "p",
+          { class: "notice", "data-tone": "warning" },
+          words,
+          h("code", {}, "rackscope resume"),
+          " allows it again.",
+        ),
       shown.length > 0 && card("Sweeps", table("Sweeps", COLUMNS, shown)),
     ];
   };
