@@ -1,3 +1,4 @@
+import { linksPage } from "./links/links-page.ts";
 import { setToken } from "./api.ts";
 import { capturePage } from "./capture/capture-page.ts";
 import { reportView } from "./capture/report-view.ts";
@@ -22,6 +23,7 @@ function viewOf([tab = "fleet", id]: string[], signal: AbortSignal): Child {
   if (saved) return reportView(JSON.parse(saved), signal);
   if (tab === "fleet") return fleetPage(signal);
   if (tab === "captures") return id ? capturePage(id, signal) : capturesPage(signal);
+  if (tab === "links") return linksPage(signal);
   return empty("There is no such page.", h("a", { href: href("fleet") }, "Go to the fleet"));
 }
 

@@ -1,3 +1,4 @@
+import { WAN_ROUTES } from "./wan-routes.ts";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { compress } from "hono/compress";
@@ -14,7 +15,7 @@ import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
 
 const BASE = "/api/v1";
-const ROUTES = [...CAPTURE_ROUTES];
+const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES];
 
 const STATUSES: [RegExp, ContentfulStatusCode][] = [
   [/^(usage|malformed)$/, 400],
@@ -56,13 +57,15 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
   app.get("/metrics", async (context) => context.text(await monitoring.metrics()));
   app.get(`${BASE}/openapi.json`, (context) => context.json(openApiDocument(ROUTES, BASE)));
 
-  const onError = (): never => {
-    throw new RackscopeError("too-large", "The body is over 64 KiB.", "Send less at a time.");
-  };
-  app.post("/api/*", bodyLimit({ maxSize: LIMITS.requestBytes, onError }));
   for (const route of ROUTES) {
-    app.on(route.method, BASE + route.path.replace(/\{(\w+)\}/g, ":$1"), async (context) => {
-      const { status = 200, body } = await route.handle(client, await inputOf(route, context));
+    const { maxBodyBytes: maxSize = LIMITS.requestBytes } = route;
+    const onError = (): never => {
+      throw new RackscopeError("too-large", `The body is over ${maxSize / 1024} KiB.`, "Send less at a time.");
+    };
+    const path = BASE + route.path.replace(/\{(\w+)\}/g, ":$1");
+    app.on(route.method, path, bodyLimit({ maxSize, onError }), async (context) => {
+      const sent = new Uint8Array(await context.req.arrayBuffer());
+      const { status = 200, body } = await route.handle(client, inputOf(route, context, sent), sent);
       const json = body instanceof Uint8Array ? new Uint8Array(body) : JSON.stringify(body);
       return context.body(json, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
     });
@@ -81,21 +84,20 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
   return app;
 }
 
-async function inputOf({ method, input }: Route, { req }: Context): Promise<never> {
+function inputOf({ method, input }: Route, { req }: Context, body: Uint8Array): unknown {
   // A form on another site cannot send this type.
   if (method === "post" && !/^application\/json\b/i.test(req.header("content-type") ?? "")) {
     throw new RackscopeError("not-json", "The body must be JSON.", "Send Content-Type: application/json.");
   }
   const remedy = `See ${BASE}/openapi.json.`;
-  const text = method === "post" ? await req.text() : "";
   let given: unknown = { ...req.query(), ...req.param() };
   try {
-    if (method === "post") given = JSON.parse(text);
+    if (method === "post") given = JSON.parse(new TextDecoder().decode(body));
   } catch {
     throw new UsageError("The body is not valid JSON.", remedy);
   }
   const { data, error } = input.safeParse(given);
   const [issue] = error?.issues ?? [];
   if (issue) throw new UsageError([issue.path.join("."), issue.message].filter(Boolean).join(": "), remedy);
-  return data as never;
+  return data;
 }

@@ -10,15 +10,17 @@ export interface Route {
   summary: string;
   /** The path's parameters and the query's, or for a POST the body. */
   input: z.ZodType;
+  /** 64 KiB by default. */
+  maxBodyBytes?: number;
   answers: Record<number, { description: string; schema: z.ZodType }>;
   /** A Uint8Array is JSON already. */
-  handle(client: Client, input: never): Promise<{ status?: 200 | 202; body: unknown }>;
+  handle(client: Client, input: unknown, body: Uint8Array): Promise<{ status?: 200 | 202; body: unknown }>;
 }
 
 export function route<Input extends z.ZodType>(
   spec: Omit<Route, "input" | "handle"> & {
     input: Input;
-    handle(client: Client, input: z.output<Input>): ReturnType<Route["handle"]>;
+    handle(client: Client, input: z.output<Input>, body: Uint8Array): ReturnType<Route["handle"]>;
   },
 ): Route {
   return spec;

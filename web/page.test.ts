@@ -1,0 +1,138 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { startRig, until } from "../cli/rack.fixture.ts";
+import { launchChromium } from "../simulations/browser/chromium.ts";
+
+const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
+const SHOWN = HOSTILE.replace("\x1b", "\\u001b");
+let rig;
+let browser;
+let url;
+let captureId;
+const trouble = [];
+
+beforeAll(async () => {
+  [rig, browser] = await Promise.all([startRig("racks: {r1: {hosts: absent1}}"), launchChromium()]);
+  await rig.addHost("a", "r1", { lossy: true });
+  await rig.addHost("b", "r1");
+  await rig.addHost(HOSTILE, HOSTILE, { task: HOSTILE });
+  url = await rig.httpUrl();
+});
+afterAll(() => Promise.all([browser.close(), rig.stop()]));
+afterEach(() => expect(trouble.splice(0)).toEqual([]));
+
+async function open(address, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
+  page.on("pageerror", (error) => trouble.push(error.message));
+  page.on("dialog", (dialog) => trouble.push(dialog.message()));
+  page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && trouble.push(message.text()));
+  page.on("request", (request) => request.url().startsWith(address.split("#")[0]) || trouble.push(request.url()));
+  await page.goto(address);
+  return page;
+}
+
+const shown = (page) => page.getByLabel("Time shown").textContent();
+const panel = (page) => page.getByRole("complementary");
+
+/** The colour at a share of the time shown, in the middle of the first row. */
+const pixel = (page, share) =>
+  page.locator("canvas.rows").evaluate(
+    (canvas, at) => [...canvas.getContext("2d").getImageData(132 + at * (canvas.width - 144), 14, 1, 1).data],
+    share,
+  );
+
+test("start a capture, zoom, open a burst, and reload the URL", async () => {
+  const page = await open(`${url}/`);
+  await page.getByText("No rack was captured in this time.").waitFor();
+  await page.getByLabel("Rack", { exact: true }).fill("r2");
+  await page.getByRole("button", { name: "Capture" }).click();
+  await page.getByRole("alert").getByText('Did you mean "r1"?').waitFor();
+  await page.getByLabel("Rack", { exact: true }).fill("r1");
+  await page.getByRole("button", { name: "Capture" }).click();
+  await page.getByText("Capturing rack r1").waitFor();
+  await page.getByText("Sampled 2 of 3 hosts.").waitFor();
+  await page.getByText(/absent1: missing/).waitFor();
+  [, captureId] = /captures\/([\w-]+)/.exec(page.url());
+
+  // The hosts burst from 10 to 13 ms: two pixels of the whole window, which must still be orange.
+  await until(async () => {
+    const [red, , blue] = await pixel(page, 11.5 / 2000);
+    expect(red - blue).toBeGreaterThan(100);
+  });
+  const box = await page.locator("canvas.rows").boundingBox();
+  const x = (share) => box.x + 132 + share * (box.width - 144);
+  await page.mouse.move(x(0), box.y + 14);
+  await page.mouse.down();
+  await page.mouse.move(x(0.025), box.y + 14, { steps: 3 });
+  await page.mouse.up();
+  await until(async () => expect(await shown(page)).toMatch(/^[0-2] ms to (4[7-9]|5[0-3]) ms$/));
+  await page.mouse.click(x(11.5 / 50), box.y + 14);
+  await panel(page).getByText("Burst on a at 10 ms").waitFor();
+  expect(await panel(page).textContent()).toMatch(/lossy.*3 ms.*360 KB.*2 ports.*slurm:7100%.*b at 10 ms/);
+  await page.getByRole("img", { name: "Traffic of a" }).locator("canvas").waitFor();
+  await page.getByLabel("Colour by").selectOption("task");
+  await until(() => expect(page.url()).toMatch(/colour=task.*burst=10/));
+
+  const before = await shown(page);
+  await page.reload();
+  await panel(page).getByText("Burst on a at 10 ms").waitFor();
+  expect(await shown(page)).toBe(before);
+  await until(async () => expect(await pixel(page, 11.5 / 50)).toEqual([0xd5, 0x5e, 0, 255]));
+});
+
+test("the keyboard alone zooms and walks the bursts, and the theme follows the system", async () => {
+  const page = await open(`${url}/#/captures/${captureId}`, { colorScheme: "dark" });
+  await page.getByRole("button", { name: "Reset zoom" }).focus();
+  for (const key of ["Tab", "n", "n", "+"]) await page.keyboard.press(key);
+  await panel(page).getByText("Burst on b at 10 ms").waitFor();
+  await until(async () => expect(await shown(page)).toBe("5 ms to 1,005 ms"));
+  const brightness = async () => (await pixel(page, 0.9))[0];
+  expect(await brightness()).toBeLessThan(50);
+  await page.getByLabel("Theme").selectOption("light");
+  await until(async () => expect(await brightness()).toBe(255));
+});
+
+test("the fleet shows a sweep and ranks racks, and leads to their captures", async () => {
+  await rig.run("sweep", "start", "--buckets", "50");
+  const page = await open(`${url}/#/fleet?rank=loss`);
+  await page.getByText("2 of 2 racks").waitFor();
+  const racks = page.getByRole("region", { name: "Racks" }).getByRole("link");
+  await until(async () => expect(await racks.allTextContents()).toEqual(["r1", SHOWN]));
+  await racks.first().click();
+  await until(async () => expect(await page.getByRole("link", { name: /UTC$/ }).count()).toBe(2));
+  await page.getByRole("link", { name: "Links" }).click();
+  await page.getByText("No links are configured.").waitFor();
+  await page.goto(`${url}/#/captures/none`);
+  await page.getByRole("alert").getByText("There is no capture none.").waitFor();
+});
+
+test("names stay text, in the page and in an exported file that needs nothing else", async () => {
+  const { captureId } = await rig.client.capture({ rack: HOSTILE, buckets: 50 });
+  const file = join(rig.folder, "report.html");
+  expect((await rig.run("export", captureId, "--format", "html", "--out", file)).status).toBe(0);
+  for (const address of [`${url}/#/captures/${captureId}`, `file://${file}`]) {
+    const page = await open(address);
+    await page.locator(".heatmap").press("n");
+    await panel(page).getByText(`Burst on ${SHOWN} at 10 ms`).waitFor();
+    await page.getByRole("region", { name: "Tasks", exact: true }).getByText(SHOWN).waitFor();
+    expect(await page.locator("img").count()).toBe(0);
+  }
+});
+
+test("it asks for the token, and says when the coordinator is gone", async () => {
+  writeFileSync(join(rig.folder, "token"), "a-token-of-some-length");
+  await rig.coordinator.stop();
+  await rig.startCoordinator("--token-file", join(rig.folder, "token"));
+  const page = await open(`${await rig.httpUrl()}/#/captures`);
+  const signIn = async (token) => {
+    await page.getByLabel("Token").fill(token);
+    await page.keyboard.press("Enter");
+  };
+  await signIn("wrong");
+  await page.getByText("That token was refused").waitFor();
+  await signIn("a-token-of-some-length");
+  await page.getByRole("link", { name: "r1" }).first().waitFor();
+  await rig.coordinator.stop();
+  await page.getByRole("alert").getByText("The coordinator does not answer.").waitFor();
+});
