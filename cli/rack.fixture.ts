@@ -103,7 +103,9 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
         if (type !== "arm" || seen.has(captureId)) return;
         seen.add(captureId);
         say({ type: "armed", captureId });
-        const bytes = encodeSampleSet(burstingSet({ captureId, host, rack: command.rack, window, lossy: peer.lossy, task: peer.task }));
+        const bytes = encodeSampleSet(
+          burstingSet({ captureId, host, rack: command.rack, window, lossy: peer.lossy, task: peer.task }),
+        );
         const endMs = (window.startUs + window.intervalUs * window.buckets) / 1000;
         setTimeout(() => (peer.holding ? peer.held.push(bytes) : peer.deliver(bytes)), endMs - Date.now());
       });

@@ -1,6 +1,7 @@
 // A report in plain words. No Node imports, and only types from the contracts: a page shares this with the terminal.
-import { OTHER, UNATTRIBUTED } from "./names.ts";
+
 import type { Finding, ReportSummary } from "./report.ts";
+import { OTHER, UNATTRIBUTED } from "./task-names.ts";
 import { counted, percent } from "./wording.ts";
 
 /** It holds users' text as it is: whoever shows it escapes it. */

@@ -1,9 +1,9 @@
+import { clockTrouble, missingHosts } from "../events/caveats.ts";
 import { printable } from "../events/names.ts";
 import type { Finding, Report } from "../events/report.ts";
 import { formatBytes, formatDuration } from "../events/units.ts";
 import { isNamed, type Verdict, verdictOf } from "../events/verdict.ts";
 import { counted, listed, percent } from "../events/wording.ts";
-import { clockTrouble, missingHosts } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";

@@ -1,4 +1,3 @@
-import { linksPage } from "./links/links-page.ts";
 import { setToken } from "./api.ts";
 import { capturePage } from "./capture/capture-page.ts";
 import { reportView } from "./capture/report-view.ts";
@@ -6,6 +5,7 @@ import { startForm } from "./capture/start-form.ts";
 import { type Child, fill, h } from "./dom.ts";
 import { capturesPage } from "./fleet/captures-page.ts";
 import { fleetPage } from "./fleet/fleet-page.ts";
+import { linksPage } from "./links/links-page.ts";
 import { here, href } from "./location.ts";
 import { card, empty } from "./parts.ts";
 import { themeChoice } from "./theme.ts";

@@ -37,10 +37,12 @@ const panel = (page) => page.getByRole("complementary");
 
 /** The colour at a share of the time shown, in the middle of the first row. */
 const pixel = (page, share) =>
-  page.locator("canvas.rows").evaluate(
-    (canvas, at) => [...canvas.getContext("2d").getImageData(132 + at * (canvas.width - 144), 14, 1, 1).data],
-    share,
-  );
+  page
+    .locator("canvas.rows")
+    .evaluate(
+      (canvas, at) => [...canvas.getContext("2d").getImageData(132 + at * (canvas.width - 144), 14, 1, 1).data],
+      share,
+    );
 
 test("start a capture, zoom, open a burst, and reload the URL", async () => {
   const page = await open(`${url}/`);

@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { UsageError } from "../../events/errors.ts";
+import { type Address, type Listening, parseAddress } from "../../events/runtime/listen.ts";
+import type { Connection } from "../../events/transport/connection.ts";
 import { parseBytes, parseDurationUs } from "../../events/units.ts";
 import { addHostOptions, addPlaceOptions, samplerOptionsOf } from "../host-options.ts";
 import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
@@ -30,27 +32,48 @@ export function register(program: Command): void {
         flag("--history-size", parseHistoryBytes),
       ),
     )
+    .addOption(
+      daemonOption("--listen <addr:port>", "serve /metrics and /healthz here (default: nowhere)").argParser(
+        flag("--listen", parseAddress),
+      ),
+    )
     .action(() => run(command));
 }
 
 async function run(command: Command): Promise<void> {
-  const options = optionsOf<AgentOptions>(command);
+  const options = optionsOf<AgentOptions & { listen?: Address }>(command);
   if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
   const { daemonLogger, untilSignal } = await import("../daemon.ts");
   const signalled = untilSignal();
   const { patientBus } = await import("../../agent/patient-bus.ts");
   const { openConnection } = await import("../../events/transport/connection.ts");
   const { runAgent } = await import("../run-agent.ts");
-  const { host } = samplerOptionsOf(options);
+  const { host, rack } = samplerOptionsOf(options);
   const log = daemonLogger("agent");
   const server = { ...options, inboxHost: host };
-  const link = patientBus(() => openConnection(server, `rackscope agent ${host}`, log), log);
+  let connection: Connection | undefined;
+  const link = patientBus(async () => {
+    connection = await openConnection(server, `rackscope agent ${host}`, log);
+    return connection;
+  }, log);
   const agent = await runAgent(options, link, log);
+  let monitor: Listening | undefined;
   try {
+    if (options.listen) {
+      const { monitorAgent } = await import("../monitoring/agent.ts");
+      monitor = await monitorAgent(options.listen, {
+        agent,
+        host,
+        rack,
+        connected: () => connection?.connected() ?? false,
+      });
+      log.info({ url: monitor.url }, "serving HTTP");
+    }
     const connected = link.connect().then(agent.announce);
     await Promise.race([signalled, connected.then(() => signalled)]);
   } finally {
     await agent.stop();
+    await monitor?.close();
     await link.close();
   }
 }

@@ -1,4 +1,3 @@
-import { WAN_ROUTES } from "./wan-routes.ts";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { compress } from "hono/compress";
@@ -13,6 +12,7 @@ import { CAPTURE_ROUTES } from "./capture-routes.ts";
 import { authenticate, sameSiteOnly } from "./guard.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
+import { WAN_ROUTES } from "./wan-routes.ts";
 
 const BASE = "/api/v1";
 const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES];

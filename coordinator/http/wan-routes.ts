@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { field, oneOf } from "../../events/config-fields.ts";
-import { WAN_KEYS, WAN_QUERIES, WanQuery, MAX_WAN_ROWS } from "../../events/wan.ts";
+import { MAX_WAN_ROWS, WAN_KEYS, WAN_QUERIES, WanQuery } from "../../events/wan.ts";
 import { sendTelemetry, wanAsker } from "../../events/wan-client.ts";
 import { MAX_TELEMETRY_BYTES, Telemetry, TelemetryReceipt } from "../../events/wan-telemetry.ts";
 import { countUpTo, fromText, pastUs } from "./query-fields.ts";
 import { type Route, route } from "./route.ts";
 
-const keys = field((text) => text.split(",")).pipe(z.array(oneOf(WAN_KEYS)).max(WAN_KEYS.length));
+const keys = field((text): unknown[] => text.split(",")).pipe(z.array(oneOf(WAN_KEYS)).max(WAN_KEYS.length));
 
 export const WAN_ROUTES: Route[] = [
   route({

@@ -10,4 +10,5 @@ tests:
         exp_samples: [{ labels: "{}", value: 0 }]
       - expr: ALERTS{alertstate="firing"}
         eval_time: 8m
-        exp_samples: [{ labels: 'ALERTS{alertname="RackscopeNoLeader",alertstate="firing",severity="critical"}', value: 1 }]
+        exp_samples:
+          [{ labels: 'ALERTS{alertname="RackscopeNoLeader",alertstate="firing",severity="critical"}', value: 1 }]

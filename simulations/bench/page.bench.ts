@@ -27,7 +27,14 @@ export async function run(): Promise<Row[]> {
   const { launchChromium } = await import("../browser/chromium.ts");
   const window = { ...DEFAULT_GRID, startUs: 1.8e15 };
   const sets = synthesiseRack(planRack({ seed: 1, rack: "r", hosts: 200, cause: "noisy-neighbour" }), "bench", window);
-  const scope = { captureId: "bench", revision: 1, rack: "r", window, absent: [], settings: AnalysisSettings.parse({}) };
+  const scope = {
+    captureId: "bench",
+    revision: 1,
+    rack: "r",
+    window,
+    absent: [],
+    settings: AnalysisSettings.parse({}),
+  };
   const browser = await launchChromium();
   try {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });

@@ -20,15 +20,34 @@ export function linksPage(signal: AbortSignal): Child {
     const links = await get<LinkStatus[]>("links", {}, signal);
     const link = params.get("link") ?? (links.find(({ saturated }) => saturated) ?? links[0])?.name;
     const by = series === "host" ? "user,program,host" : "user,program,task";
-    return { links, usage: link === undefined ? undefined : await get("wan", { link, since, until, series, by }, signal) };
+    return {
+      links,
+      usage: link === undefined ? undefined : await get("wan", { link, since, until, series, by }, signal),
+    };
   };
   const linkTo = (link: string): string => href("links", { ...Object.fromEntries(params), link });
   const draw = ({ links, usage }: Awaited<ReturnType<typeof load>>): Child =>
     usage
-      ? [h("section", { class: "card" }, table("Links", linkColumns(linkTo, usage.link?.name), links)), usageCards(usage)]
-      : empty("No links are configured.", "Add ", h("code", {}, "sites"), " and ", h("code", {}, "links"), " to rackscope.yaml; docs/wan.md shows how.");
+      ? [
+          h("section", { class: "card" }, table("Links", linkColumns(linkTo, usage.link?.name), links)),
+          usageCards(usage),
+        ]
+      : empty(
+          "No links are configured.",
+          "Add ",
+          h("code", {}, "sites"),
+          " and ",
+          h("code", {}, "links"),
+          " to rackscope.yaml; docs/wan.md shows how.",
+        );
   return [
-    h("div", { class: "toolbar" }, h("h1", {}, "Links"), control, choice("Stack by", KEYS, series, (by) => go({ by }))),
+    h(
+      "div",
+      { class: "toolbar" },
+      h("h1", {}, "Links"),
+      control,
+      choice("Stack by", KEYS, series, (by) => go({ by })),
+    ),
     live(signal, 10_000, load, draw),
   ];
 }
@@ -40,8 +59,18 @@ function linkColumns(linkTo: (link: string) => string, shown: string | undefined
     { title: "Link", cell: (link) => [name(link), link.saturated && [" ", badge("saturated", "critical")]] },
     { title: "Between", cell: ({ from, to }) => `${from} and ${to.join(", ")}` },
     { title: "Speed", numeric: true, cell: (link) => unlessNull(link.bitsPerSecond, formatBitsPerSecond) },
-    { title: "Out now", numeric: true, hint: "Out of the first site", cell: (link) => unlessNull(link.outUtilisation, percent) },
-    { title: "In now", numeric: true, hint: "Into the first site", cell: (link) => unlessNull(link.inUtilisation, percent) },
+    {
+      title: "Out now",
+      numeric: true,
+      hint: "Out of the first site",
+      cell: (link) => unlessNull(link.outUtilisation, percent),
+    },
+    {
+      title: "In now",
+      numeric: true,
+      hint: "Into the first site",
+      cell: (link) => unlessNull(link.inUtilisation, percent),
+    },
     { title: "Last reading", cell: (link) => link.pollError ?? unlessNull(link.lastReading, utc) },
   ];
 }
@@ -52,7 +81,8 @@ function usageCards(usage: WanUsage): Child {
   const coloured = colouredNames(series);
   const silent = [...new Set(gaps.map(({ host }) => host))];
   const caveats = [
-    usage.hostsWithGaps > 0 && `${counted(usage.hostsWithGaps, "host")} did not report all of this time: ${listed(silent, 8)}.`,
+    usage.hostsWithGaps > 0 &&
+      `${counted(usage.hostsWithGaps, "host")} did not report all of this time: ${listed(silent, 8)}.`,
     link.routerGaps.length > 0 && "Times with no reading of the router are left out of every figure.",
   ].filter(Boolean);
   const cards = link.directions.map((balance, index) => {
@@ -60,7 +90,9 @@ function usageCards(usage: WanUsage): Child {
     const direction = series.directions[index];
     const { stepUs } = series;
     const startMs = Date.parse(usage.since);
-    const rows = usage.rows.filter((row) => balance.fromSites.includes(row.fromSite) && link.measuredAt.includes(row.measuredAt));
+    const rows = usage.rows.filter(
+      (row) => balance.fromSites.includes(row.fromSite) && link.measuredAt.includes(row.measuredAt),
+    );
     return {
       bytes: balance.routerBytes ?? balance.attributedBytes,
       card: card(
@@ -73,8 +105,17 @@ function usageCards(usage: WanUsage): Child {
   });
   const complete = completeUntil ? `complete up to ${utc(completeUntil)}` : "not complete for any of this time";
   return [
-    caveats.length > 0 && h("ul", { class: "notice", "data-tone": "warning" }, caveats.map((line) => h("li", {}, line))),
-    h("p", { class: "muted" }, `Counted by ${counted(usage.reportingHosts, "host")} in ${link.measuredAt.join(", ")}; ${complete}.`),
+    caveats.length > 0 &&
+      h(
+        "ul",
+        { class: "notice", "data-tone": "warning" },
+        caveats.map((line) => h("li", {}, line)),
+      ),
+    h(
+      "p",
+      { class: "muted" },
+      `Counted by ${counted(usage.reportingHosts, "host")} in ${link.measuredAt.join(", ")}; ${complete}.`,
+    ),
     cards.sort((a, b) => b.bytes - a.bytes).map((each) => each.card),
   ];
 }
@@ -100,6 +141,10 @@ function rowColumns(keys: WanKey[], { routerBytes }: Balance): Column<WanRow>[] 
   return [
     ...keys.map((key): Column<WanRow> => ({ title: KEYS[key], cell: (row) => row[key] })),
     { title: "Bytes", numeric: true, cell: ({ bytes }) => formatBytes(bytes) },
-    { title: "Of the router's", numeric: true, cell: ({ bytes }) => (routerBytes ? percent(bytes / routerBytes) : null) },
+    {
+      title: "Of the router's",
+      numeric: true,
+      cell: ({ bytes }) => (routerBytes ? percent(bytes / routerBytes) : null),
+    },
   ];
 }

@@ -51,16 +51,24 @@ export function usagePlot(usage: Usage): HTMLElement {
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
       // A nearly idle direction keeps the link's scale, so that it looks idle.
       scales: { y: { range: (_, __, max) => [0, Math.max(speed ?? 1, max ?? 0) * 1.05] } },
-      axes: [axis({ size: 24, space: 80, values: (_, ticks, __, ___, step) => ticks.map((at) => tick(at, step)) }), rateAxis(80)],
+      axes: [
+        axis({ size: 24, space: 80, values: (_, ticks, __, ___, step) => ticks.map((at) => tick(at, step)) }),
+        rateAxis(80),
+      ],
       series: [
-        { label: "UTC", value: (_, seconds) => (seconds === null ? "–" : clock(seconds).slice(0, 19).replace("T", " ")) },
-        ...areas.map(({ name, colour, rates }): uPlot.Series => ({
-          label: printable(name),
-          fill: colour,
-          width: 0,
-          ...stepped,
-          value: (chart, _, __, index) => rateValue(chart, index === null ? null : (rates[index] ?? null)),
-        })),
+        {
+          label: "UTC",
+          value: (_, seconds) => (seconds === null ? "–" : clock(seconds).slice(0, 19).replace("T", " ")),
+        },
+        ...areas.map(
+          ({ name, colour, rates }): uPlot.Series => ({
+            label: printable(name),
+            fill: colour,
+            width: 0,
+            ...stepped,
+            value: (chart, _, __, index) => rateValue(chart, index === null ? null : (rates[index] ?? null)),
+          }),
+        ),
         { label: "Router", stroke: cssColour("text"), width: 2, value: rateValue, ...stepped },
         { label: "Link speed", stroke: cssColour("muted"), dash: [4, 4], value: rateValue, ...stepped },
       ],

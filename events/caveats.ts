@@ -1,7 +1,7 @@
-import type { ReportSummary } from "../events/report.ts";
-import type { ClockReading } from "../events/sample-set.ts";
-import { formatDuration } from "../events/units.ts";
-import { listed } from "../events/wording.ts";
+import type { ReportSummary } from "./report.ts";
+import type { ClockReading } from "./sample-set.ts";
+import { formatDuration } from "./units.ts";
+import { listed } from "./wording.ts";
 
 type Port = ReportSummary["ports"][number];
 
