@@ -70,7 +70,9 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
         stateDir,
         ...flags,
       );
-      await client.state("status", {}, 30_000);
+      await until(() => {
+        if (!rig.coordinator.output.stderr.includes('"ready"')) throw new Error(rig.coordinator.output.stderr);
+      });
     },
     httpUrl: () => until(() => /"url":"(http[^"]+)"/.exec(rig.coordinator.output.stderr)[1]),
     /** It arms and delivers by itself, unless `holding` is set: then sets wait in `held`. */
@@ -124,6 +126,9 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
   };
   rig.configure(config);
   await prepare(client);
-  await rig.startCoordinator();
+  await rig.startCoordinator().catch(async (error) => {
+    await rig.stop();
+    throw error;
+  });
   return rig;
 }
