@@ -4,6 +4,7 @@ import { counted, percent } from "../../events/wording.ts";
 import { type Child, fill, h, swatch } from "../dom.ts";
 import { badge, table, unlessNull } from "../parts.ts";
 import { bitsPerSecond, endOf, offset } from "./model.ts";
+import { clockOf } from "./tables.ts";
 import type { ViewState } from "./view-state.ts";
 
 const LISTED = 8;
@@ -45,7 +46,7 @@ function details(burst: Burst, view: ViewState): Child {
     ["Flows", unlessNull(burst.maxFlows, (flows) => (burst.flowsSaturated ? `${flows} or more` : flows))],
     ["Retransmitted", burst.lossy === null ? null : unlessNull(burst.retransmitBytes, formatBytes)],
     ["ECN-marked", unlessNull(burst.ecnBytes, formatBytes)],
-    ["Clock", unlessNull(port?.clockErrorUs, (us) => `within ${formatDuration(us)}`) ?? "no bound"],
+    ["Clock", port && clockOf(port)],
   ];
   const overlapping = report.bursts.filter(
     (other) =>

@@ -24,7 +24,8 @@ export function heatmap(view: ViewState): HTMLElement {
   const band = h("div", { class: "band", hidden: true });
   const tip = h("div", { class: "tip", hidden: true });
   const attributes = { class: "heatmap", tabindex: 0, role: "application", "aria-label": `Hosts by time. ${HELP}` };
-  const element = h("div", attributes, strip, box, band, tip);
+  const hidden = h("p", { class: "help" });
+  const element = h("div", attributes, strip, box, hidden, band, tip);
   box.style.maxHeight = `${BOX_HEIGHT}px`;
 
   let revealed: Row | undefined;
@@ -35,6 +36,9 @@ export function heatmap(view: ViewState): HTMLElement {
     if (view.row && view.row !== revealed)
       box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - BOX_HEIGHT));
     revealed = view.row;
+    const [first, last] = [box.scrollTop, box.scrollTop + BOX_HEIGHT].map((y) => Math.round(y / height));
+    const scrolls = height * view.rows.length > BOX_HEIGHT;
+    fill(hidden, scrolls && `Rows ${(first ?? 0) + 1} to ${last} of ${view.rows.length}; scroll for the others.`);
     drawContention(strip, box.clientWidth, view);
     drawRows(canvas, box.clientWidth, box.scrollTop, view);
   };
@@ -47,7 +51,7 @@ export function heatmap(view: ViewState): HTMLElement {
   const bucketAt = (x: number): number => Math.min(Math.max(view.from + (x - LEFT) * perPixel(), view.from), view.to);
   const rowAt = (event: MouseEvent): Row | undefined => {
     const y = event.clientY - box.getBoundingClientRect().top;
-    return y < 0 ? undefined : view.rows[Math.floor((y + box.scrollTop) / rowHeight(view))];
+    return y < 0 || y >= box.clientHeight ? undefined : view.rows[Math.floor((y + box.scrollTop) / rowHeight(view))];
   };
 
   let dragFrom: number | undefined;

@@ -8,7 +8,7 @@ import { bitsPerSecond, offset, type Row } from "./model.ts";
 import type { ViewState } from "./view-state.ts";
 
 const LINES = [
-  { key: "ingressBytes", label: "In", stroke: "#0072b2", fill: "#0072b22a" },
+  { key: "ingressBytes", label: "In", stroke: "#2b8fd6", fill: "#2b8fd62a" },
   { key: "egressBytes", label: "Out", stroke: "#009e73" },
   { key: "ingressRetransmitBytes", label: "Retransmitted in", stroke: "#d55e00", width: 2 },
   { key: "ingressEcnBytes", label: "ECN-marked", stroke: "#cc79a7" },

@@ -96,7 +96,7 @@ function pictureCard(view: ViewState): HTMLElement {
   const toolbar = h(
     "div",
     { class: "toolbar" },
-    report.tasks.length > 0 && choice("Colour by", COLOURS, view.colour, (colour) => view.set({ colour })),
+    owners.length > 1 && choice("Colour by", COLOURS, view.colour, (colour) => view.set({ colour })),
     choice("Order", ORDERS, view.order, (order) => view.set({ order })),
     rows.length > 40 && choice(`${rows.length} rows`, SIZES, view.size, (size) => view.set({ size })),
     h(

@@ -76,7 +76,7 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
   return card("Hosts", table("Hosts", columns, rows));
 }
 
-function clockOf({ clock, clockErrorUs }: Row["port"]): Child {
+export function clockOf({ clock, clockErrorUs }: Row["port"]): Child {
   if (!clock) return null;
   const bound = clockErrorUs === null ? "no bound" : `±${formatDuration(clockErrorUs)}`;
   return clock.source === "aligned"
