@@ -17,7 +17,7 @@ export interface Dependencies {
   analyser: Analyser;
   /** The configuration as it is now. */
   config: () => Config;
-  /** A start replays at most about this many events. 20,000 by default. */
+  /** A start replays at most about this many events. 5,000 by default. */
   eventsPerSnapshot?: number;
 }
 

@@ -6,8 +6,12 @@ import { Id, Name, Text, TimeUs } from "../events/names.ts";
 import { Window } from "../events/window.ts";
 import { AdviceHistory } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
-import { addHost, type Capture, emptyFleet, type Fleet } from "./fleet.ts";
+import { addHost, type Capture, emptyFleet, type Fleet, isAlike } from "./fleet.ts";
 import { SweepContext, sweepMachine } from "./sweep.ts";
+
+/** Neighbours that differ only in name. A large fleet's roster is most of its state, and this makes it a tenth. */
+const HostGroup = Host.omit({ host: true }).extend({ hosts: z.array(Name) });
+type HostGroup = z.infer<typeof HostGroup>;
 
 const StoredCapture = z.object({ value: z.string(), context: CaptureContext });
 
@@ -15,7 +19,7 @@ export const FleetSnapshot = z.object({
   format: z.literal(LOG_FORMAT),
   leader: Name.nullable(),
   paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
-  hosts: z.array(Host),
+  roster: z.array(HostGroup),
   active: z.array(StoredCapture),
   awaitingLate: z.array(StoredCapture),
   recentWindows: z.array(z.object({ rack: Name, window: Window })).default([]),
@@ -34,7 +38,7 @@ export function toSnapshot(fleet: Fleet): FleetSnapshot {
     format: LOG_FORMAT,
     leader: fleet.leader,
     paused: fleet.paused,
-    hosts: [...fleet.hosts.values()],
+    roster: groupHosts(fleet),
     active: stored(fleet.active),
     awaitingLate: stored(fleet.awaitingLate),
     recentWindows: fleet.recentWindows,
@@ -44,6 +48,19 @@ export function toSnapshot(fleet: Fleet): FleetSnapshot {
     advice: [...fleet.advice],
     sampleSeq: fleet.sampleSeq,
   };
+}
+
+function groupHosts({ racks, hosts }: Fleet): HostGroup[] {
+  const groups: HostGroup[] = [];
+  for (const members of racks.values()) {
+    for (const name of members) {
+      const known = hosts.get(name) as Host;
+      const last = groups.at(-1);
+      if (last && isAlike(last, known)) last.hosts.push(name);
+      else groups.push({ rack: known.rack, nodeName: known.nodeName, ports: known.ports, hosts: [name] });
+    }
+  }
+  return groups;
 }
 
 export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
@@ -62,6 +79,6 @@ export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
     advice: new Map(snapshot.advice),
     sampleSeq: snapshot.sampleSeq,
   };
-  for (const host of snapshot.hosts) addHost(fleet, host);
+  for (const { hosts, ...shared } of snapshot.roster) for (const host of hosts) addHost(fleet, { host, ...shared });
   return fleet;
 }

@@ -3,6 +3,7 @@
 
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log.ts";
+import type { Port } from "../events/sample-set.ts";
 import type { Window } from "../events/window.ts";
 import { type AdviceHistory, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
@@ -136,6 +137,20 @@ export function apply(fleet: Fleet, event: LogEvent, place: Place): void {
     default:
       moveCapture(fleet, event);
   }
+}
+
+/** Whether two hosts differ in nothing but their names. */
+export function isAlike(a: Omit<Host, "host">, b: Omit<Host, "host">): boolean {
+  const samePort = (port: Port, other: Port | undefined): boolean =>
+    port.interface === other?.interface &&
+    port.switch === other.switch &&
+    port.linkBitsPerSecond === other.linkBitsPerSecond;
+  return (
+    a.rack === b.rack &&
+    a.nodeName === b.nodeName &&
+    a.ports.length === b.ports.length &&
+    a.ports.every((port, index) => samePort(port, b.ports[index]))
+  );
 }
 
 export function addHost(fleet: Fleet, host: Host): void {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { AgentCommand, Hello } from "../../events/agent-messages.ts";
 import { encodeJson } from "../../events/json.ts";
+import { sleep } from "../../events/runtime/clock.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import { agentSettings, type SettingsBasis } from "../agent-settings.ts";
@@ -8,6 +9,10 @@ import type { Writer } from "../log/writer.ts";
 import { heartbeatMs, type Presence } from "../presence.ts";
 import type { Services } from "../services.ts";
 import { isOnRoster, join } from "./roster.ts";
+
+/** A roll call goes out in steps, or a large fleet's would hold up arming, and so would its answers. */
+const ROLLCALL_HOSTS = 150;
+const ROLLCALL_STEP_MS = 50;
 
 type Welcome = Extract<AgentCommand, { type: "welcome" }>;
 
@@ -32,10 +37,13 @@ export class AgentDesk {
   }
 
   /** Asks the hosts that this coordinator has not heard, so that the roster is soon true. */
-  rollcall(): void {
-    const spreadMs = Math.ceil(this.#fleet.hosts.size / 3);
-    for (const host of this.#fleet.hosts.keys()) {
-      if (this.#presence.status(host) === "silent") tell(this.#services, host, { type: "rollcall", spreadMs });
+  async rollcall(): Promise<void> {
+    let asked = 0;
+    for (const host of [...this.#fleet.hosts.keys()]) {
+      if (this.#writer.closed) return;
+      if (this.#presence.status(host) !== "silent") continue;
+      tell(this.#services, host, { type: "rollcall", spreadMs: ROLLCALL_STEP_MS });
+      if (++asked % ROLLCALL_HOSTS === 0) await sleep(this.#services.clock, ROLLCALL_STEP_MS);
     }
   }
 

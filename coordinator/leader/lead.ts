@@ -128,7 +128,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       ...duties.map((duty) => duty(term)),
     );
     intake.start();
-    desk.rollcall();
+    void desk.rollcall();
     eachSecond();
     return true;
   }

@@ -4,17 +4,13 @@ import type { Config } from "../../events/config.ts";
 import { RackscopeError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
 import { compareNames, nearest } from "../../events/names.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
+import { type Fleet, isAlike } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";
 import type { Presence } from "../presence.ts";
 
 export function isOnRoster(fleet: Fleet, hello: Hello): boolean {
   const known = fleet.hosts.get(hello.host);
-  return (
-    known?.rack === hello.rack &&
-    known.nodeName === hello.nodeName &&
-    JSON.stringify(known.ports) === JSON.stringify(hello.ports)
-  );
+  return known !== undefined && isAlike(known, hello);
 }
 
 export function join({ fleet, emit }: Transaction, hello: Hello): void {

@@ -5,7 +5,7 @@ import type { Replica } from "./replica.ts";
 import { expire, saveSnapshot } from "./snapshots.ts";
 import type { Writer } from "./writer.ts";
 
-export const EVENTS_PER_SNAPSHOT = 20_000;
+export const EVENTS_PER_SNAPSHOT = 5000;
 const PERIOD_MS = 3_600_000;
 const RETRY_MS = 10_000;
 

@@ -76,7 +76,7 @@ async function fillLog({ client: { connection } }: Rig): Promise<{ events: numbe
       for (const host of hostsOf(rack)) emit({ type: "host.joined", host, rack, ports: portsOf(rack) });
     });
   }
-  const nearlyDue = (): boolean => Math.floor((100 * replica.eventsSinceSnapshot) / EVENTS_PER_SNAPSHOT) === 95;
+  const nearlyDue = (): boolean => Math.floor((10 * replica.eventsSinceSnapshot) / EVENTS_PER_SNAPSHOT) === 9;
   for (let index = 0; services.stats.eventsLogged < EVENTS || !nearlyDue(); index++) {
     await writer.submit((transaction) => logCapture(transaction, index, evidence));
   }
