@@ -36,6 +36,8 @@ test.each([
   ["empty keys", `${CLEAN}replicas:\nthresholds: ~\n`],
 ])("%s read the same", (_, text) => expect(parse(text)).toEqual(parse(CLEAN)));
 
+test("the shipped example is valid", () => expect(readConfig("deploy/rackscope.yaml").sweeps).toHaveLength(2));
+
 test("an empty file gives the defaults", () => expect(parse("# nothing yet\n")).toEqual(readConfig(undefined)));
 
 test.each([
