@@ -1,4 +1,3 @@
-import { addon } from "../../bpf/addon.ts";
 import type { BpfObject } from "../../bpf/object.ts";
 import { SamplerPrograms } from "../../bpf/sampler/programs.ts";
 import { median, type Row } from "./benchmark.ts";
@@ -6,38 +5,22 @@ import {
   FLOW_COUNTS,
   flowsLabel,
   loadYardstick,
-  NO_CONTEXT,
   openWindow,
-  setDrive,
   tcpFrame,
-  timeRunsNs,
+  timeDrivenNs,
+  timeSocketHookNs,
 } from "./kernel/yardstick.ts";
 
 export const title = "The kernel programs' cost per packet";
 
 const ROUNDS = 15;
-const REPEAT = 20_000;
-/** A single run that takes longer was interrupted. */
-const LONGEST_RUN_NS = 2000;
 const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];
 
 /** Each above an empty program. */
 type CostsNs = Record<"clock" | "port" | "portWithSites" | "socket", number>;
 
-/** Runs a program once on each frame, and gives the mean of the kernel's timings. */
-function timeEachNs(program: number, frames: Buffer[]): number {
-  const times = frames.map((frame) => addon().testRun(program, frame, NO_CONTEXT, 1).meanNs);
-  const kept = times.filter((ns) => ns < LONGEST_RUN_NS);
-  return kept.reduce((sum, ns) => sum + ns, 0) / kept.length;
-}
-
 function measureRound(yardstick: BpfObject, sampler: SamplerPrograms, frames: Buffer[]): CostsNs {
-  const [frame = Buffer.alloc(0)] = frames;
-  const driven = (subject: number): number => {
-    addon().writeBatch(yardstick.map("subject"), Uint32Array.of(0), Uint32Array.of(subject));
-    setDrive(yardstick, frames.length);
-    return timeRunsNs(yardstick.program("drive_tcp"), frame, REPEAT);
-  };
+  const driven = (subject: number): number => timeDrivenNs(yardstick, subject, frames);
   const armed = (sites: boolean): number => {
     sampler.prepare(openWindow(sites), LINKS, 0n);
     return driven(sampler.port.ingress);
@@ -46,14 +29,7 @@ function measureRound(yardstick: BpfObject, sampler: SamplerPrograms, frames: Bu
   const clock = driven(yardstick.program("clock_only")) - empty;
   const port = armed(false) - empty;
   const portWithSites = armed(true) - empty;
-
-  const hook = sampler.socket.ingress;
-  let socket = timeRunsNs(hook, frame, REPEAT) - timeRunsNs(yardstick.program("socket_empty"), frame, REPEAT);
-  // A cgroup program cannot rewrite a packet, so the cost of many peers is timed a packet at a time, and added.
-  if (frames.length > 1) {
-    const copies = frames.map(() => Buffer.from(frame));
-    socket += Math.max(0, timeEachNs(hook, frames) - timeEachNs(hook, copies));
-  }
+  const socket = timeSocketHookNs(yardstick, sampler.socket.ingress, frames);
 
   const { ports, owners } = sampler.read(LINKS, 2000);
   const counted = ports[0]?.ingressCrossSiteBytes.some(Boolean) && owners?.length === 1;

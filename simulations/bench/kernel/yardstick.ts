@@ -3,11 +3,14 @@ import { BpfObject } from "../../../bpf/object.ts";
 import type { KernelWindow } from "../../../bpf/types.ts";
 
 export const FLOW_COUNTS = [1, 10_000];
-export const NO_CONTEXT = new Uint8Array();
+const NO_CONTEXT = new Uint8Array();
 export const FLOOD_MAC = "02:00:00:00:00:01";
 export const FLOOD_PORT = 5001;
 export const BATCHES = 5;
 const PEERS_PER_RACK = 40;
+const REPEAT = 20_000;
+/** A single run that takes longer was interrupted. */
+const LONGEST_RUN_NS = 2000;
 
 export function loadYardstick(): BpfObject {
   return new BpfObject("yardstick", { programs: ["empty", "clock_only", "socket_empty", "drive_tcp", "flood"] });
@@ -64,6 +67,31 @@ export function timeRunsNs(program: number, frame: Buffer, repeat: number): numb
     return Number(process.hrtime.bigint() - startNs) / repeat;
   });
   return Math.min(...batches);
+}
+
+/** A tc program's time on the flows of `frames` in turn, the driver's own time included. */
+export function timeDrivenNs(yardstick: BpfObject, subject: number, frames: Buffer[]): number {
+  const [frame = Buffer.alloc(0)] = frames;
+  addon().writeBatch(yardstick.map("subject"), Uint32Array.of(0), Uint32Array.of(subject));
+  setDrive(yardstick, frames.length);
+  return timeRunsNs(yardstick.program("drive_tcp"), frame, REPEAT);
+}
+
+/** Runs a program once on each frame, and gives the mean of the kernel's timings. */
+function timeEachNs(program: number, frames: Buffer[]): number {
+  const times = frames.map((frame) => addon().testRun(program, frame, NO_CONTEXT, 1).meanNs);
+  const kept = times.filter((ns) => ns < LONGEST_RUN_NS);
+  return kept.reduce((sum, ns) => sum + ns, 0) / kept.length;
+}
+
+/** A cgroup program's time on `frames`, above an empty one. */
+export function timeSocketHookNs(yardstick: BpfObject, hook: number, frames: Buffer[]): number {
+  const [frame = Buffer.alloc(0)] = frames;
+  const oneFlowNs = timeRunsNs(hook, frame, REPEAT) - timeRunsNs(yardstick.program("socket_empty"), frame, REPEAT);
+  if (frames.length === 1) return oneFlowNs;
+  // A cgroup program cannot rewrite a packet, so the cost of many peers is timed a packet at a time, and added.
+  const copies = frames.map(() => Buffer.from(frame));
+  return oneFlowNs + Math.max(0, timeEachNs(hook, frames) - timeEachNs(hook, copies));
 }
 
 export function flowsLabel(flows: number): string {

@@ -1,0 +1,121 @@
+// What needs the guest's kernel, or a whole machine of its own.
+import assert from "node:assert/strict";
+import { execFile, execFileSync } from "node:child_process";
+import { release } from "node:os";
+import { promisify } from "node:util";
+import { count } from "../../bpf/testing/frames.fixture.ts";
+import { assertNear, type Cases, PEER, sum } from "../../bpf/testing/rig.fixture.ts";
+import { addTap, FRAME } from "../../bpf/testing/safety-cases.fixture.ts";
+import { expectTunnel } from "../../bpf/testing/socket-cases.fixture.ts";
+import { cgroupMount } from "../lab/cgroup.ts";
+import { RACKSCOPE } from "../lab/system.ts";
+
+const CAPABILITIES = "-all,+bpf,+net_admin,+perfmon";
+export const AS_USER = [
+  ...["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"],
+  ...["--inh-caps", "--ambient-caps", "--bounding-set"].map((set) => `${set}=${CAPABILITIES}`),
+];
+
+/** Bonds two veths between a side and a new namespace, with a VLAN on top. The far end is 10.7.0.2. */
+async function addBond(rig, near) {
+  const far = await rig.addNamespace();
+  near.ip(...[0, 1].map((n) => `link add leg${n} type veth peer name leg${n} netns ${far.pid}`));
+  [near, far].forEach((side, n) => {
+    side.ip(
+      "link add bond0 type bond mode balance-xor xmit_hash_policy layer3+4",
+      ...["link set leg0 master bond0", "link set leg1 master bond0", "link set bond0 up"],
+      ...[
+        "link add link bond0 name vlan7 type vlan id 7",
+        `addr add 10.7.0.${n + 1}/24 dev vlan7`,
+        "link set vlan7 up",
+      ],
+    );
+  });
+  await far.start(`exec traffic serve ${PEER.port}`);
+  return far;
+}
+
+export const guestCases: Cases = {
+  async "runs on Linux 6.1, on clsact, as a user with three capabilities and with CPUs offline"(rig) {
+    assert.match(release(), /^6\.1\./);
+    assert.deepEqual(await rig.sampler.call("probe"), { usable: true, hook: "clsact" });
+    const status = await rig.sampler.call("status");
+    assert.match(status, /^Uid:\t1000\t1000\t/m);
+    assert.match(status, /^CapEff:\t000000c000001000$/m);
+    assert.equal(rig.host.sh("cd /sys/devices/system/cpu; busybox cat online possible"), "0\n0-3\n");
+  },
+
+  async "counts a VLAN over a bond once, member by member, tags included"(rig) {
+    await addBond(rig, rig.host);
+    const flows = Array(24).fill(`traffic udp 10.7.0.2 ${PEER.port} 1000 5`).join("\n");
+    const legs = ["leg0", "leg1"];
+    // A veth's own counters leave out the tag, which it carries beside the frame.
+    const counters = () =>
+      legs.map((leg) => {
+        const { rx, tx } = JSON.parse(rig.host.sh(`ip -s -j link show ${leg}`))[0].stats64;
+        return [rx, tx].map(({ bytes, packets }) => bytes + 4 * packets);
+      });
+    const before = counters();
+    const { ports } = await rig.sampler.sample({ interfaces: legs }, () => rig.host.sh(flows));
+    counters().forEach(([received, sent], leg) => {
+      assertNear(sum(ports[leg].ingressBytes), received - before[leg][0], 0.002);
+      assertNear(sum(ports[leg].egressBytes), sent - before[leg][1], 0.002);
+    });
+    assertNear(sum(ports.map((port) => sum(port.ingressBytes))), 24 * 5 * 1046, 0.002);
+  },
+
+  "counts the outer headers of each segment in a real Geneve tunnel": (rig) => expectTunnel(rig, "geneve"),
+
+  async "keeps another kind of filter at the first priority, and refuses an ingress qdisc"(rig) {
+    for (const name of ["tap3", "tap4"]) addTap(rig, name);
+    const addFilter = (name) =>
+      `tc filter add dev ${name} ingress prio 1 protocol ip u32 match ip dport 9 0xffff classid 1:1`;
+    rig.host.sh(
+      `tc qdisc add dev tap3 clsact; tc qdisc add dev tap4 ingress; ${addFilter("tap3")}; ${addFilter("tap4")}`,
+    );
+    const filters = () => rig.host.sh("tc filter show dev tap3 ingress; tc filter show dev tap4 ingress");
+    const before = filters();
+    assert.equal((await count(rig, [FRAME], { device: "tap3" })).bytes, FRAME.length);
+    await assert.rejects(count(rig, [FRAME], { device: "tap4" }), { code: "attach-failed", message: /ingress qdisc/ });
+    assert.equal(filters(), before);
+  },
+
+  async "names the kernel's own NFS client"(rig) {
+    const server = await rig.addNamespace();
+    rig.host.ip(
+      `link add nfs0 type veth peer name eth0 netns ${server.pid}`,
+      "addr add 10.6.0.1/24 dev nfs0",
+      "link set nfs0 up",
+    );
+    server.ip("addr add 10.6.0.2/24 dev eth0", "link set eth0 up");
+    await server.start("exec traffic serve 2049");
+    // The server hangs up on the client's first call, so the mount fails.
+    const mount =
+      "busybox timeout 5 busybox mount -i -t nfs4 -o vers=4.1,addr=10.6.0.2,soft,retrans=0,timeo=5 10.6.0.2:/ /mnt";
+    const options = { interfaces: ["nfs0"], cgroupRoot: cgroupMount(), peers: [{ prefix: "10.6.0.2", matches: true }] };
+    const { owners } = await rig.sampler.sample(options, () => rig.host.sh(`${rig.inCgroup("mount", mount)} || :`));
+    const nfs = owners.find(({ owner }) => owner.service === "nfs");
+    assert.ok(nfs?.egressBytes > 0, "nothing was charged to nfs");
+  },
+
+  async "`rackscope sample` and `doctor` need no flags: they find the bond's members and the root cgroup"(rig) {
+    const ip = (...lines) => execFileSync("ip", ["-batch", "-"], { input: `${lines.join("\n")}\n` });
+    await addBond(rig, { ip });
+    ip("link set lo up", "route add default via 10.7.0.2");
+    const download = rig.inCgroup("system.slice/copy.service", `traffic udp 10.7.0.2 ${PEER.port} 1000 5`);
+    const load = execFile("sh", ["-c", `while :; do ${download}; busybox sleep 0.2; done`]);
+    const rackscope = (...args) => promisify(execFile)(AS_USER[0], [...AS_USER.slice(1), ...RACKSCOPE, ...args]);
+    try {
+      const [sample, doctor] = await Promise.all([rackscope("sample", "--json"), rackscope("doctor")]);
+      const { ports, tasks, status } = JSON.parse(sample.stdout);
+      assert.deepEqual(
+        [status, ...ports.map((port) => `${port.interface} ${port.status}`)],
+        ["complete", "leg0 sampled", "leg1 sampled"],
+      );
+      assert.ok(tasks.find(({ task }) => task.endsWith("copy.service"))?.ingressBytes > 0, JSON.stringify(tasks));
+      for (const expected of [/leg0/, /leg1/, /clsact/]) assert.match(doctor.stdout, expected);
+    } finally {
+      load.kill();
+    }
+  },
+};
