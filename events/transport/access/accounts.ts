@@ -1,5 +1,5 @@
 // NATS checks the subject of a message but not its reply subject, and JetStream answers wherever it is asked to. In one
-// account, any client could so have the server write to the log or purge a stream. Hence two: the coordinators and
+// account, any client could so have the server write into the log. Hence two: the coordinators and
 // the streams in `core`, everyone else in `edge`. A reply subject never leads out of its own account.
 import { type Account, type Export, encodeAccount, encodeOperator, encodeUser, fmtCreds } from "@nats-io/jwt";
 import { createAccount, createOperator, createUser, fromSeed, type KeyPair } from "@nats-io/nkeys";
