@@ -12,11 +12,12 @@ import { liveConfig } from "./live-config.ts";
 import type { CommonOptions } from "./options.ts";
 import { type AgentOptions, runAgent } from "./run-agent.ts";
 import { type CoordinatorOptions, runCoordinator } from "./run-coordinator.ts";
+import { httpOptionsOf, runHttp } from "./run-http.ts";
 import { shellWord, startForOthers, startOnLoopback, type UpServer } from "./up-server.ts";
 
 const POLL_MS = 50;
 
-export type UpOptions = AgentOptions & CoordinatorOptions & CommonOptions & { listen?: Address };
+export type UpOptions = AgentOptions & CoordinatorOptions & CommonOptions & { listen?: Address; tokenFile?: string };
 
 type Defer = (undo: () => unknown) => void;
 
@@ -33,6 +34,7 @@ export async function runUp(options: UpOptions): Promise<void> {
 async function run(options: UpOptions, defer: Defer): Promise<void> {
   const signalled = untilSignal();
   const place = samplerOptionsOf(options);
+  const httpOptions = httpOptionsOf(undefined, options.tokenFile);
   const [agentLog, log] = [daemonLogger("agent"), daemonLogger("coordinator")];
   const config = liveConfig(options.config, log);
   defer(config.stop);
@@ -49,6 +51,8 @@ async function run(options: UpOptions, defer: Defer): Promise<void> {
   defer(connection.close);
   const coordinator = await runCoordinator(connection, config.current, join(server.dataDir, "coordinator"), log);
   defer(() => coordinator.stop());
+  const page = await runHttp(httpOptions, connection, coordinator, log);
+  defer(page.close);
 
   const link = await openConnection({ ...server.agent, inboxHost: place.host }, "rackscope agent", agentLog);
   defer(link.close);
@@ -62,15 +66,15 @@ async function run(options: UpOptions, defer: Defer): Promise<void> {
   ]);
   let why: string | undefined;
   while (!why && !agent.settings()) why = await Promise.race([ended, delay(POLL_MS, undefined)]);
-  if (!why) process.stdout.write(`${nextSteps(server, place.rack).map(printable).join("\n")}\n`);
+  if (!why) process.stdout.write(`${nextSteps(server, page.url, place.rack).map(printable).join("\n")}\n`);
   if ((await ended) === "nats") {
     throw new RackscopeError("nats-failed", "nats-server has stopped.", "Run `rackscope up` again; nothing is lost.");
   }
 }
 
-function nextSteps({ nats, exports, invitation }: UpServer, rack: string): string[] {
+function nextSteps({ nats, exports, invitation }: UpServer, pageUrl: string, rack: string): string[] {
   return [
-    `rackscope is up, with NATS at ${nats.url}. Ctrl-C stops it.`,
+    `rackscope is up, with NATS at ${nats.url} and its page at ${pageUrl}. Ctrl-C stops it.`,
     "",
     ...invitation,
     "In another terminal:",

@@ -44,6 +44,9 @@ test("up captures on loopback with the command it prints, and Ctrl-C leaves noth
   const report = JSON.parse(await typed(first, `${lineOf(running, /rackscope capture/)} --buckets 50 --json`).output());
   expect(report).toMatchObject({ rack: "local", status: "complete", ports: [{ host: "first", status: "sampled" }] });
   expect(first.run(["ss", "-Hltn", "sport", "4222"])).toMatch(/^\S+\s+\d+\s+\d+\s+127\.0\.0\.1:4222\s+\S+\s*$/);
+  const page = /page at (\S+)\. /.exec(running.stdout())[1];
+  const status = `fetch("${page}/healthz").then(({ status }) => console.log(status))`;
+  expect(await first.spawn([process.execPath, "-e", status]).output()).toBe("200\n");
 
   const twin = up("--server", "nats://127.0.0.1:4333");
   expect(await twin.exited).toBe(1);

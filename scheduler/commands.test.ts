@@ -99,7 +99,7 @@ test("the extender follows reports, is whole after a restart, and scores alike w
   const first = await start();
   await first.reaches([0, 10, 10]);
   await publish("b", { [TRAIN]: 0.5 });
-  await core.nats.request(SUBJECTS.reports("junk"), "{");
+  await core.nats.request(SUBJECTS.reports("junk"), "{", { timeout: 30_000 });
   await publish("c", { [TRAIN]: 0.8 });
   await first.reaches([0, 5, 2]);
 

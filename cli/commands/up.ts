@@ -2,12 +2,14 @@ import type { Command } from "commander";
 import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
 import { addConfigOption } from "../run-coordinator.ts";
+import { addTokenOption } from "../run-http.ts";
 import type { UpOptions } from "../run-up.ts";
 import { parseListen } from "../up-server.ts";
 
 export function register(program: Command): void {
   const command = program.command("up").description("run NATS, a coordinator and this host's agent, all at once");
-  addConfigOption(addHostOptions(addPlaceOptions(command, "the rack that this host is in (default: local)")))
+  addHostOptions(addPlaceOptions(command, "the rack that this host is in (default: local)"));
+  addTokenOption(addConfigOption(command))
     .addOption(daemonOption("--state-dir <dir>", "where all three keep their state (default: /var/lib/rackscope/up)"))
     .addOption(
       daemonOption("--listen <addr[:port]>", "let other hosts join, over TLS and with credentials").argParser(

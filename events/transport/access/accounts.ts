@@ -1,6 +1,7 @@
 // NATS checks the subject of a message but not its reply subject, and JetStream answers wherever it is asked to. In one
 // account, any client could so have the server write into the log. Hence two: the coordinators and
 // the streams in `core`, everyone else in `edge`. A reply subject never leads out of its own account.
+import { createPrivateKey, sign } from "node:crypto";
 import { type Account, type Export, encodeAccount, encodeOperator, encodeUser, fmtCreds } from "@nats-io/jwt";
 import { createAccount, createOperator, createUser, fromSeed, type KeyPair } from "@nats-io/nkeys";
 import { z } from "zod";
@@ -8,6 +9,8 @@ import { CROSSINGS, grantOf, type Role } from "./roles.ts";
 
 /** Longer than any answer takes, and than a consumer's longest pull. */
 const ANSWER_NS = 120e9;
+/** What comes before the 32 bytes of a seed. */
+const ED25519_PKCS8 = Buffer.from("302e020100300506032b657004220420", "hex");
 const UNLIMITED = { subs: -1, conn: -1, leaf: -1, imports: -1, exports: -1, data: -1, payload: -1, wildcards: true };
 const JETSTREAM = { disk_storage: -1, mem_storage: -1, streams: -1, consumer: -1 };
 
@@ -27,13 +30,12 @@ export type Keys = z.infer<typeof Keys>;
 
 export async function newKeys(): Promise<Keys> {
   const [operator, system] = [createOperator(), createAccount()];
-  const seed = (pair: KeyPair): string => Buffer.from(pair.getSeed()).toString();
   return {
-    operator: seed(operator),
+    operator: seedOf(operator),
     operatorJwt: await encodeOperator("rackscope", operator, { system_account: system.getPublicKey() }),
-    system: seed(system),
-    core: seed(createAccount()),
-    edge: seed(createAccount()),
+    system: seedOf(system),
+    core: seedOf(createAccount()),
+    edge: seedOf(createAccount()),
     revoked: { core: {}, edge: {} },
   };
 }
@@ -87,7 +89,7 @@ export async function accountsConfig(keys: Keys): Promise<string> {
 export function userSigner(keys: Keys, role: Role): (name: string, seed?: string) => Promise<string> {
   const account = load(keys[accountOf(role)]);
   return async (name, seed) => {
-    const user = seed ? load(seed) : remembering(createUser());
+    const user = load(seed ?? seedOf(createUser()));
     const { publish, subscribe } = grantOf(role, name);
     // The library's base64 takes only Latin-1.
     const label = `${role} ${name.replace(/[^ -~]+/gu, encodeURIComponent)}`;
@@ -96,14 +98,24 @@ export function userSigner(keys: Keys, role: Role): (name: string, seed?: string
   };
 }
 
+/** The library derives a key anew at each use, in JavaScript, which is most of the cost of issuing for a fleet. */
 function load(seed: string): KeyPair {
-  return remembering(fromSeed(Buffer.from(seed)));
+  const pair = fromSeed(Buffer.from(seed)) as KeyPair & { getRawSeed(): Uint8Array };
+  const key = createPrivateKey({
+    key: Buffer.concat([ED25519_PKCS8, pair.getRawSeed()]),
+    format: "der",
+    type: "pkcs8",
+  });
+  const publicKey = pair.getPublicKey();
+  const derive = pair.getPrivateKey.bind(pair);
+  let privateKey: Uint8Array | undefined;
+  return Object.assign(pair, {
+    getPublicKey: () => publicKey,
+    getPrivateKey: () => (privateKey ??= derive()),
+    sign: (input: Uint8Array) => sign(null, input, key),
+  });
 }
 
-/** The library derives a key from its seed at every use, which is most of the cost of signing. */
-function remembering(pair: KeyPair): KeyPair {
-  const publicKey = pair.getPublicKey();
-  let privateKey: Uint8Array | undefined;
-  const derive = pair.getPrivateKey.bind(pair);
-  return Object.assign(pair, { getPublicKey: () => publicKey, getPrivateKey: () => (privateKey ??= derive()) });
+function seedOf(pair: KeyPair): string {
+  return Buffer.from(pair.getSeed()).toString();
 }

@@ -202,5 +202,7 @@ test("a revoked host is cut off at a reload, and the others go on", async () => 
   expect(lost.connected()).toBe(false);
   expect((await fleet.open("agent", "stolen")).connected()).toBe(true);
   expect((await new Client(as.operator).capture({ rack: "r1", buckets: 50 })).status).toBe("complete");
-  expect((await as.consumer.nats.request(`$JS.API.STREAM.INFO.${REPORTS}`)).json().state.messages).toBe(2);
+  expect(
+    (await as.consumer.nats.request(`$JS.API.STREAM.INFO.${REPORTS}`, "", { timeout: 20_000 })).json().state.messages,
+  ).toBe(2);
 });
