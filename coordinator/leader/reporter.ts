@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import type { Evidence } from "../../events/advice.ts";
 import type { Config } from "../../events/config.ts";
+import type { AbsentHost, ReportScope } from "../../events/correlation.ts";
 import { messageOf } from "../../events/errors.ts";
 import { encodeJson } from "../../events/json.ts";
+import type { SampleRef } from "../../events/log.ts";
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/report-event.ts";
 import { sleep } from "../../events/runtime/clock.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
@@ -10,7 +12,8 @@ import { formatTime } from "../../events/units.ts";
 import { foldAdvice } from "../../state-machines/advice.ts";
 import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
-import { encodeNote } from "../reports/note.ts";
+import type { Analysis } from "../reports/analyse.ts";
+import { encodeNote, type ReportNote } from "../reports/note.ts";
 import type { SampleCache } from "../reports/sample-cache.ts";
 import type { Services } from "../services.ts";
 import { logRevision } from "./planner.ts";
@@ -18,6 +21,7 @@ import { logRevision } from "./planner.ts";
 /** Enough to keep the correlator busy while others wait for NATS, and few enough that a new report soon has its turn. */
 const JOBS_AT_ONCE = 3;
 const RETRY_MS = 500;
+const ANALYSIS_ATTEMPTS = 3;
 
 /** Takes each logged revision to the report stream: at least once, and always with the same content. */
 export class Reporter {
@@ -62,17 +66,14 @@ export class Reporter {
   }
 
   async #report({ context }: Capture): Promise<void> {
-    const { analyser, store, stats, config, log } = this.#services;
+    const { store, stats, config, log } = this.#services;
     const { captureId, rack, window, revision: logged } = context;
     if (!window || !logged) throw new Error("A capture is being reported with no revision");
     const { number: revision, absent, settings } = logged;
-    const scope = { captureId, revision, rack, window, absent, settings };
-    const samples = context.samples.slice(0, logged.sampleCount);
-    const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
-    const { summary, evidence, digest } = await analyser.summary({
-      scope,
-      samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })),
-    });
+    const { scope, samples, summary, evidence, digest } = await this.#analyse(
+      { captureId, revision, rack, window, absent, settings },
+      context.samples.slice(0, logged.sampleCount),
+    );
     const sha256 = createHash("sha256").update(JSON.stringify(summary)).digest("hex");
 
     const advice = await this.#writer.submit((entry) => pin(entry, config(), evidence, sha256));
@@ -89,6 +90,28 @@ export class Reporter {
     await this.#writer.submit(({ emit }) => emit({ type: "capture.published", captureId, revision, status }));
     stats.reports[status]++;
     log.info({ captureId, revision, rack, status }, "report published");
+  }
+
+  /** Sample sets that break the correlator every time end in a failed report, or they would hold up a sweep for ever. */
+  async #analyse(scope: ReportScope, samples: SampleRef[]): Promise<Analysis & Pick<ReportNote, "scope" | "samples">> {
+    const { analyser, clock, log } = this.#services;
+    const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
+    const revision = { scope, samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })) };
+    let cause = "";
+    for (let attempt = 0; attempt < ANALYSIS_ATTEMPTS; attempt++) {
+      try {
+        return { scope, samples, ...(await analyser.summary(revision)) };
+      } catch (error) {
+        if (this.#writer.closed) throw error;
+        cause = messageOf(error).slice(0, 300);
+        await sleep(clock, RETRY_MS);
+      }
+    }
+    log.error({ captureId: scope.captureId, error: cause }, "cannot correlate this capture; reporting it as failed");
+    const why = { reasonCode: "analysis-failed", reason: `The rack's samples could not be correlated: ${cause}` };
+    const lost = samples.map(({ host }): AbsentHost => ({ host, ports: [], status: "missing", ...why }));
+    const bare = { scope: { ...scope, absent: [...scope.absent, ...lost] }, samples: [] };
+    return { ...bare, ...(await analyser.summary(bare)) };
   }
 }
 

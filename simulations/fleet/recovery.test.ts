@@ -1,0 +1,105 @@
+// The seeded runs show that nothing breaks. These show that one fault, at its worst moment, costs no more than it must.
+import { expect, test } from "vitest";
+import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
+import { Config } from "../../events/config.ts";
+import { planRack } from "../synthetic/plan.ts";
+import { World } from "./world.ts";
+
+const parse = ({ data }) => JSON.parse(Buffer.from(data).toString());
+
+async function startFleet({ config = {}, ...options } = {}) {
+  const world = new World({ seed: 1, config: Config.parse(config), ...options });
+  const plan = planRack({ seed: 1, rack: "r", hosts: ["a", "b", "c"] });
+  for (const name of ["one", "two"]) world.startCoordinator(name);
+  for (const host of plan.hosts) world.startHost(host, plan);
+  const { control, state } = world.startOperator();
+  const { time, streams } = world;
+  await time.run(3000);
+  const finish = async (asked, forMs) => (await Promise.all([asked, time.run(forMs)]))[0];
+  return {
+    world,
+    control,
+    state,
+    finish,
+    leader: world.leaders()[0].process,
+    capture: (forMs = 30_000) => finish(control("capture", { rack: "r", buckets: 500, key: "k" }), forMs),
+    reports: () => streams.reports.archive.map((stored) => parse(stored).data),
+    events: (type) => streams.log.archive.flatMap((stored) => parse(stored).events).filter((e) => e.type === type),
+    /** Runs `fault` once, after the log has stored such an event and before the leader hears so. */
+    onLogged(type, fault) {
+      streams.log.onStored = (stored) => {
+        if (!parse(stored).events.some((event) => event.type === type)) return;
+        streams.log.onStored = () => {};
+        fault();
+      };
+    },
+  };
+}
+
+test("a window that the leader logged and never sent is run again by the next", async () => {
+  const fleet = await startFleet();
+  fleet.onLogged("capture.scheduled", () => fleet.leader.freeze(20_000));
+  const { captureId } = await fleet.capture();
+  expect(fleet.events("capture.scheduled")).toHaveLength(2);
+  expect(fleet.reports()).toMatchObject([{ captureId, revision: 1, status: "complete" }]);
+});
+
+test("a leader whose clock is behind tries twice, and then reports why", async () => {
+  const fleet = await startFleet();
+  fleet.leader.skewUs = -2_000_000;
+  await fleet.capture();
+  expect(fleet.events("capture.scheduled")).toHaveLength(2);
+  expect(fleet.reports()).toMatchObject([{ status: "failed", ports: Array(3).fill({ reasonCode: "late" }) }]);
+});
+
+test("a deadline waits out an outage of the sample stream", async () => {
+  const fleet = await startFleet();
+  const { streams, time } = fleet.world;
+  fleet.onLogged("capture.armed", () => {
+    streams.samples.available = false;
+    time.after(20_000, () => Object.assign(streams.samples, { available: true }));
+  });
+  await fleet.capture();
+  expect(fleet.reports()).toMatchObject([{ revision: 1, status: "complete" }]);
+});
+
+test("a host that was cut off delivers from its spool, into a second revision", async () => {
+  const fleet = await startFleet();
+  const { process } = fleet.world.hosts.get("b");
+  fleet.onLogged("capture.armed", () => {
+    process.link = "silent";
+    fleet.world.time.after(10_000, () => Object.assign(process, { link: "up" }));
+  });
+  await fleet.capture();
+  expect(fleet.reports().map(({ revision, status }) => `${revision} ${status}`)).toEqual(["1 partial", "2 complete"]);
+});
+
+test("a deposed leader that has not yet found out gives no answer from its old state", async () => {
+  const fleet = await startFleet();
+  fleet.leader.link = "closed";
+  await fleet.world.time.run(3000);
+  await fleet.finish(fleet.control("pause", { reason: "while it was away" }), 10);
+  const [newLeader] = fleet.world.leaders().filter(({ process }) => process !== fleet.leader);
+  newLeader.process.freeze(200);
+  fleet.leader.link = "up";
+  expect((await fleet.finish(fleet.state("status", {}), 3000)).paused).not.toBeNull();
+});
+
+test("sample sets that always break the correlator end in a failed report", async () => {
+  const summary = (revision) =>
+    revision.samples.length > 0 ? Promise.reject(new Error("out of memory")) : inlineAnalyser.summary(revision);
+  const fleet = await startFleet({ wireCoordinator: (given) => ({ ...given, analyser: { summary } }) });
+  await fleet.capture();
+  const port = { reasonCode: "analysis-failed", reason: expect.stringContaining("out of memory") };
+  expect(fleet.reports()).toMatchObject([{ status: "failed", ports: [port, port, port] }]);
+});
+
+test("after ten missed slots a schedule runs once", async () => {
+  const fleet = await startFleet({ config: { sweeps: [{ name: "s", every: "1m", buckets: 10 }] } });
+  for (const { process } of fleet.world.coordinators.values()) process.kill();
+  await fleet.world.time.run(600_000);
+  fleet.world.startCoordinator("one");
+  await fleet.world.time.run(50_000);
+  expect(fleet.events("sweep.started")).toHaveLength(1);
+  expect(fleet.reports()).toMatchObject([{ status: "complete" }]);
+});
