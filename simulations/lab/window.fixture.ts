@@ -27,6 +27,8 @@ export async function transfer(senders, receivers, orders) {
   const untilMs = Date.now() + 500;
   await waitFor("the senders' time", () => Date.now() > untilMs);
   await Promise.all(senders.map((sender) => sender.pause()));
+  // Nothing repairs a datagram that a full socket drops.
+  if (orders.some(({ protocol }) => protocol === "udp")) return;
   const sentBytes = await total(senders, "sentBytes");
   await waitFor("the last bytes", async () => (await total(receivers, "receivedBytes")) >= sentBytes);
 }
