@@ -38,7 +38,15 @@ export class Intake {
     this.#seq = loggedSeq;
   }
 
-  start(): void {
+  /** `expectsNothing` where no capture is open: all that the stream holds is then old, and it may be terabytes. */
+  async start(expectsNothing: boolean): Promise<void> {
+    const bounds = expectsNothing && (await this.#services.store.samples.bounds().catch(() => null));
+    if (bounds) this.#seq = bounds.last;
+    if (!this.#writer.closed) this.#follow();
+  }
+
+  #follow(): void {
+    this.stop();
     this.#unfollow = this.#services.store.samples.follow(this.#seq + 1, (stored) => this.#take(stored));
   }
 
@@ -62,9 +70,8 @@ export class Intake {
       this.#outages.noteCall(clock.monotonicMs() - startMs);
       if (last < seqBefore && seqBefore === this.#seq && !this.#writer.closed) {
         // The stream was made anew.
-        this.stop();
         this.#seq = 0;
-        this.start();
+        this.#follow();
       }
       this.#seq = Math.max(this.#seq, first - 1);
       if (this.#outages.calm && (!this.#mark || this.#mark.seq > last)) this.#mark = { atUs, seq: last };

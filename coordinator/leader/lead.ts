@@ -127,7 +127,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       every(clock, IDLE_TICK_MS, eachSecond),
       ...duties.map((duty) => duty(term)),
     );
-    intake.start();
+    void intake.start(fleet.active.size + fleet.awaitingLate.size === 0);
     void desk.rollcall();
     eachSecond();
     return true;

@@ -65,6 +65,14 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
   });
   const { name } = spec;
   const client = manager.jetstream();
+  async function bounds(): ReturnType<Stream["bounds"]> {
+    const { state } = await manager.streams.info(name).catch(async (error: unknown) => {
+      // The servers may have come back with an empty store.
+      if (hasCode(error, JetStreamApiCodes.StreamNotFound)) await declare();
+      throw error;
+    });
+    return { first: state.messages === 0 ? state.last_seq + 1 : state.first_seq, last: state.last_seq };
+  }
   return {
     async append(subject, data, { id, afterSeq, note, contentType }) {
       const head = headers();
@@ -73,7 +81,12 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
       if (afterSeq !== undefined) head.set("Nats-Expected-Last-Sequence", String(afterSeq));
       const ack = await client
         .publish(subject, data, { msgID: id, headers: head, timeout: TIMEOUT_MS })
-        .catch(conflict);
+        .catch((error: unknown) => {
+          if (hasCode(error, JetStreamApiCodes.StreamWrongLastSequence)) throw new ConflictError(messageOf(error));
+          // Makes the stream again if it is gone, so that the caller's next try can work.
+          bounds().catch(() => {});
+          throw error;
+        });
       // A cluster answers so for a repeat of an append that it refused, and has stored nothing.
       if (ack.seq === 0) throw new Error(`${name} did not store the message`);
       return ack.seq;
@@ -82,14 +95,7 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
       const message = await manager.streams.getMessage(name, { seq });
       return message && stored(message.seq, message.subject, message.data, message.header);
     },
-    async bounds() {
-      const { state } = await manager.streams.info(name).catch(async (error: unknown) => {
-        // The servers may have come back with an empty store.
-        if (hasCode(error, JetStreamApiCodes.StreamNotFound)) await declare();
-        throw error;
-      });
-      return { first: state.messages === 0 ? state.last_seq + 1 : state.first_seq, last: state.last_seq };
-    },
+    bounds,
     follow: (fromSeq, handle) => follow(connection, manager, name, fromSeq, handle),
     async trim(seq) {
       // Purging up to 1 would purge everything.
@@ -166,10 +172,6 @@ function follow(
 
 function stored(seq: number, subject: string, data: Uint8Array, head: MsgHdrs | undefined): Stored {
   return { seq, subject, data, note: head?.get(NOTE_HEADER) || undefined };
-}
-
-function conflict(error: unknown): never {
-  throw hasCode(error, JetStreamApiCodes.StreamWrongLastSequence) ? new ConflictError(messageOf(error)) : error;
 }
 
 function hasCode(error: unknown, code: number): boolean {

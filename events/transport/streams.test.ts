@@ -1,0 +1,77 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { openConnection } from "./connection.ts";
+import { startLocalServer } from "./local-server.ts";
+import { ConflictError } from "./ports.ts";
+import { openStream } from "./streams.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "rackscope-streams-"));
+const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 50 });
+const text = (stored) => Buffer.from(stored.data).toString();
+let server;
+let connection;
+
+beforeAll(async () => {
+  server = await startLocalServer({ storeDir: join(folder, "first") });
+  connection = await openConnection({ server: server.url }, "test");
+});
+
+afterAll(async () => {
+  await connection.close();
+  await server.stop();
+  rmSync(folder, { recursive: true });
+});
+
+async function open(name) {
+  const stream = await openStream(connection, { name, subject: name });
+  return { ...stream, add: (data, options = {}) => stream.append(name, Buffer.from(data), options) };
+}
+
+async function restart(store) {
+  await server.stop();
+  server = await startLocalServer({ storeDir: join(folder, store), port: server.port });
+}
+
+test("of writers that race to follow one entry, one wins, also on an empty stream", async () => {
+  const stream = await open("race");
+  for (const afterSeq of [0, 1]) {
+    const results = await Promise.allSettled(["a", "b", "c"].map((data) => stream.add(data, { afterSeq })));
+    expect(results.filter(({ reason }) => reason instanceof ConflictError)).toHaveLength(2);
+    expect(await stream.bounds()).toEqual({ first: 1, last: afterSeq + 1 });
+  }
+});
+
+test("a repeated id is stored once, and trimming keeps the sequence", async () => {
+  const stream = await open("trim");
+  expect([await stream.add("a", { id: "x" }), await stream.add("a", { id: "x" })]).toEqual([1, 1]);
+  await stream.add("b", { note: "beside" });
+  await stream.trim(1);
+  expect(text(await stream.get(1))).toBe("a");
+  await stream.trim(2);
+  expect(await stream.get(1)).toBeNull();
+  expect(await stream.get(2)).toMatchObject({ note: "beside" });
+  await stream.trim(3);
+  expect(await stream.bounds()).toEqual({ first: 3, last: 2 });
+  expect(await stream.add("c", { afterSeq: 2 })).toBe(3);
+});
+
+test("a follower gets each message once and in order through a restart", async () => {
+  const stream = await open("follow");
+  const seen = [];
+  await stream.add("a");
+  const unfollow = stream.follow(1, (stored) => void seen.push(text(stored)));
+  await until(() => expect(seen).toEqual(["a"]));
+  await restart("first");
+  await until(() => stream.add("b", { id: "b" }));
+  await until(() => expect(seen).toEqual(["a", "b"]));
+  unfollow();
+});
+
+test("a stream that is only ever appended to comes back after the server loses its store", async () => {
+  const stream = await open("lost");
+  await stream.add("a");
+  await restart("second");
+  expect(await until(() => stream.add("b", { id: "b" }))).toBe(1);
+});
