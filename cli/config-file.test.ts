@@ -28,6 +28,7 @@ test("reads a clean file", () => {
 test.each([
   ["a BOM and CRLF", `\ufeff${CLEAN.replaceAll("\n", "\r\n")}`],
   ["tabs", CLEAN.replaceAll("    ", "\t\t").replace(/^ {2}/gm, "\t")],
+  ["tabs among spaces", CLEAN.replaceAll("    ", "\t")],
   ["curly quotes", CLEAN.replace('"row-*"', "“row-*”")],
   ["a bare number as a name", CLEAN.replace('"007"', "007")],
   ["other spellings", CLEAN.replace("100us", "100 µs").replace("2000", "2,000").replace("1h", "60 min")],

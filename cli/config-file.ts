@@ -12,7 +12,26 @@ export function readConfig(path: string | undefined): Config {
   return path === undefined ? Config.parse({}) : parseConfig(readText(path), path);
 }
 
-export function parseConfig(text: string, path: string): Config {
+export function parseConfig(typed: string, path: string): Config {
+  const text = tidy(typed);
+  if (!/^ *\t/m.test(text)) return parseYaml(text, path);
+  // YAML forbids tabs, whose width is the editor's. The keys are strict, so a wrong guess does not parse.
+  const readings = [2, 4, 8].map((width) => {
+    try {
+      return parseYaml(
+        text.replace(/^[ \t]+/gm, (indent) => indent.replaceAll("\t", " ".repeat(width))),
+        path,
+      );
+    } catch (error) {
+      return new RackscopeError("bad-config", messageOf(error), "Mend the file, and indent with spaces, not tabs.");
+    }
+  });
+  const config = readings.find((result): result is Config => !(result instanceof Error));
+  if (!config) throw readings[0];
+  return config;
+}
+
+function parseYaml(text: string, path: string): Config {
   const lineCounter = new LineCounter();
   const refuse = (complaints: { offset: number; message: string }[], remedy: string): RackscopeError => {
     const lines = complaints
@@ -21,7 +40,7 @@ export function parseConfig(text: string, path: string): Config {
       .map(({ offset, message }) => `${path}, line ${lineCounter.linePos(offset).line}: ${message}`);
     return new RackscopeError("bad-config", lines.join("\n"), remedy);
   };
-  const document = parseDocument(tidy(text), { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
+  const document = parseDocument(text, { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
   const [syntax] = document.errors;
   const quote = 'Mend the YAML there. Put quotes round a value with * or brackets in it, such as "node[1-4]".';
   if (syntax) throw refuse([{ offset: syntax.pos[0], message: `${syntax.message}.` }], quote);
@@ -64,8 +83,7 @@ function tidy(text: string): string {
     .replace(/\r\n?/g, "\n")
     .replace(/[\u00a0\u202f]/g, " ")
     .replace(/(?<=^|[\s[{,])[“”]([^“”\n]*)[“”](?=$|[\s\]},:])/gm, '"$1"')
-    .replace(/(?<=^|[\s[{,])[‘’]([^‘’\n]*)[‘’](?=$|[\s\]},:])/gm, "'$1'")
-    .replace(/^[ \t]+/gm, (indent) => indent.replaceAll("\t", "  "));
+    .replace(/(?<=^|[\s[{,])[‘’]([^‘’\n]*)[‘’](?=$|[\s\]},:])/gm, "'$1'");
 }
 
 /** `key:` with nothing after it reads as if the key were not there. */
