@@ -1,6 +1,6 @@
 // Builds the addon and every kernel program into prebuilds/linux-<arch>/. Only what is out of date is built.
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -40,6 +40,17 @@ async function findObstacle() {
   return findNodeHeaders() ? undefined : "Node's headers (node_api.h) are not installed";
 }
 
+/** The linked libraries' terms travel with the addon. */
+function copyLicences() {
+  const folder = join(root, "prebuilds/licences");
+  const texts = [
+    ...["libbpf", "libelf", "zlib1g", "libzstd"].map((name) => [name, `/usr/share/doc/${name}-dev/copyright`]),
+    ...["LGPL-3", "GPL-3"].map((name) => [name, `/usr/share/common-licenses/${name}`]),
+  ];
+  mkdirSync(folder, { recursive: true });
+  for (const [name, path] of texts) if (existsSync(path)) copyFileSync(path, join(folder, `${name}.txt`));
+}
+
 async function buildAddon(file) {
   // Newer releases of libelf also need zstd.
   const libraries = (await Promise.all(["bpf", "elf", "z", "zstd"].map(findLibrary))).filter(Boolean);
@@ -50,6 +61,7 @@ async function buildAddon(file) {
     ...libraries,
     ...["-o", file],
   ]);
+  copyLicences();
 }
 
 async function buildProgram(source, file) {

@@ -46,16 +46,11 @@ INLINE void *element(void *array, u32 index)
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* One to one, and not linear: a multiplication alone spreads sequential ports too evenly for the flow sketch. */
-INLINE u64 stir(u64 word)
-{
-	word *= GOLDEN_RATIO;
-	return word ^ (word >> 32);
-}
-
-/* Also carries a change in the top bits, where an address has its last byte, down to the lowest. */
 INLINE u64 scramble(u64 word)
 {
-	return stir(word ^ (word >> 32));
+	word ^= word >> 32;
+	word *= GOLDEN_RATIO;
+	return word ^ (word >> 32);
 }
 
 /* An IPv6 address, or an IPv4 address as ::ffff:a.b.c.d, in network order. */

@@ -37,7 +37,7 @@ VERIFIED_ONCE int find_port(u32 ifindex)
 INLINE void count_packet(struct __sk_buff *skb, const struct packet *packet, struct bucket *bucket, u32 port,
 			 const bool ingress)
 {
-	u64 source = stir(packet->source_end), destination = stir(packet->destination_end);
+	u64 source = scramble(packet->source_end), destination = scramble(packet->destination_end);
 
 	u32 behind = 0;
 	if (packet->flags & PACKET_TCP && (packet->payload_bytes || packet->flags & PACKET_SYN)) {

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { attachAll, attachCgroup, attachPort, CGROUP_EGRESS, CGROUP_INGRESS, type Detach, hasTcx } from "../attach.ts";
 import { removeStaleFilters } from "../clsact.ts";
+import { attachFailure } from "../failures.ts";
 import { type Link, requireLink } from "../links.ts";
 import { KernelError, type KernelWindow, type Sampler, type SamplerOptions, type WindowReading } from "../types.ts";
 import { DEFAULT_BUCKETS, MAX_BUCKETS, MAX_PORTS } from "./layout.ts";
@@ -29,7 +30,12 @@ class KernelSampler implements Sampler {
       buckets: DEFAULT_BUCKETS,
       attributes: cgroupRoot !== null,
     });
-    if (!hasTcx(this.#programs.port.ingress)) links.forEach(removeStaleFilters);
+    try {
+      if (!hasTcx(this.#programs.port.ingress)) links.forEach(removeStaleFilters);
+    } catch (error) {
+      this.close();
+      throw attachFailure(interfaces.join(", "), error, "Allow this process to use netlink and Unix sockets.");
+    }
   }
 
   arm(window: KernelWindow): void {

@@ -63,7 +63,8 @@ export async function startRig(toolFolder: string, asUser: string[] = []) {
     ...["tuntap add tun0 mode tun vnet_hdr", "link set tun0 up"],
   );
   [host, peer].forEach((side, index) => {
-    side.sh("echo 0 > /proc/sys/net/ipv6/conf/eth0/disable_ipv6; tc qdisc add dev eth0 root pfifo limit 10000");
+    side.sh(`cd /proc/sys/net/ipv6/conf/eth0; echo 0 > router_solicitations; echo 0 > disable_ipv6
+      tc qdisc add dev eth0 root pfifo limit 10000`);
     side.ip(
       `addr add 10.9.0.${index + 1}/24 dev eth0`,
       `addr add fd09::${index + 1}/64 dev eth0 nodad`,

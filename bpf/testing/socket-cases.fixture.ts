@@ -45,7 +45,7 @@ const KINDS = {
   "TCP over IPv4": exchange(),
   "TCP over IPv6": exchange(PEER.v6),
   sendfile: exchange(PEER.v4, "sendfile"),
-  "UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 100 400`,
+  "UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 300 400`,
   "fragmented UDP over IPv4": `traffic udp ${PEER.v4} ${PEER.port} 8000 30`,
   "fragmented UDP over IPv6": `traffic udp ${PEER.v6} ${PEER.port} 8000 30`,
 };

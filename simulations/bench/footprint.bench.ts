@@ -1,10 +1,12 @@
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { randomInt } from "node:crypto";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { addon } from "../../bpf/addon.ts";
 import { decodeSampleSet, encodeSampleSet } from "../../events/sample-codec.ts";
+import { type SampleSet, SERIES } from "../../events/sample-set.ts";
 import { hostFlags, startControlPlane } from "../lab/control-plane.ts";
 import { type Lab, openLab } from "../lab/lab.ts";
 import { buildRack, type Host, type Rack } from "../lab/rack.ts";
@@ -17,8 +19,10 @@ import { FLOW_COUNTS, flowsLabel } from "./kernel/yardstick.ts";
 export const title = "A host's footprint: the agent, its kernel memory and its sample sets";
 
 const TASKS = 4;
-const CAPTURES = 5;
-const IDLE_MS = 30_000;
+const CAPTURES = 3;
+/** V8 goes on collecting for a while after work. */
+const SETTLE_MS = 20_000;
+const IDLE_MS = 60_000;
 const PER_CPU_ARRAY = 6;
 
 const field = (text: string, name: string): number =>
@@ -67,16 +71,29 @@ async function whileBusy<T>(rack: Rack, flows: number, measure: () => Promise<T>
   }
 }
 
-async function sampleSetRow(lab: Lab, host: Host, flows: number): Promise<Row> {
-  const path = join(lab.folder, `${flows}.rss`);
+async function takeSample(lab: Lab, host: Host): Promise<SampleSet> {
+  const path = join(lab.folder, "sample.rss");
   await host.spawn([...RACKSCOPE, "sample", ...hostFlags(host), "--clock-error", "1us", "--out", path]).output();
   const set = decodeSampleSet(readFileSync(path));
-  const tasks = set.tasks?.length ?? 0;
+  rmSync(path);
+  return set;
+}
+
+/** The lab's links are slow and steady, and compress well. This is the opposite: noise up to 100 Gbit/s at 1 ms. */
+function asNoise(set: SampleSet): SampleSet {
+  const noise = (most: number): Uint32Array => new Uint32Array(set.buckets).map(() => randomInt(most));
+  const mostOf = (name: string): number => (name === "flows" ? 200 : name.includes("Retransmit") ? 10_000 : 12.5e6);
+  const series = Object.fromEntries(SERIES.map((name) => [name, noise(mostOf(name))]));
+  const tasks = set.tasks?.map((task) => ({ ...task, ingress: noise(12.5e6 / TASKS) })) ?? null;
+  return { ...set, origin: "simulated", ports: set.ports.map((port) => ({ ...port, series })), tasks };
+}
+
+function sizeRow(label: string, set: SampleSet): Row {
   const busy = set.ports[0]?.series.ingressBytes?.filter(Boolean).length ?? 0;
   const withoutTasksKb = encodeSampleSet({ ...set, tasks: [] }).length / 1e3;
-  const perTaskKb = (statSync(path).size / 1e3 - withoutTasksKb) / tasks;
+  const perTaskKb = (encodeSampleSet(set).length / 1e3 - withoutTasksKb) / (set.tasks?.length ?? 0);
   return {
-    what: `Sample set, ${flowsLabel(flows)}, ${busy} of ${set.buckets} buckets busy`,
+    what: `Sample set, ${label}, ${busy} of ${set.buckets} buckets busy`,
     measured: `${withoutTasksKb.toFixed(1)} KB, plus ${perTaskKb.toFixed(1)} KB a task`,
     target: "at most 32 KB, plus 5 KB",
     met: withoutTasksKb <= 32 && perTaskKb <= 5,
@@ -98,9 +115,12 @@ export async function run(): Promise<Row[]> {
       await whileBusy(rack, flows, async () => {
         const capture = [...RACKSCOPE.slice(1), "capture", rack.name, "--server", control.url];
         for (let n = 0; n < CAPTURES; n++) await promisify(execFile)(process.execPath, capture);
-        rows.push(await sampleSetRow(lab, host, flows));
+        const set = await takeSample(lab, host);
+        rows.push(sizeRow(flowsLabel(flows), set));
+        if (flows > 1) rows.push(sizeRow("simulated noise in every series", asNoise(set)));
       });
     }
+    await delay(SETTLE_MS);
     const beforeNs = cpuNs(pid);
     await delay(IDLE_MS);
     const idlePercent = ((cpuNs(pid) - beforeNs) / (IDLE_MS * 1e6)) * 100;

@@ -1,0 +1,35 @@
+import { execFileSync } from "node:child_process";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { PACKAGE_ROOT } from "../events/runtime/package.ts";
+import { readClocks } from "./index.ts";
+
+/** Imports a copy of the package that has no working addon, and gives what its probe says. */
+function probeWith(addonText?: string) {
+  const root = mkdtempSync(join(tmpdir(), "rackscope-addon-"));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  cpSync(join(PACKAGE_ROOT, "dist/bpf"), join(root, "dist/bpf"), { recursive: true });
+  writeFileSync(join(root, "package.json"), '{"type": "module"}');
+  const prebuilds = join(root, "prebuilds", `linux-${process.arch}`);
+  mkdirSync(prebuilds, { recursive: true });
+  if (addonText) writeFileSync(join(prebuilds, "rackscope.node"), addonText);
+  const script = `const { error } = (await import("./dist/bpf/index.js")).probeKernel();
+    console.log(error.code, error.message, error.remedy);`;
+  return execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: root, encoding: "utf8" });
+}
+
+test.runIf(process.platform === "linux")("a missing or damaged addon fails the first call, with the reason", () => {
+  expect(probeWith()).toMatch(/^no-addon .*rackscope\.node is missing.*npm run build:native/);
+  expect(probeWith("not a library")).toMatch(/^no-addon .*cannot be loaded: .*rackscope\.node/);
+});
+
+test.runIf(process.platform === "linux")("the clocks are the ones that Node reads", () => {
+  const before = { monotonicNs: process.hrtime.bigint(), realtimeMs: Date.now() };
+  const { monotonicNs, realtimeNs } = readClocks();
+  expect(monotonicNs).toBeGreaterThanOrEqual(before.monotonicNs);
+  expect(monotonicNs).toBeLessThanOrEqual(process.hrtime.bigint());
+  expect(Number(realtimeNs / 1_000_000n)).toBeGreaterThanOrEqual(before.realtimeMs);
+  expect(Number(realtimeNs / 1_000_000n)).toBeLessThanOrEqual(Date.now());
+});
