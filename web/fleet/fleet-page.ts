@@ -44,7 +44,7 @@ function overview(fleet: FleetSummary, rank: string, since: string): Child {
       { class: "card" },
       tiles([
         ["Racks", figure(Math.max(count, fleet.racks.length)), counted(fleet.captures, "capture")],
-        ["Highly contended", figure(high.racks), `mean of ${percent(high.portShare)} of ports, p90 of ${high.p90}`],
+        ["Highly contended", figure(high.racks), `mean ≥ ${percent(high.portShare)} of ports, p90 ≥ ${high.p90}`],
         ["Median contention", unlessNull(contention?.p50, figure), contention && `p90 ${figure(contention.p90)}`],
         ["Contended bursts", unlessNull(bursts.contendedShare, percent), `of ${figure(bursts.count)}`],
         ["Lossy bursts", unlessNull(bursts.lossyShare, percent)],
