@@ -11,7 +11,14 @@ import { type ClockOptions, watchClock } from "./clock/monitor.ts";
 import { windowReading } from "./clock/reading.ts";
 import type { WindowSampler } from "./deps.ts";
 import { resolveCgroupRoot } from "./host/cgroup-root.ts";
-import { devicesOver, nicChange, type PortOptions, readNicCounters, resolvePorts } from "./host/interfaces.ts";
+import {
+  devicesOver,
+  nicChange,
+  type PortOptions,
+  presentNames,
+  readNicCounters,
+  resolvePorts,
+} from "./host/interfaces.ts";
 import { localAddresses, peerRules, readRoutes } from "./host/routes.ts";
 import { portSamples, taskSamples } from "./samples.ts";
 import { TaskNamer } from "./tasks/namer.ts";
@@ -45,18 +52,23 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   let ports = resolvePorts(options);
   const cgroupRoot = resolveCgroupRoot(options.cgroupRoot);
   if (!cgroupRoot) log.warn({ remedy: "Run rackscope doctor." }, "cgroup v2 is not mounted, so tasks are not named");
-  let kernel = openSampler({ interfaces: namesOf(ports), cgroupRoot });
+  let attached = namesOf(ports);
+  let kernel = openSampler({ interfaces: attached, cgroupRoot });
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
+  // The first reading is the slow one, and must not fall to the first window.
+  readRoutes();
   const clock = await watchClock(options, () => shifted(readClocks(), options.clockShiftUs), log);
 
   /** Links change speed, and bonds their members. */
   function refreshPorts(): void {
     const current = resolvePorts(options, ports);
-    if (namesOf(current).join("/") !== namesOf(ports).join("/")) {
-      const replacement = openSampler({ interfaces: namesOf(current), cgroupRoot });
+    // A port that is gone stays listed, so that it fails alone and by name.
+    const present = presentNames(current);
+    if (present.join("/") !== attached.join("/")) {
+      const replacement = openSampler({ interfaces: present, cgroupRoot });
       kernel.close();
-      kernel = replacement;
-      log.info({ ports: current }, "the sampled ports changed");
+      [kernel, attached] = [replacement, present];
+      log.info({ ports: current, present }, "the sampled ports changed");
     }
     ports = current;
   }

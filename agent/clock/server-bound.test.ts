@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { ServerBound } from "./server-bound.ts";
 
-const tracking = { offsetUs: 5000, driftPpm: 1, serverAddress: "10.0.0.2" };
+const tracking = { offsetUs: 5000, errorUs: 1500, driftPpm: 1, serverAddress: "10.0.0.2" };
 const exchange = (offsetUs, errorUs) => ({ stratum: 2, reference: "0A000001", offsetUs, errorUs });
 
 function rig(answers) {
@@ -29,4 +29,8 @@ test("a server is asked about once a minute, and a silent one far less", async (
   for (let atS = 0; atS < 2000; atS++) await silent.errorAt(atS);
   expect(near.asked).toEqual([0, 2, 66, 130, 194]);
   expect(silent.asked).toEqual([0, 2, 66, 1090]);
+});
+
+test("an exchange that a stall slowed leaves the bound no worse than chrony's own", async () => {
+  expect(await rig([exchange(17_000, 12_000)]).errorAt(0)).toBe(1500);
 });

@@ -14,7 +14,7 @@ const MISSES_BEFORE_REST = 3;
 /** The bound against chrony's server, from this agent's own occasional exchanges with it. */
 export class ServerBound {
   private address: string | null = null;
-  private best: (Server & { atS: number }) | null = null;
+  private best: (Server & { leastUs: number; atS: number }) | null = null;
   private dueS = 0;
   private asked = 0;
   private misses = 0;
@@ -30,8 +30,13 @@ export class ServerBound {
     if (address === null) return null;
     const nowS = Number(at.monotonicNs) / 1e9;
     if (address !== this.address) [this.address, this.best, this.dueS, this.misses] = [address, null, 0, 0];
-    const aged = (): Server | null =>
-      this.best && { id: this.best.id, errorUs: this.best.errorUs + driftPpm * (nowS - this.best.atS) };
+    const aged = (): Server | null => {
+      if (!this.best) return null;
+      const { id, errorUs, leastUs, atS } = this.best;
+      // chrony's bound to UTC includes the path to its server, so it caps this one unless the exchange disproved it.
+      const capUs = leastUs > tracking.errorUs ? Number.POSITIVE_INFINITY : tracking.errorUs;
+      return { id, errorUs: Math.min(errorUs + driftPpm * (nowS - atS), capUs) };
+    };
     if (nowS < this.dueS) return aged();
     this.dueS = nowS + (this.asked++ === 0 ? SECOND_AFTER_S : PERIOD_S);
     const exchange = await this.probe(address);
@@ -41,11 +46,10 @@ export class ServerBound {
     const id = exchange && serverId(address, NTP_PORT, exchange.stratum, exchange.reference);
     if (!exchange || !id) return aged();
     const apartUs = Math.abs(exchange.offsetUs - tracking.offsetUs);
-    const errorUs = apartUs + exchange.errorUs;
+    const [leastUs, errorUs] = [apartUs - exchange.errorUs, apartUs + exchange.errorUs];
     // A slow exchange says little, so a better one stands for as long as the new one does not contradict it.
-    const earlier = aged();
-    const stands = earlier?.id === id && earlier.errorUs < errorUs && apartUs - exchange.errorUs <= earlier.errorUs;
-    if (!stands) this.best = { id, errorUs, atS: nowS };
+    const earlierUs = this.best?.id === id ? this.best.errorUs + driftPpm * (nowS - this.best.atS) : errorUs;
+    if (errorUs <= earlierUs || leastUs > earlierUs) this.best = { id, errorUs, leastUs, atS: nowS };
     return aged();
   }
 }

@@ -6,12 +6,23 @@ import { formatBitsPerSecond } from "../../events/units.ts";
 import { onGrid } from "../../events/window.ts";
 import { listFolder, readText } from "../files.ts";
 import { resolveCgroupRoot } from "../host/cgroup-root.ts";
-import { readStatistic, resolvePorts } from "../host/interfaces.ts";
+import { devicesOver, readStatistic, resolvePorts } from "../host/interfaces.ts";
+import { readRoutes } from "../host/routes.ts";
 import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../host-sampler.ts";
-import { type Check, cgroupCheck, clockCheck, failed, hookCheck, namesCheck, ok, rdmaCheck } from "./verdicts.ts";
+import { soon } from "../soon.ts";
+import {
+  type Check,
+  cgroupCheck,
+  clockCheck,
+  failed,
+  hookCheck,
+  namesCheck,
+  ok,
+  rdmaCheck,
+  routesCheck,
+} from "./verdicts.ts";
 
 const TRIAL = { intervalUs: 1000, buckets: 1000 };
-const LEAD_MS = 400;
 /** The interface's counters are read this far inside the window, so that the hook must have seen all they count. */
 const MARGIN_MS = 50;
 const MAX_PROCESSES = 10_000;
@@ -41,9 +52,10 @@ export async function examineHost(options: HostSamplerOptions): Promise<Check[]>
   if (checks.some(({ status }) => status === "fail")) return checks;
   let sampler: HostSampler | undefined;
   try {
-    sampler = await openHostSampler(options, silentLogger);
-    checks.push(clockCheck(sampler.clock()));
-    checks.push(...(await trial(sampler, options.clockShiftUs)));
+    const opened = await openHostSampler(options, silentLogger);
+    sampler = opened;
+    checks.push(routesCheck(readRoutes(), devicesOver(opened.ports().map((port) => port.interface))));
+    checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))));
   } catch (error) {
     checks.push(failed("sampling", error));
   } finally {
@@ -52,11 +64,11 @@ export async function examineHost(options: HostSamplerOptions): Promise<Check[]>
   return checks;
 }
 
-async function trial(sampler: HostSampler, clockShiftUs: number): Promise<Check[]> {
-  const startMs = performance.now() + LEAD_MS;
+async function trial(sampler: HostSampler, clockShiftUs: number, leadMs: number): Promise<Check[]> {
+  const startMs = performance.now() + leadMs;
   const endMs = startMs + (TRIAL.intervalUs * TRIAL.buckets) / 1000;
   const nowUs = Date.now() * 1000 + clockShiftUs + (sampler.clock().offsetUs ?? 0);
-  const window = { ...TRIAL, startUs: onGrid(nowUs + LEAD_MS * 1000, TRIAL.intervalUs) };
+  const window = { ...TRIAL, startUs: onGrid(nowUs + leadMs * 1000, TRIAL.intervalUs) };
   const ports = sampler.ports().map((port) => port.interface);
   const countersAt = async (atMs: number): Promise<(number | null)[][]> => {
     await delay(atMs - performance.now());
@@ -77,7 +89,7 @@ async function trial(sampler: HostSampler, clockShiftUs: number): Promise<Check[
     }),
   );
   const moved = [...rdmaBytes()].map(([device, bytes]) => [device, bytes - (rdmaBefore.get(device) ?? bytes)] as const);
-  return [...hooks, rdmaCheck(new Map(moved))];
+  return [clockCheck(set.clock), ...hooks, rdmaCheck(new Map(moved))];
 }
 
 function rdmaBytes(): Map<string, number> {

@@ -2,6 +2,7 @@
 import { messageOf } from "../../events/errors.ts";
 import type { ClockReading } from "../../events/sample-set.ts";
 import { formatBytes, formatDuration } from "../../events/units.ts";
+import { keyOf, type Route } from "../host/route.ts";
 
 export interface Check {
   check: string;
@@ -17,6 +18,9 @@ const ENOUGH_BYTES = 100_000;
 const SEEN_SHARE = 0.8;
 /** Half of the default bucket: above it, certain contention loses a bucket at each end of a burst. */
 const GOOD_CLOCK_US = 500;
+
+/** IPv6's link-local and multicast networks. */
+const ON_EVERY_LINK = /^(fe80|ff..).{28}$/;
 
 const CLOCK_REMEDIES: Record<ClockReading["status"], string> = {
   synchronised: "Point every host of the rack at one nearby server in chrony.conf, then: systemctl restart chrony",
@@ -69,6 +73,26 @@ export function hookCheck(port: string, way: "ingress" | "egress", seen: number,
   if (seen >= countedBytes * SEEN_SHARE) return ok(check, `${message}.`);
   const remedy = `Look for XDP, AF_XDP or offloaded flows: ip -d link show ${port}; bpftool net show dev ${port}`;
   return warn(check, `${message}, so some traffic bypasses it.`, remedy);
+}
+
+/** A socket is charged by its peer's address alone, which cannot tell apart two paths to one peer. */
+export function routesCheck(routes: Route[], sampled: Set<string>): Check {
+  const paths = routes.flatMap(({ hex, length, device }) =>
+    device && !ON_EVERY_LINK.test(hex) ? [{ network: keyOf(hex, length), device }] : [],
+  );
+  const reached = new Set(paths.filter(({ device }) => sampled.has(device)).map(({ network }) => network));
+  const others = paths.filter(({ network, device }) => reached.has(network) && !sampled.has(device));
+  const names = [...new Set(others.map(({ device }) => device))];
+  if (reached.size === 0) {
+    const remedy = "Give --interface the device that `ip route` shows, or the ports under it.";
+    return warn("routes", "No route leaves by a sampled port, so all its traffic will be unattributed.", remedy);
+  }
+  if (names.length === 0) return ok("routes", "Each peer's traffic either crosses a sampled port or does not.");
+  return warn(
+    "routes",
+    `Some peers are also reached through ${names.slice(0, 8).join(", ")}, and tasks are charged for that traffic too.`,
+    `If it leads to a switch, sample it as well: add --interface ${names[0]}`,
+  );
 }
 
 /** `movedBytes` is what each RDMA device moved during the trial window. */

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { cgroupCheck, hookCheck, rdmaCheck } from "../doctor/verdicts.ts";
+import { cgroupCheck, hookCheck, rdmaCheck, routesCheck } from "../doctor/verdicts.ts";
 import { devicesOver, nicChange, resolvePorts } from "./interfaces.ts";
 import { defaultDevices, parseRoutes, peerRules } from "./routes.ts";
 
@@ -76,4 +76,12 @@ test("doctor warns of traffic and tasks that the hooks cannot see", () => {
   const job = "4:memory:/slurm/uid_1000/job_31/step_0\n0::/system.slice/slurmd.service";
   const pod = "4:memory:/kubepods/pod1\n0::/kubepods/pod1";
   expect([job, pod].map((process) => cgroupCheck("/cg", [process]).status)).toEqual(["warn", "ok"]);
+});
+
+test("doctor warns where a peer has a second path that is not sampled, or no route uses a sampled port", () => {
+  const paths = (hex, length) => ["eth0", "eth1"].map((device) => ({ hex, length, device, metric: 0 }));
+  const [far, linkLocal] = [paths("00000000", 0), paths("fe80".padEnd(32, "0"), 64)];
+  expect(routesCheck(far, new Set(["eth0"]))).toMatchObject({ status: "warn", remedy: expect.stringMatching(/eth1$/) });
+  expect(routesCheck([far[0], ...linkLocal], new Set(["eth0"])).status).toBe("ok");
+  expect(routesCheck([far[0], ...linkLocal], new Set(["eth1"])).message).toMatch(/No route/);
 });

@@ -6,6 +6,7 @@ import { hexOf, keyOf, type Network, type Route } from "./route.ts";
 
 const TIMEOUT_MS = 1000;
 const MAX_OUTPUT_BYTES = 16_000_000;
+const USUAL_TABLES = ["local", "main", "default"];
 const LEAVING_TYPES = ["unicast", "broadcast", "multicast"];
 /** A rule with any other key picks packets by more than their destination. */
 const PLAIN_KEYS = ["priority", "src", "dst", "dstlen", "table", "suppress_prefixlen", "protocol", "action"];
@@ -29,18 +30,24 @@ const Rule = z.looseObject({
 });
 type Rule = z.infer<typeof Rule>;
 
-/** Where the rules and tables together send each network. Null where `ip` is absent, too old for JSON, or fails. */
+interface Family {
+  routes: TableRoute[];
+  rules: Rule[];
+}
+
+/** Where the rules and tables together send each network. Null where /proc tells it all, or `ip` cannot tell. */
 export function readPolicyRoutes(): Route[] | null {
   const program = findProgram("ip");
   if (!program) return null;
   try {
-    return [...readFamily(program, "-4", "0.0.0.0"), ...readFamily(program, "-6", "::")];
+    const [ipv4, ipv6] = [readFamily(program, "-4"), readFamily(program, "-6")];
+    return isPlain(ipv4) && isPlain(ipv6) ? null : [...flatten(ipv4, "0.0.0.0"), ...flatten(ipv6, "::")];
   } catch {
     return null;
   }
 }
 
-function readFamily(program: string, family: string, anyAddress: string): Route[] {
+function readFamily(program: string, family: string): Family {
   const input = "route show table all\nrule show\n";
   const limits = { timeout: TIMEOUT_MS, maxBuffer: MAX_OUTPUT_BYTES };
   let output: string;
@@ -48,14 +55,19 @@ function readFamily(program: string, family: string, anyAddress: string): Route[
     output = execFileSync(program, [family, "-json", "-batch", "-"], { input, stdio: "pipe", ...limits }).toString();
   } catch (error) {
     // A kernel with IPv6 turned off has no rules for it.
-    if (family === "-6" && /not supported/i.test(String(error))) return [];
+    if (family === "-6" && /not supported/i.test(String(error))) return { routes: [], rules: [] };
     throw error;
   }
   const [routes = "", rules = ""] = output.split("\n");
-  return flatten(z.array(TableRoute).parse(JSON.parse(routes)), z.array(Rule).parse(JSON.parse(rules)), anyAddress);
+  return { routes: z.array(TableRoute).parse(JSON.parse(routes)), rules: z.array(Rule).parse(JSON.parse(rules)) };
 }
 
-function flatten(routes: TableRoute[], rules: Rule[], anyAddress: string): Route[] {
+function isPlain({ routes, rules }: Family): boolean {
+  const usual = ({ table }: { table?: string }): boolean => USUAL_TABLES.includes(table ?? "");
+  return rules.every(usual) && routes.every((route) => usual(route) && !route.nexthops);
+}
+
+function flatten({ routes, rules }: Family, anyAddress: string): Route[] {
   const networks = new Map<string, Network>();
   function networkOf(text: string): Network {
     const [address = "", length] = (text === "default" ? `${anyAddress}/0` : text).split("/");

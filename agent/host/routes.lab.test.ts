@@ -16,9 +16,9 @@ const READ = `
   console.log(JSON.stringify({ defaults: defaultDevices(routes), rules }));`;
 
 /** Sets up a throwaway network namespace. For each peer: the ports it is charged on, and the kernel's own choice. */
-function routed(commands, peers, prefix = "") {
+function routed(commands, peers) {
   const lookups = peers.map((peer) => `ip -json route get ${peer} || echo '[{}]'`).join("; ");
-  const script = `ip -batch - && ${prefix} "$0" --input-type=module -e "$1" && { ${lookups}; }`;
+  const script = `ip -batch - && "$0" --input-type=module -e "$1" && { ${lookups}; }`;
   const input = [...LINKS, ...commands].join("\n");
   const output = execFileSync("unshare", ["--net", "sh", "-c", script, process.execPath, READ], {
     input,

@@ -6,21 +6,28 @@ import { addressOf, keyOf, type Route } from "./route.ts";
 
 const RTF_REJECT = 0x200;
 const RTF_LOCAL = 0x8000_0000;
-/** Asking `ip` starts two processes, so its answer is kept this long unless /proc shows a change. */
+/** Asking `ip` starts two processes, so its answer is kept this long. */
 const POLICY_KEPT_MS = 60_000;
 
-let kept: { plain: string; untilMs: number; routes: Route[] } | undefined;
+let kept: { plain: string; untilMs: number; routes: Route[] | null } | undefined;
 
-/** The host's routing as one table. Without iproute2, /proc gives the main IPv4 table's first hops, and IPv6's tables. */
+/** The host's routing as one table. */
 export function readRoutes(): Route[] {
   const routes = parseRoutes(readText("/proc/net/route") ?? "", readText("/proc/net/ipv6_route") ?? "");
   const plain = JSON.stringify(routes);
-  if (kept?.plain !== plain || performance.now() > kept.untilMs) {
-    kept = { plain, untilMs: performance.now() + POLICY_KEPT_MS, routes: readPolicyRoutes() ?? routes };
+  const ask = (): void => {
+    kept = { plain, untilMs: performance.now() + POLICY_KEPT_MS, routes: readPolicyRoutes() };
+  };
+  if (!kept || (kept.routes && kept.plain !== plain)) ask();
+  else if (performance.now() > kept.untilMs) {
+    // The caller may be arming a window, and this can wait until it has.
+    kept.untilMs = Number.POSITIVE_INFINITY;
+    setTimeout(ask).unref();
   }
-  return kept.routes;
+  return kept?.routes ?? routes;
 }
 
+/** /proc has the first hops of the main IPv4 table, and every IPv6 table. */
 export function parseRoutes(ipv4: string, ipv6: string): Route[] {
   const rows = (text: string): string[][] =>
     text

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { correctedNowUs } from "../../agent/deps.ts";
+import { soon } from "../../agent/soon.ts";
 import { newId } from "../../events/names.ts";
 import { sleep, systemClock } from "../../events/runtime/clock.ts";
 import { silentLogger } from "../../events/runtime/logger.ts";
@@ -12,7 +13,6 @@ import { progress } from "../output.ts";
 
 type SampleOptions = HostOptions & WindowOptions & { out?: string };
 
-const LEAD_US = 300_000;
 const OPEN_AHEAD_MS = 1000;
 
 export function register(program: Command): void {
@@ -41,12 +41,18 @@ async function sample(options: SampleOptions): Promise<SampleSet> {
     process.kill(process.pid, signal);
   };
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
-  try {
-    const startUs = onGrid(options.at ?? nowUs() + LEAD_US, grid.intervalUs);
+  async function sampleFrom(earliestUs: number): Promise<SampleSet> {
+    const startUs = onGrid(earliestUs, grid.intervalUs);
     const ports = sampler.ports().map((port) => port.interface);
     progress(`Sampling ${ports.join(", ")} for ${formatDuration(lengthUs(grid))} from ${formatTime(startUs)}`);
-    while ((startUs - nowUs()) / 1000 > OPEN_AHEAD_MS) await sleep(clock, OPEN_AHEAD_MS / 4);
-    return await sampler.sample(newId(startUs, Math.random), { ...grid, startUs }, new AbortController().signal);
+    while (options.at !== undefined && (startUs - nowUs()) / 1000 > OPEN_AHEAD_MS)
+      await sleep(clock, OPEN_AHEAD_MS / 4);
+    return sampler.sample(newId(startUs, Math.random), { ...grid, startUs }, new AbortController().signal);
+  }
+  try {
+    return await (options.at === undefined
+      ? soon((leadMs) => sampleFrom(nowUs() + leadMs * 1000))
+      : sampleFrom(options.at));
   } finally {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     progress("");
