@@ -92,6 +92,7 @@ test("up --listen lets another host join with the printed command, until that is
   const report = JSON.parse(await local(`${lineOf(running, /rackscope capture/)} --buckets 50 --json`));
   expect(report.status).toBe("complete");
   expect(report.ports.map(({ host }) => host)).toEqual(["first", "second"]);
+  await local("rackscope history second --json");
 
   const access = join(stateOf(first), "access");
   expect(statSync(access).mode & 0o077).toBe(0);

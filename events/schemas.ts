@@ -2,12 +2,14 @@ import { z } from "zod";
 import { CaptureRequest } from "./api.ts";
 import { Report } from "./report.ts";
 import { PublishedAdvice, ReportEvent } from "./report-event.ts";
+import { LinkEvent } from "./wan.ts";
 
 const CONTRACTS: Record<string, [description: string, contract: z.ZodType]> = {
   "report-event": ["The CloudEvent on rackscope.reports.<rack>.", ReportEvent],
   advice: ["A rack's advice: data.advice in the report event.", PublishedAdvice],
   report: ["What sample, capture, show and analyze print with --json.", Report],
   "capture-request": ["A request for a capture.", CaptureRequest],
+  "link-event": ["The CloudEvent on rackscope.links.<link>.", LinkEvent],
 };
 
 /** As input, so that objects stay open: a later release may add fields, and a consumer must let them pass. */
