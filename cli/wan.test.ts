@@ -103,6 +103,7 @@ test("a link is reconciled over the time that its router was read", async () => 
     unexplainedBytes: 487_000,
     excessBytes: 0,
     utilisation: 0.8,
+    peakUtilisation: null,
   });
   expect(series.directions[0].router).toEqual([800_000, 800_000, null, 800_000]);
   expect(series.directions[0].stacks[0]).toEqual({ name: "ada", rates: [480_000, 480_000, null, 480_000] });

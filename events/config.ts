@@ -73,11 +73,14 @@ const Retention = section({
   events: atLeast(SECOND_US, "1s").default(7 * DAY_US),
   samples: atLeast(SECOND_US, "1s").default(7 * DAY_US),
   reports: atLeast(SECOND_US, "1s").default(30 * DAY_US),
-  /** How long periods keep their full detail, before they are rolled up. */
+  /** How long periods keep their full detail, beside their roll-ups. */
   ledger: atLeast(SECOND_US, "1s").default(2 * 3600 * SECOND_US),
   rollups: atLeast(SECOND_US, "1s").default(30 * DAY_US),
   samplesSize: bytes.refine((size) => size >= 10 * LIMITS.messageBytes, "Give at least 10MB.").optional(),
-});
+}).refine(
+  ({ ledger, rollups }) => rollups >= ledger + 3600 * SECOND_US,
+  'Keep "rollups" at least 1h longer than "ledger".',
+);
 
 /** rackscope.yaml. Durations are in microseconds. */
 export const Config = section({

@@ -71,6 +71,8 @@ export const Balance = z.object({
   excessBytes: z.number().nullable(),
   /** The mean share of the link's speed. */
   utilisation: z.number().nullable(),
+  /** The highest mean over the link's `saturatedFor`, in the range or at its edge. */
+  peakUtilisation: z.number().nullable(),
 });
 export type Balance = z.infer<typeof Balance>;
 

@@ -98,7 +98,8 @@ function direction(usage: WanUsage, link: Reconciliation, side: Balance, screen:
   const sums = terms.flatMap(([term, bytes, hint]) =>
     bytes === null ? [] : [[term, formatBytes(bytes), share(bytes), bytes > 0 ? hint : ""]],
   );
-  const used = side.utilisation === null ? "" : `, ${percent(side.utilisation)} full`;
+  const peak = side.peakUtilisation === null ? "" : ` (peak ${percent(side.peakUtilisation)})`;
+  const used = side.utilisation === null ? "" : `, ${percent(side.utilisation)} full${peak}`;
   const heading = `${listed(side.fromSites)} → ${listed(side.toSites)}${used}. ${culprit(usage, side, rows[0], share)}`;
   return [
     paint(screen, "bold", printable(heading.trim())),

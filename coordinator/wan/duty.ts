@@ -17,7 +17,7 @@ import { takePeriods, takeTelemetry, type WanServices } from "./intake.ts";
 import { readReadings } from "./lookups.ts";
 import { type Poller, startPoller } from "./poller.ts";
 import { Recorder } from "./recorder.ts";
-import { rollUp } from "./rollup.ts";
+import { rollUp, trimRolledUp } from "./rollup.ts";
 import { Saturation } from "./saturation.ts";
 import type { View, WanStore } from "./store.ts";
 import { answerUsage } from "./usage.ts";
@@ -94,7 +94,8 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
     if (rollingUp || clock.monotonicMs() - rolledUpAtMs < Math.min(ROLLUP_EVERY_MS, keepUs / 1000)) return;
     rollingUp = true;
     try {
-      while (!stopped && (await rollUp(store, clock.nowUs(), keepUs)));
+      while (!stopped && (await rollUp(store, config(), clock.nowUs())));
+      await trimRolledUp(store, clock.nowUs() - keepUs);
     } catch (error) {
       if (!stopped) log.warn({ error: messageOf(error) }, "cannot roll up the ledger; retrying");
     }

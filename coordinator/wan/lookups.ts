@@ -7,7 +7,6 @@ import { overlapUs, type Span } from "../../correlator/wan/spans.ts";
 import { OTHER } from "../../events/names.ts";
 import type { WanKey, WanQuery, WanRow, WanUsage } from "../../events/wan.ts";
 import type { View } from "./store.ts";
-import { ROLLED } from "./tables.ts";
 import {
   COLUMNS,
   type Filters,
@@ -35,16 +34,18 @@ export async function readRows(
 ): Promise<Pick<WanUsage, "rows" | "truncated">> {
   const keys = [...query.by.map((key) => `"${key}"`), "fromSite", "toSite"].join(", ");
   const named = query.by.map((key) => `${COLUMNS[key]} AS "${key}", `).join("");
-  const ranked = await view.select<WanRow & { place: number }>(
-    `SELECT * EXCLUDE (peak), dense_rank() OVER (ORDER BY peak DESC, ${keys}) AS place FROM (
-       SELECT *, max(bytes) OVER (PARTITION BY ${keys}) AS peak FROM (
-         SELECT ${named} site AS measuredAt, ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite, bytes
-         FROM (${usageSql(view, scope, query.by, query)}) WHERE bytes > 0))
-     QUALIFY place <= ${query.limit + 1} ORDER BY place, measuredAt != fromSite`,
+  const transfers = await view.select<Omit<WanRow, "measuredAt" | "bytes"> & { sent: number; received: number }>(
+    `SELECT ${named} ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite,
+       sum(if(egress, bytes, 0)) AS sent, sum(if(egress, 0, bytes)) AS received
+     FROM (${usageSql(view, scope, query.by, query)}) WHERE bytes > 0
+     GROUP BY ALL ORDER BY greatest(sent, received) DESC, ${keys} LIMIT ${query.limit + 1}`,
     parametersOf(scope, query),
   );
-  const rows = ranked.filter(({ place }) => place <= query.limit).map(({ place: _, ...row }) => row);
-  return { rows, truncated: rows.length < ranked.length };
+  const rows = transfers.slice(0, query.limit).flatMap(({ sent, received, ...transfer }) => [
+    { ...transfer, measuredAt: transfer.fromSite, bytes: sent },
+    { ...transfer, measuredAt: transfer.toSite, bytes: received },
+  ]);
+  return { rows: rows.filter(({ bytes }) => bytes > 0), truncated: transfers.length > query.limit };
 }
 
 export function readSeries(
@@ -89,8 +90,14 @@ export function readReadings(view: View, link: string, range: Span): Promise<Rea
 
 /** Periods that end by this time may have been rolled up. */
 export async function readRolledUntilUs(view: View): Promise<number> {
-  const [row] = await view.select<{ us: number | null }>(`SELECT max(end_us) AS us FROM ${ROLLED}.coverage`);
+  const [row] = await view.select<{ us: number | null }>(`SELECT max(end_us) AS us FROM ${view.rolled("coverage")}`);
   return row?.us ?? 0;
+}
+
+export async function countUsageRows(view: View, { startUs, endUs }: Span): Promise<number> {
+  const sql = `SELECT count(*) AS n FROM ${view.table("usage")} WHERE start_us BETWEEN ${startUs} AND ${endUs}`;
+  const [row] = await view.select<{ n: number }>(sql);
+  return row?.n ?? 0;
 }
 
 export function readReporters(view: View): Promise<Omit<Reporter, "expected">[]> {

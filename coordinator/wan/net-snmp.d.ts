@@ -9,6 +9,7 @@ declare module "net-snmp" {
   export interface Session {
     get(oids: string[], done: (error: Error | null, varbinds?: Varbind[]) => void): void;
     subtree(oid: string, feed: (varbinds: Varbind[]) => boolean, done: (error: Error | null) => void): void;
+    set(varbinds: (Varbind & { type: number })[], done: (error: Error | null) => void): void;
     on(event: "error", listener: (error: Error) => void): void;
     close(): void;
   }
@@ -33,6 +34,7 @@ declare module "net-snmp" {
 
   const snmp: {
     Version2c: number;
+    ObjectType: Record<"Integer", number>;
     SecurityLevel: Record<"noAuthNoPriv" | "authNoPriv" | "authPriv", number>;
     AuthProtocols: Record<string, number>;
     PrivProtocols: Record<string, number>;

@@ -6,7 +6,6 @@ import type { Logger } from "../../events/runtime/logger.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type Claim, type Entries, packBatch } from "./records.ts";
 import type { View, WanStore } from "./store.ts";
-import { ROLLED } from "./tables.ts";
 
 /** Of JSON. Even one that gzip cannot shrink fits a message, and so does its roll-up. */
 const BATCH_BYTES = 600_000;
@@ -92,7 +91,7 @@ export class Recorder {
     const skipped: Skipped = new Map();
     const { last } = await this.#store.records.bounds();
     const lastAtUs = await this.#store.read(async (view) => {
-      await skipCovered(view, "coverage", "host", periods, skipped);
+      await skipCovered(view.coarse(), "coverage", "host", periods, skipped);
       await skipCovered(view, "readings", "link", readings, skipped);
       await skipKnownClaims(view, claims, skipped);
       const [row] = await view.select<{ us: number | null }>(`SELECT max(at_us) AS us FROM ${view.table("batches")}`);
@@ -145,7 +144,7 @@ async function skipKnownClaims(view: View, claims: Claim[], skipped: Skipped): P
     { ids: claims.map(({ id }) => id) },
   );
   const rolled = await view.select<Pick<Claim, "host" | "service" | "endUs">>(
-    `SELECT host, service, max(end_us) AS endUs FROM ${ROLLED}.claims
+    `SELECT host, service, max(end_us) AS endUs FROM ${view.rolled("claims")}
      WHERE end_us >= ${Math.min(...claims.map(({ endUs }) => endUs))} GROUP BY ALL`,
   );
   const seen = new Set(known.map(({ id }) => id));

@@ -1,12 +1,13 @@
-// Replaces old batches by their sums over five minutes. A roll-up stands for a run of batches, not for a time, so a
+// Sums batches over five minutes, to replace them later. A roll-up stands for a run of batches, not for a time, so a
 // period that arrives days late is rolled up like any other.
 import { ceilTo, floorTo } from "../../correlator/wan/spans.ts";
+import type { Config } from "../../events/config.ts";
 import { LIMITS } from "../../events/limits.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { ROLLUP_US } from "../../events/wan-config.ts";
 import { packRollup } from "./records.ts";
 import type { View, WanStore } from "./store.ts";
-import { RECENT, type Table, type TableRows } from "./tables.ts";
+import { RECENT, ROLLED, type Table, type TableRows } from "./tables.ts";
 
 const SPAN = "min(start_us) AS start_us, max(end_us) AS end_us";
 const CELL = `start_us // ${ROLLUP_US}`;
@@ -33,29 +34,34 @@ const ROLLUPS: Partial<Record<Table, (rows: string) => string>> = {
     GROUP BY host, site, run ORDER BY host`,
 };
 
-/** Rolls up the oldest batches that are past `keepUs`, and says whether there were any. */
-export async function rollUp(store: WanStore, nowUs: number, keepUs: number): Promise<boolean> {
-  // Whole cells sum best.
-  const cutoffUs = keepUs < ROLLUP_US ? nowUs - keepUs : floorTo(Math.max(0, nowUs - keepUs), ROLLUP_US);
+/** Rolls up the oldest batches that need it, and says whether there were any. */
+export async function rollUp(store: WanStore, { ledger, retention }: Config, nowUs: number): Promise<boolean> {
+  // A cell's last period arrives just after the cell ends, and belongs in the same roll-up.
+  const lagUs = ledger.period / 2;
+  const cutoffUs = Math.max(floorTo(nowUs - lagUs, ROLLUP_US) + lagUs, nowUs - retention.ledger);
   const { last } = await store.rollups.bounds();
-  const { replacedSeq, data } = await store.read(async (view) => {
-    const [replaced] = await view.select<{ seq: number | null }>(
-      `SELECT max(seq) AS seq FROM ${RECENT}.batches WHERE seq < ${view.firstSeq}`,
-    );
-    return { replacedSeq: replaced?.seq, data: await nextRollup(view, cutoffUs) };
-  });
-  // Only what an earlier roll-up replaced, so a failure at any point loses nothing.
-  if (replacedSeq && replacedSeq >= (await store.records.bounds()).first) await store.records.trim(replacedSeq + 1);
+  const data = await store.read((view) => nextRollup(view.coarse(), cutoffUs, lagUs));
   if (data) await store.rollups.append(SUBJECTS.wanRollups, data, { afterSeq: last });
   return data !== undefined;
 }
 
-async function nextRollup(view: View, cutoffUs: number): Promise<Uint8Array | undefined> {
+/** Drops the batches from before `beforeUs`, but only whole roll-ups' worth that are stored. */
+export async function trimRolledUp(store: WanStore, beforeUs: number): Promise<void> {
+  const [replaced] = await store.read((view) =>
+    view.select<{ seq: number | null }>(
+      `SELECT max(seq) AS seq FROM ${RECENT}.batches WHERE seq >= ${view.firstSeq}
+       AND at_us <= (SELECT max(at_us) FROM ${ROLLED}.batches WHERE at_us < ${beforeUs})`,
+    ),
+  );
+  if (replaced?.seq) await store.records.trim(replaced.seq + 1);
+}
+
+async function nextRollup(view: View, cutoffUs: number, lagUs: number): Promise<Uint8Array | undefined> {
   const due = await view.select<{ seq: number; atUs: number }>(
     `SELECT seq, at_us AS atUs FROM ${RECENT}.batches WHERE seq >= ${view.firstSeq} AND at_us < ${cutoffUs}
      ORDER BY seq LIMIT 10000`,
   );
-  const cellEndUs = ceilTo((due[0]?.atUs ?? 0) + 1, ROLLUP_US);
+  const cellEndUs = ceilTo((due[0]?.atUs ?? cutoffUs) + 1 - lagUs, ROLLUP_US) + lagUs;
   for (let count = due.filter(({ atUs }) => atUs < cellEndUs).length; count > 0; count >>= 1) {
     const tables: TableRows = {};
     for (const [table, sql] of Object.entries(ROLLUPS)) {

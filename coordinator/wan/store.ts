@@ -13,12 +13,16 @@ import { type Cell, RECENT, ROLLED, type Table, type TableRows, tableProjector }
 
 export type Parameters = Record<string, string | string[] | bigint[]>;
 
-/** The tables at one moment. */
+/** The tables at one moment. Batches that are rolled up but not yet trimmed are there twice: a view takes one form. */
 export interface View {
-  /** The first recent message that no roll-up replaces. */
+  /** It has the recent messages from this one on, */
   firstSeq: number;
-  /** SQL for a table's rolled-up and recent rows together, each counted once. */
+  /** and these rolled-up rows, in SQL, for all before them. */
+  rolled(name: Table): string;
+  /** SQL for both together. */
   table(name: Table): string;
+  /** The same data with every roll-up in place of its batches: less detail, and far fewer rows. */
+  coarse(): View;
   /** `Row` is the caller's word. Parameters that the SQL does not name are left out, and lists are never empty. */
   select<Row = Record<string, Cell>>(sql: string, parameters?: Parameters): Promise<Row[]>;
 }
@@ -74,8 +78,9 @@ export function openWanStore(
     async read(work) {
       // In this order: whatever was trimmed before the first caught up is in a roll-up that the second then has.
       await recent.caughtUp();
+      const { first } = await streams.records.bounds();
       await rolled.caughtUp();
-      return database.use(async (connection) => work(await openView(connection)));
+      return database.use(async (connection) => work(await openView(connection, first)));
     },
     stop() {
       recent.stop();
@@ -84,8 +89,8 @@ export function openWanStore(
   };
 }
 
-/** Its transaction ends with the connection. */
-export async function openView(connection: DuckDBConnection): Promise<View> {
+/** The most detailed view, of a stream that starts at `streamFirstSeq`. Its transaction ends with the connection. */
+export async function openView(connection: DuckDBConnection, streamFirstSeq: number): Promise<View> {
   const select = async <Row>(sql: string, parameters: Parameters = {}): Promise<Row[]> => {
     const values = Object.entries(parameters)
       .filter(([name]) => new RegExp(`\\$${name}\\b`).test(sql))
@@ -95,13 +100,22 @@ export async function openView(connection: DuckDBConnection): Promise<View> {
     return rows as Row[];
   };
   await connection.run("BEGIN");
-  const [first] = await select<{ seq: number | null }>(
-    `SELECT min(seq) AS seq FROM ${RECENT}.batches WHERE at_us > (SELECT coalesce(max(at_us), 0) FROM ${ROLLED}.batches)`,
+  const [edges] = await select<Record<"lastNeeded" | "lastRolled" | "firstUnrolled", number | null>>(
+    `WITH kept AS (FROM ${RECENT}.batches WHERE seq >= ${streamFirstSeq})
+     SELECT max(seq) FILTER (at_us < coalesce((SELECT min(at_us) FROM kept), at_us + 1)) AS lastNeeded,
+       max(seq) AS lastRolled,
+       (SELECT min(seq) FROM kept WHERE at_us > (SELECT coalesce(max(at_us), 0) FROM ${ROLLED}.batches)) AS firstUnrolled
+     FROM ${ROLLED}.batches`,
   );
-  const firstSeq = first?.seq ?? Number.MAX_SAFE_INTEGER;
-  return {
-    firstSeq,
-    table: (name) => `(FROM ${ROLLED}.${name} UNION ALL FROM ${RECENT}.${name} WHERE seq >= ${firstSeq})`,
-    select,
+  const view = (lastRolledSeq: number, firstSeq: number): View => {
+    const rolled = (name: Table): string => `(FROM ${ROLLED}.${name} WHERE seq <= ${lastRolledSeq})`;
+    return {
+      firstSeq,
+      rolled,
+      table: (name) => `(FROM ${rolled(name)} UNION ALL FROM ${RECENT}.${name} WHERE seq >= ${firstSeq})`,
+      coarse: () => view(edges?.lastRolled ?? 0, edges?.firstUnrolled ?? Number.MAX_SAFE_INTEGER),
+      select,
+    };
   };
+  return view(edges?.lastNeeded ?? 0, streamFirstSeq);
 }

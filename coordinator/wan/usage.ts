@@ -1,7 +1,13 @@
 // Answers `rackscope wan`.
 import type { Reading } from "../../correlator/wan/counters.ts";
 import { describeCoverage, dueUs, type Reporter } from "../../correlator/wan/coverage.ts";
-import { balance, LINK_DIRECTIONS, type LinkDirection, routerTotal } from "../../correlator/wan/reconcile.ts";
+import {
+  balance,
+  LINK_DIRECTIONS,
+  type LinkDirection,
+  peakUtilisation,
+  routerTotal,
+} from "../../correlator/wan/reconcile.ts";
 import { seriesStepUs, stackedRates } from "../../correlator/wan/series.ts";
 import { ceilTo, floorTo, overlapUs, type Span, spanTimes, uncovered } from "../../correlator/wan/spans.ts";
 import type { Config } from "../../events/config.ts";
@@ -11,6 +17,7 @@ import { type Link, ROLLUP_US } from "../../events/wan-config.ts";
 import { checkSite, suggestFrom } from "../../events/wan-sites.ts";
 import { listed } from "../../events/wording.ts";
 import {
+  countUsageRows,
   readCandidates,
   readHoles,
   readHostTotals,
@@ -24,6 +31,8 @@ import type { View } from "./store.ts";
 import type { Scope } from "./usage-sql.ts";
 
 const DEFAULT_RANGE_US = 900_000_000;
+/** A range with more is answered from roll-ups, so that no answer takes long. */
+const MAX_DETAILED_ROWS = 1_000_000;
 /** Each lengthens the SQL. Beyond this many, the range starts later. */
 const MAX_SPANS = 64;
 
@@ -45,16 +54,20 @@ interface LinkEnd {
   egress: LinkDirection;
 }
 
-export async function answerUsage(view: View, asked: WanQuery, context: UsageContext): Promise<WanUsage> {
+export async function answerUsage(detailed: View, asked: WanQuery, context: UsageContext): Promise<WanUsage> {
   const { config, nowUs, expected } = context;
   const query = { ...asked, by: [...new Set(asked.by)] };
   const end = linkEnd(config, query);
   const sites = end?.sites ?? (query.site === undefined ? undefined : [checkSite(config.sites, query.site)]);
+  const askedRange = rangeOf(query, nowUs);
+  const coarse = detailed.coarse();
+  const view = (await countUsageRows(detailed, askedRange)) > MAX_DETAILED_ROWS ? coarse : detailed;
   const rolledUntilUs = await readRolledUntilUs(view);
   const grainAt = (us: number): number => (us < rolledUntilUs ? ROLLUP_US : config.ledger.period);
-  const wanted = rangeOf(query, nowUs, grainAt);
+  const { startUs, endUs } = askedRange;
+  const wanted = { startUs: floorTo(startUs, grainAt(startUs)), endUs: ceilTo(endUs, grainAt(endUs)) };
 
-  const everyone = await readReporters(view);
+  const everyone = await readReporters(coarse);
   const reporters = everyone
     .filter(({ site }) => sites?.includes(site) ?? true)
     .map((reporter) => ({ ...reporter, expected: expected.has(reporter.host) }));
@@ -66,7 +79,7 @@ export async function answerUsage(view: View, asked: WanQuery, context: UsageCon
 
   const known = new Set(everyone.map(({ host }) => host));
   const strangers = [...expected].filter((host) => !known.has(host));
-  const holes = await readHoles(view, range, reporters);
+  const holes = await readHoles(coarse, range, reporters);
   const compared = comparable ? readings : [];
   return {
     ...spanTimes(range),
@@ -79,11 +92,11 @@ export async function answerUsage(view: View, asked: WanQuery, context: UsageCon
   };
 }
 
-function rangeOf({ sinceUs, untilUs }: WanQuery, nowUs: number, grainAt: (us: number) => number): Span {
+function rangeOf({ sinceUs, untilUs }: WanQuery, nowUs: number): Span {
   const toUs = Math.min(untilUs ?? nowUs, nowUs);
   const fromUs = sinceUs ?? Math.max(0, toUs - DEFAULT_RANGE_US);
   if (fromUs >= toUs) throw new UsageError("The time range is empty.", "Give a start in the past, before the end.");
-  return { startUs: floorTo(fromUs, grainAt(fromUs)), endUs: ceilTo(toUs, grainAt(toUs)) };
+  return { startUs: fromUs, endUs: toUs };
 }
 
 function linkEnd(config: Config, { link: name, site, series }: WanQuery): LinkEnd | undefined {
@@ -139,7 +152,8 @@ async function reconcile(
     bitsPerSecond: readings.at(-1)?.bitsPerSecond ?? end.link.speed ?? null,
     directions: LINK_DIRECTIONS.map((direction) => {
       const hosts = totals.find(({ egress }) => egress === (direction === end.egress)) ?? idle;
-      return balance(end.link, direction, hosts, routerTotal(readings, direction, scope.range));
+      const terms = balance(end.link, direction, hosts, routerTotal(readings, direction, scope.range));
+      return { ...terms, peakUtilisation: peakUtilisation(end.link, readings, direction) };
     }),
     routerGaps: uncovered(readings, scope.range).map(spanTimes),
     pollError,

@@ -34,7 +34,12 @@ export function routerTotal(readings: readonly Reading[], direction: LinkDirecti
   return { bytes: Math.round(bytes), coveredUs, utilisation: capacityBytes > 0 ? bytes / capacityBytes : null };
 }
 
-export function balance(link: Link, direction: LinkDirection, hosts: HostTotals, router: RouterTotal | null): Balance {
+export function balance(
+  link: Link,
+  direction: LinkDirection,
+  hosts: HostTotals,
+  router: RouterTotal | null,
+): Omit<Balance, "peakUtilisation"> {
   const { attributedBytes, portBytes, packets } = hosts;
   const unattributedBytes = Math.max(0, portBytes - attributedBytes);
   const framingBytes = packets * link.framing;
@@ -60,6 +65,17 @@ export function recentUtilisation(link: Link, readings: readonly Reading[], dire
   const endUs = readings.at(-1)?.endUs ?? 0;
   const total = routerTotal(readings, direction, { startUs: endUs - link.saturatedFor, endUs });
   return total?.coveredUs === link.saturatedFor ? total.utilisation : null;
+}
+
+export function peakUtilisation(link: Link, readings: readonly Reading[], direction: LinkDirection): number | null {
+  let peak: number | null = null;
+  let first = 0;
+  for (const [last, { endUs }] of readings.entries()) {
+    while ((readings[first]?.endUs ?? endUs) <= endUs - link.saturatedFor) first++;
+    const utilisation = recentUtilisation(link, readings.slice(first, last + 1), direction);
+    if (utilisation !== null) peak = Math.max(peak ?? 0, utilisation);
+  }
+  return peak;
 }
 
 export function isSaturated(link: Link, utilisation: number | null, was: boolean): boolean {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { counterStep } from "./counters.ts";
-import { balance, isSaturated, recentUtilisation, routerTotal } from "./reconcile.ts";
+import { balance, isSaturated, peakUtilisation, recentUtilisation, routerTotal } from "./reconcile.ts";
 import { uncovered } from "./spans.ts";
 
 const S = 1_000_000;
@@ -78,6 +78,8 @@ test("saturation needs the whole window, and survives a dip", () => {
   const link = { saturatedFor: 20 * S, saturatedAbove: 0.9 };
   expect(recentUtilisation(link, [reading(0, 10, 1000)], "out")).toBeNull();
   expect(recentUtilisation(link, [reading(0, 10, 1000), reading(10, 20, 900)], "out")).toBe(0.95);
+  const busyMiddle = [100, 1000, 800, 0].map((bytes, at) => reading(at * 10, at * 10 + 10, bytes));
+  expect(peakUtilisation(link, busyMiddle, "out")).toBe(0.9);
   const states = [];
   for (const utilisation of [0.85, 0.95, 0.85, null, 0.5]) states.push(isSaturated(link, utilisation, states.at(-1)));
   expect(states).toEqual([false, true, true, true, false]);

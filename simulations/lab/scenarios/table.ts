@@ -33,6 +33,10 @@ export const SCENARIOS: Record<string, ScenarioEntry> = {
     summary: "a placer follows the reports' advice across two racks, and the drops fall",
     load: async () => (await import("./rebalance.ts")).rebalance,
   },
+  "mystery-traffic": {
+    summary: "a user's ad-hoc web server fills the link between two sites, and `wan` names it",
+    load: async () => (await import("./mystery-traffic.ts")).mysteryTraffic,
+  },
 };
 
 function plot(name: keyof typeof import("./plots.ts").PLOTS, summary: string, cause?: Cause): ScenarioEntry {
