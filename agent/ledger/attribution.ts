@@ -4,6 +4,7 @@ import { Recent } from "../tasks/recent.ts";
 import type { CgroupOwner, Charge } from "./book.ts";
 import { Holders } from "./holders.ts";
 import { liveCgroups, pace, programOf, sharesKernelPids, uidOf } from "./processes.ts";
+import { SOME_CONTAINER } from "./relays.ts";
 
 const MAX_PROCESSES = 8192;
 /** A process may rename itself, or run another program. */
@@ -55,8 +56,9 @@ export class Attribution {
   }
 
   private async identify(creator: SocketOwner): Promise<Pick<Charge, "owner" | "program" | "netns">> {
-    const { cgroupId, ancestorIds, netns } = creator;
+    const { cgroupId, ancestorIds } = creator;
     const holder = creator.socket ? this.holders.of(creator.socket) : undefined;
+    const netns = creator.netns || (holder?.contained ? SOME_CONTAINER : 0);
     if (holder?.process) {
       const { program, cgroupId } = holder.process;
       return { owner: { kind: "cgroup", cgroupId, ancestorIds: [], uid: holder.uid }, program, netns };

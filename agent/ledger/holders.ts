@@ -18,6 +18,8 @@ export interface Sought {
 
 export interface Holder {
   uid: number;
+  /** The socket is in a network namespace other than the host's. */
+  contained: boolean;
   /** Absent where the socket was found, but no process that this agent may inspect has it. */
   process?: { cgroupId: bigint; program: string };
 }
@@ -94,7 +96,8 @@ async function search(cgroupRoot: string, sought: Sought[], deadlineMs: number):
       here.map((it) => it.socket),
     );
     const holders = await holdersOf(members, new Map([...listed.values()].map((it) => [it.inode, it])), deadlineMs);
-    for (const [cookie, { inode, uid }] of listed) found.set(cookie, holders.get(inode) ?? { uid });
+    for (const [cookie, { inode, uid }] of listed)
+      found.set(cookie, { uid, ...holders.get(inode), contained: namespace !== own });
   }
   return found;
 }
@@ -107,8 +110,8 @@ async function holdersOf(
   members: Member[],
   wanted: Map<number, unknown>,
   deadlineMs: number,
-): Promise<Map<number, Holder>> {
-  const holders = new Map<number, Holder>();
+): Promise<Map<number, Omit<Holder, "contained">>> {
+  const holders = new Map<number, Omit<Holder, "contained">>();
   const inspect = async ({ pid, cgroupId }: Member, uid: number): Promise<void> => {
     const inodes = await socketsHeld(pid, wanted);
     const program = inodes.length > 0 ? await programOf(pid) : null;

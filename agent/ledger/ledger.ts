@@ -13,6 +13,9 @@ import { ownSite } from "./own-site.ts";
 import { type LedgerSettings, loadSettings, saveSettings } from "./settings.ts";
 
 const REVIEW_EVERY_MS = 5000;
+/** A host with many thousands of routes is reviewed less often, to stay within this share of a core. */
+const REVIEW_SHARE = 0.005;
+const REVIEW_AT_LEAST_EVERY_MS = 60_000;
 
 export interface LedgerDeps extends CountingDeps, OutboxDeps {
   /** For the spool and the settings. */
@@ -86,7 +89,15 @@ export function openLedger(deps: LedgerDeps): Ledger {
   }
 
   enqueue(review);
-  const cancel = every(clock, REVIEW_EVERY_MS, () => enqueue(review));
+  let restUntilMs = 0;
+  const cancel = every(clock, REVIEW_EVERY_MS, () => {
+    if (clock.monotonicMs() < restUntilMs) return;
+    enqueue(async () => {
+      const startMs = clock.monotonicMs();
+      await review();
+      restUntilMs = startMs + Math.min((clock.monotonicMs() - startMs) / REVIEW_SHARE, REVIEW_AT_LEAST_EVERY_MS);
+    });
+  });
 
   return {
     configure({ sites, ledger }) {

@@ -1,4 +1,5 @@
 // Cuts a stream of counts into periods on the UTC grid. Pure.
+import { ROLLUP_US } from "../../events/wan-config.ts";
 
 /** A reading that is this little late still belongs wholly to the period that it closes. */
 const LATE_US = 50_000;
@@ -6,7 +7,7 @@ const LATE_US = 50_000;
 const STEP_US = 1_000_000;
 /** Periods wait for a clock that was set back, so that they never overlap; but not for longer than this. */
 const MAX_SETBACK_US = 3_600_000_000;
-/** A longer stall is reported in longer periods. */
+/** A longer stall is reported in periods as long as a roll-up. */
 const MAX_PERIODS_A_STALL = 100;
 
 export interface Span {
@@ -41,7 +42,7 @@ export class Periods {
       this.startUs = this.reachedUs = beganUs;
     }
     const fromUs = this.reachedUs;
-    const strideUs = periodUs * Math.max(1, Math.ceil((nowUs - fromUs) / periodUs / MAX_PERIODS_A_STALL));
+    const strideUs = nowUs - fromUs > MAX_PERIODS_A_STALL * periodUs ? ROLLUP_US : periodUs;
     let from = 0;
     for (let endUs = nextMultiple(fromUs, strideUs); endUs <= nowUs; endUs += strideUs) {
       // The agent was stalled, and all that is known is the sum: it is spread evenly.

@@ -5,6 +5,9 @@ import { partOf } from "./periods.ts";
 
 const RELAY = /^(slirp4netns|pasta|passt|vpnkit)(\.avx2)?$/;
 
+/** The network namespace of an old socket that is known only not to be in the host's. */
+export const SOME_CONTAINER = -1;
+
 export interface NamespacedRow extends LedgerRow {
   /** 0 where it is unknown. */
   netns: number;
@@ -22,9 +25,11 @@ export function seeThroughRelays(rows: NamespacedRow[]): NamespacedRow[] {
   return [...groups.values()].flatMap((group) => {
     const relays = group.filter((row) => RELAY.test(row.program));
     const outside = new Set([0, ...relays.map((relay) => relay.netns)]);
-    const inside = group.filter((row) => !outside.has(row.netns));
-    // With the relay's namespace unknown, the user's programs on the host could not be told from those inside.
-    if (outside.size === 1 || inside.length === 0) return group;
+    // Only the relay's own namespace says which of the others is the host's.
+    const isInside = ({ netns }: NamespacedRow): boolean =>
+      outside.size > 1 ? !outside.has(netns) : netns === SOME_CONTAINER;
+    const inside = group.filter(isInside);
+    if (relays.length === 0 || inside.length === 0) return group;
 
     const [wireBytes, insideBytes] = [sum(relays), sum(inside)];
     let before = 0;
@@ -33,7 +38,7 @@ export function seeThroughRelays(rows: NamespacedRow[]): NamespacedRow[] {
       before += row.bytes;
       return { ...row, bytes: partOf(wireBytes, slice) };
     });
-    return [...group.filter((row) => outside.has(row.netns) && !RELAY.test(row.program)), ...shares];
+    return [...group.filter((row) => !isInside(row) && !RELAY.test(row.program)), ...shares];
   });
 }
 

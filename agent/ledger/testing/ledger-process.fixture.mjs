@@ -1,0 +1,26 @@
+// The ledger in a process of its own, so that a test can choose its namespace and rights, and kill it.
+// What it publishes goes to the test.
+import { openLedger } from "../../../dist/agent/ledger/ledger.js";
+import { TaskNamer } from "../../../dist/agent/tasks/namer.js";
+import { systemClock } from "../../../dist/events/runtime/clock.js";
+
+const [cgroupRoot, folder, ...interfaces] = process.argv.slice(2);
+const log = (fields, message) => process.send({ logged: { ...fields, message } });
+const ledger = openLedger({
+  host: "host",
+  rack: "rack",
+  bus: { publish: (_, data) => process.send({ period: JSON.parse(Buffer.from(data).toString()) }) },
+  clock: systemClock,
+  random: Math.random,
+  log: { debug() {}, info: log, warn: log, error: log },
+  folder,
+  cgroupRoot,
+  namer: new TaskNamer(cgroupRoot),
+  interfaces: () => interfaces,
+});
+
+process.on("message", async ([name, ...args]) => {
+  await ledger[name](...args);
+  if (name === "stop") process.send({}, () => process.exit());
+});
+process.on("disconnect", () => process.exit());
