@@ -126,7 +126,9 @@ test("telemetry splits a service's bytes once, and never adds to them", async ()
     service: "python3 share.py",
     records: [record("1", "di", 3e9), record("2", "ed", 1e9)],
   };
-  await sendTelemetry(rig.bus, boast);
+  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(boast) };
+  const response = await fetch(new URL("/api/v1/telemetry", await rig.httpUrl()), request);
+  expect(await response.json()).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
   expect(await sentBy({ program: "python*" })).toEqual({ di: 1_800_000, ed: 600_000 });
   const backwards = { ...LOG, records: [record("4", "cy", 1, { start: at(50) })] };
   await expect(sendTelemetry(rig.bus, backwards)).rejects.toThrow("records.0: must end");

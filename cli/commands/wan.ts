@@ -1,7 +1,6 @@
-import { writeFileSync } from "node:fs";
 import { extname } from "node:path";
 import type { Command } from "commander";
-import { messageOf, RackscopeError, UsageError } from "../../events/errors.ts";
+import { UsageError } from "../../events/errors.ts";
 import { nearest, printable } from "../../events/names.ts";
 import { formatBitsPerSecond } from "../../events/units.ts";
 import { type LinkStatus, MAX_WAN_ROWS, WAN_KEYS, type WanKey, type WanUsage } from "../../events/wan.ts";
@@ -14,6 +13,7 @@ import { type CommonOptions, flag, optionsOf, parseCount, parseName, parsePastUs
 import { note } from "../output.ts";
 import { currentScreen } from "../report-output.ts";
 import { withClient } from "../with-client.ts";
+import { writeOut } from "../write-file.ts";
 
 const FORMATS = ["table", "json", "csv", "parquet"] as const;
 type Format = (typeof FORMATS)[number];
@@ -92,13 +92,7 @@ async function showUsage(options: Options & CommonOptions): Promise<void> {
   const usage = await withClient(options, ({ connection }) => wanAsker(connection.bus)("usage", query));
   const content = await render(usage, format, options);
   if (out === undefined) process.stdout.write(content);
-  else {
-    try {
-      writeFileSync(out, content);
-    } catch (error) {
-      throw new RackscopeError("cannot-write", `Cannot write ${out} (${messageOf(error)}).`, "Check --out.");
-    }
-  }
+  else await writeOut(out, content);
   if (format !== "table") usageNotes(usage).forEach(note);
 }
 

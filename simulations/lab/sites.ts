@@ -34,6 +34,8 @@ export interface TwoSites {
   wan: Device;
   /** NATS, as the lab's hosts reach it. */
   server: string;
+  /** NATS, as this machine reaches it: for `--server`. */
+  url: string;
   client: Client;
   ask: Ask<typeof WAN_QUERIES>;
   coordinator: Daemon;
@@ -62,7 +64,8 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
   const config = join(control.folder, "rackscope.yaml");
   writeFileSync(config, stringify(configuration(newYork, options.linkBitsPerSecond)));
   const coordinator = startDaemon(control, "coordinator", nats.url, ["--config", config], { COMMUNITY });
-  const client = await connect({ server: `nats://127.0.0.1:${port}` });
+  const url = `nats://127.0.0.1:${port}`;
+  const client = await connect({ server: url });
   lab.defer(() => client.close());
   const ask = wanAsker(client.connection.bus);
 
@@ -79,6 +82,7 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
     newYork,
     wan,
     server: nats.url,
+    url,
     client,
     ask,
     coordinator,

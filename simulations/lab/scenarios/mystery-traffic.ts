@@ -5,11 +5,12 @@ import { LinkEvent, type WanKey } from "../../../events/wan.ts";
 import { percent } from "../../../events/wording.ts";
 import { usageDocuments } from "../../../formats/wan-rows.ts";
 import { renderUsage } from "../../../formats/wan-terminal.ts";
+import type { Lab } from "../lab.ts";
 import type { Host } from "../rack.ts";
-import { buildSites, LINK, sentBytes } from "../sites.ts";
+import { buildSites, LINK, sentBytes, type TwoSites } from "../sites.ts";
 import { startWebClient, startWebServer } from "../sites-web.ts";
 import { slurmJob, systemdService, type Task } from "../tasks.ts";
-import type { Scenario } from "./scenario.ts";
+import type { Progress, Scenario } from "./scenario.ts";
 
 const TRAFFIC_MS = 8000;
 const SHOWN_ROWS = 10;
@@ -17,7 +18,17 @@ const SHOWN_ROWS = 10;
 const ORDINARY_USER: Task = { cgroup: "user.slice/user-65534.slice/session-1.scope", uid: 65534 };
 const SERVICE_UID = 1;
 
-export const mysteryTraffic: Scenario = async function* (lab, progress) {
+export interface Mystery {
+  sites: TwoSites;
+  range: { sinceUs: number; untilUs: number };
+  events: LinkEvent[];
+  /** The host with no agent, and what its own interface counted. */
+  unmonitored: Host;
+  unmonitoredBytes: number;
+}
+
+/** Resolves once the traffic is over and recorded. The sites can be queried until the lab is closed. */
+export async function stageMystery(lab: Lab, progress: Progress): Promise<Mystery> {
   progress("Building two sites, a 50 Mbit/s link and its router");
   const sites = await buildSites(lab, { chicagoHosts: 1, newYorkHosts: 3, linkBitsPerSecond: 50e6 });
   const [services, desktop, unmonitored] = sites.newYork.hosts as [Host, Host, Host];
@@ -49,8 +60,11 @@ export const mysteryTraffic: Scenario = async function* (lab, progress) {
   ];
   const beforeBytes = sentBytes(unmonitored);
   const range = await sites.observe(() => fetch(downloads, TRAFFIC_MS));
-  const unmonitoredBytes = sentBytes(unmonitored) - beforeBytes;
+  return { sites, range, events, unmonitored, unmonitoredBytes: sentBytes(unmonitored) - beforeBytes };
+}
 
+export const mysteryTraffic: Scenario = async function* (lab, progress) {
+  const { sites, range, events, unmonitored, unmonitoredBytes } = await stageMystery(lab, progress);
   const by: WanKey[] = ["user", "program", "task", "host"];
   const usage = await sites.ask("usage", { ...range, by, link: LINK });
   const event = events.find(({ type }) => type === "rackscope.link.saturated.v1");
