@@ -155,3 +155,12 @@ test("a rack's queue has a limit", async () => {
   for (let i = 0; i < 16; i++) await ask(i);
   await expect(ask(16)).rejects.toMatchObject({ code: "queue-full" });
 });
+
+test("a blank variable is as good as none", async () => {
+  const run = await launch(["hosts", "--json"], {
+    NATS_URL: rig.server.url,
+    RACKSCOPE_CREDS: " ",
+    RACKSCOPE_SERVER: "",
+  }).ended;
+  expect(run.rows()).toHaveLength(3);
+});

@@ -8,7 +8,16 @@ import { addCommonOptions } from "./options.ts";
 
 const COMMANDS = new URL("./commands/", import.meta.url);
 
+/** A template leaves variables blank, and commander takes any value of a switch's variable as yes. */
+function dropUnsetVariables(): void {
+  for (const [name, value = ""] of Object.entries(process.env)) {
+    const off = name.startsWith("RACKSCOPE_NO_") && /^(0|false|no|off)$/i.test(value.trim());
+    if (name.startsWith("RACKSCOPE_") && (off || value.trim() === "")) delete process.env[name];
+  }
+}
+
 async function main(): Promise<void> {
+  dropUnsetVariables();
   const program = new Command("rackscope")
     .description("Finds the millisecond bursts that overflow a rack switch's buffer, and the tasks behind them.")
     .version(VERSION)
