@@ -114,6 +114,45 @@ test("doctor compares the hook with the interface, and gives a remedy for each l
   expect(checks.clock).toMatchObject({ status: "warn", remedy: expect.stringContaining("apt install chrony") });
 });
 
+test("doctor warns where traffic really passes the hook by", async () => {
+  host.ip("link add raw0 type veth peer name raw1", "link set raw0 up", "link set raw1 up");
+  // PACKET_QDISC_BYPASS hands frames straight to the driver, as AF_XDP does.
+  const flood = `import socket, time
+out = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+out.setsockopt(263, 20, 1)
+out.bind(("raw0", 0))
+print("sending", flush=True)
+while True:
+    for _ in range(100): out.send(bytes(1400))
+    time.sleep(0.02)`;
+  const sender = host.spawn(["python3", "-c", flood]);
+  await sender.printed(/sending/);
+  const args = ["doctor", ...flagsOf(host), "--interface", "raw0", "--server", server, "--json"];
+  // A stall can leave a trial with nothing to compare.
+  const check = await waitFor("a trial that compares", async () => {
+    const checks = documents(await start(args).output());
+    return checks.find(({ check, message }) => check === "raw0 egress" && /interface counted/.test(message));
+  });
+  sender.child.kill();
+  expect(check).toMatchObject({ status: "warn", message: expect.stringMatching(/bypasses it/) });
+});
+
+test("a port that is gone before the window fails alone, and is sampled again once it is back", async () => {
+  const add = () => host.ip("link add spare0 type veth peer name spare1", "link set spare0 up");
+  add();
+  const place = ["--rack", "two", "--host", "two", "--state-dir", host.folder, "--interface", "spare0"];
+  const agent = start(["agent", "--server", server, ...place, ...flagsOf(host)]);
+  await agent.printed(/joined the coordinator/);
+  const capture = async () => {
+    const { ports } = await plane.client.capture({ rack: "two", buckets: 100, startUs: (Date.now() + 2000) * 1000 });
+    return ports.map((port) => [port.interface, port.reasonCode ?? port.status]);
+  };
+  host.ip("link del spare0");
+  expect(Object.fromEntries(await capture())).toEqual({ eth0: "sampled", spare0: "interface-vanished" });
+  add();
+  expect(Object.fromEntries(await capture())).toEqual({ eth0: "sampled", spare0: "sampled" });
+});
+
 test("a host's own runs rotate their interval, and are listed and fetched over NATS", async () => {
   const runs = await waitFor("two runs", async () => {
     const listed = documents((await history("roomy")).stdout);
