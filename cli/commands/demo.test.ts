@@ -13,9 +13,10 @@ test.each([
   [[], "self-contention"],
   [["--scenario", " Incast "], "incast"],
 ])("demo --simulated %j says that it is simulated, and finds %s", async (args, kind) => {
-  const { status, stdout, stderr } = await rackscope(["demo", "--simulated", "--json", ...args]);
+  const { status, stdout, stderr, pages } = await rackscope(["demo", "--simulated", "--json", ...args]);
   expect(status, stderr).toBe(0);
   const report = JSON.parse(stdout);
   expect(report.origin).toBe("simulated");
+  expect(pages).toEqual([expect.stringContaining(report.captureId)]);
   expect(report.findings[0].kind).toBe(kind);
 });

@@ -1,10 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { constants } from "node:os";
+import { chownSync, mkdtempSync, writeFileSync } from "node:fs";
+import { constants, tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { RackscopeError, UsageError } from "../../events/errors.ts";
 import { nearest } from "../../events/names.ts";
+import type { Report } from "../../events/report.ts";
 import { findProgram } from "../../events/runtime/package.ts";
+import type { Output } from "../../simulations/lab/scenarios/scenario.ts";
 import { DEFAULT_SCENARIO, SCENARIOS, type ScenarioEntry } from "../../simulations/lab/scenarios/table.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
 import { note, printJson, progress } from "../output.ts";
@@ -46,30 +51,53 @@ async function simulate({ cause }: ScenarioEntry, options: CommonOptions): Promi
     throw new UsageError("That scenario needs the real lab.", `Leave out --simulated, or choose: ${names.join(", ")}.`);
   }
   const { simulatedDemo } = await import("../../simulations/fleet/demo.ts");
-  const { printReport } = await import("../report-output.ts");
-  printReport(await simulatedDemo(cause), options);
+  await present([{ report: await simulatedDemo(cause) }], options);
 }
 
 async function play(entry: ScenarioEntry, options: CommonOptions): Promise<void> {
   const { openLab } = await import("../../simulations/lab/lab.ts");
+  const scenario = await entry.load();
+  const lab = openLab();
+  try {
+    await present(scenario(lab, progress), options);
+  } finally {
+    progress("");
+    await lab.close();
+  }
+}
+
+async function present(outputs: AsyncIterable<Output> | Output[], options: CommonOptions): Promise<void> {
   const { currentScreen, printReport } = await import("../report-output.ts");
   const { wrap } = await import("../../formats/text.ts");
   const { columns } = currentScreen();
   // A table's lines fit, and wrapping would close up their gaps.
   const fit = (line: string): string[] => (line.length > columns ? wrap(line, columns) : [line]);
-  const scenario = await entry.load();
-  const lab = openLab();
-  try {
-    for await (const output of scenario(lab, progress)) {
-      progress("");
-      if ("report" in output) printReport(output.report, options);
-      else if (options.json) output.documents?.forEach(printJson);
-      else process.stdout.write(`${output.text.split("\n").flatMap(fit).join("\n")}\n\n`);
-    }
-  } finally {
+  const reports: Report[] = [];
+  for await (const output of outputs) {
     progress("");
-    await lab.close();
+    if ("report" in output) {
+      reports.push(output.report);
+      printReport(output.report, options);
+    } else if (options.json) output.documents?.forEach(printJson);
+    else process.stdout.write(`${output.text.split("\n").flatMap(fit).join("\n")}\n\n`);
   }
+  if (reports.length > 0) await writePages(reports);
+}
+
+async function writePages(reports: Report[]): Promise<void> {
+  const { renderPage } = await import("../../formats/html.ts");
+  const folder = mkdtempSync(join(tmpdir(), "rackscope-demo-"));
+  const files = reports.map((report) => {
+    const file = join(folder, `${report.captureId}.html`);
+    writeFileSync(file, renderPage(report));
+    return file;
+  });
+  // They belong to whoever ran sudo. The folder goes last, so that nobody can change it while root writes there.
+  const { SUDO_UID, SUDO_GID } = process.env;
+  if (process.getuid?.() === 0 && SUDO_UID && SUDO_GID) {
+    for (const path of [...files, folder]) chownSync(path, Number(SUDO_UID), Number(SUDO_GID));
+  }
+  for (const file of files) note(`To explore it in a browser: ${pathToFileURL(file)}`);
 }
 
 async function rerunAsRoot(): Promise<number> {

@@ -1,5 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync, rmSync } from "node:fs";
+import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
 import { RACKSCOPE } from "./system.ts";
 
 /** Starts the built command in a process group of its own, as a shell would. */
@@ -11,7 +14,19 @@ export function startRackscope(args) {
       text[stream] += chunk;
     });
   }
-  return { child, text, done: once(child, "close").then(([status]) => ({ status, ...text })) };
+  return {
+    child,
+    text,
+    done: once(child, "close").then(([status]) => ({ status, ...text, pages: takePages(text.stderr) })),
+  };
+}
+
+/** Reads the pages that a demo wrote, and removes their folder. */
+function takePages(stderr) {
+  const files = [...stderr.matchAll(/file:\S+\/rackscope-demo-\w+\/\S+\.html/g)].map(([url]) => fileURLToPath(url));
+  const pages = files.map((file) => readFileSync(file, "utf8"));
+  for (const file of files) rmSync(dirname(file), { recursive: true, force: true });
+  return pages;
 }
 
 export const rackscope = (args) => startRackscope(args).done;

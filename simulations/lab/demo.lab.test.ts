@@ -38,7 +38,7 @@ function processesOf(demo) {
 
 test("the demo blames the task that bursts, not the one that moves more, and leaves nothing behind", async () => {
   const demo = startRackscope(["demo", "--json"]);
-  const { status, stdout, stderr } = await demo.done;
+  const { status, stdout, stderr, pages } = await demo.done;
   expect(status, stderr).toBe(0);
   const report = Report.parse(JSON.parse(stdout));
   expectComplete(report);
@@ -47,6 +47,7 @@ test("the demo blames the task that bursts, not the one that moves more, and lea
   const steady = report.tasks.find(({ task }) => task === "systemd:backup.service");
   expect(blamed).toMatchObject({ task: "slurm:4127", workload: expect.stringContaining("train") });
   expect(report.findings).toMatchObject([{ kind: "self-contention", culprit: blamed.workload }]);
+  expect(pages).toEqual([expect.stringContaining(report.captureId)]);
   expect(blamed.hosts).toHaveLength(5);
   expect(steady.ingressBytes).toBeGreaterThan(blamed.ingressBytes);
   expect(blamed.contendedBytes).toBeGreaterThan(4 * steady.contendedBytes);

@@ -12,6 +12,15 @@ type Workload = Omit<WorkloadOptions, "from">;
 /** About 11 Mbit/s to each host, in packets too small and far apart to make a burst. */
 const backup = (hosts: Host[]): Workload => ({ task: systemdService("backup"), hosts, bytes: 5600, everyMs: 4 });
 
+/** As much, in thin flows, so that one that has timed out has little to catch up on. */
+const replication = (hosts: Host[]): Workload => ({
+  task: systemdService("replica"),
+  hosts,
+  bytes: 8400,
+  flows: 6,
+  everyMs: 6,
+});
+
 /** One port's share of the buffer holds a round of this; the share of one of four or more does not. */
 export const training = (hosts: Host[]): Workload => ({
   task: slurmJob(4127, "train"),
@@ -57,17 +66,17 @@ const incast: Plot = {
 };
 
 const nicLoss: Plot = {
-  story: "host 1's interface discarded 4% of the packets of a steady stream.",
+  story: "host 1's interface discarded 2% of the packets of a steady stream.",
   hosts: 3,
-  buffer: { faults: [{ garbledShare: 0.04 }] },
-  workloads: ({ hosts }) => [backup(hosts)],
+  buffer: { faults: [{ garbledShare: 0.02 }] },
+  workloads: ({ hosts }) => [replication(hosts)],
 };
 
 const pathLoss: Plot = {
-  story: "4% of the packets of a steady stream to host 1 were lost before they reached the rack.",
+  story: "2% of the packets of a steady stream to host 1 were lost before they reached the rack.",
   hosts: 3,
-  buffer: { faults: [{ lostShare: 0.04 }] },
-  workloads: ({ hosts }) => [backup(hosts)],
+  buffer: { faults: [{ lostShare: 0.02 }] },
+  workloads: ({ hosts }) => [replication(hosts)],
 };
 
 const stalledHost: Plot = {
@@ -86,7 +95,7 @@ const stalledHost: Plot = {
 /** The port's queue stands in for the NIC's ring, which fills while the host is away and is then read at CPU speed. */
 function stall({ hosts, linkBitsPerSecond }: Rack, lengthMs: number): void {
   const steps = [
-    { bitsPerSecond: 100_000, forMs: lengthMs },
+    { bitsPerSecond: 2000, forMs: lengthMs },
     { bitsPerSecond: 100 * linkBitsPerSecond, forMs: 10 },
     { bitsPerSecond: linkBitsPerSecond, forMs: 0 },
   ];
