@@ -10,7 +10,7 @@ import type { Transaction } from "../log/writer.ts";
 import { hostsOf } from "./roster.ts";
 
 /** Long enough to log the window, and to tell a host again whose first message was lost. */
-const LEAD_US = 300_000;
+const LEAD_US = 400_000;
 /** A chosen start is known early, so it is armed with more to spare. */
 const CHOSEN_LEAD_US = 3_000_000;
 /** No host could be ready sooner. */

@@ -44,6 +44,8 @@ export async function startCluster(plans, onStop) {
   const [clientUrls, routes] = [urls.slice(0, 3), urls.slice(3)];
   const server = clientUrls.join(",");
 
+  const logs = () => everyCoordinator.map(({ lines }) => lines.map(({ text }) => text).join("\n")).join("\n---\n");
+
   async function startServer(index) {
     const args = ["--name", `${index}`, "--cluster_name", "test", "--cluster", routes[index], "--routes", `${routes}`];
     servers[index] = await startLocalServer({ storeDir: join(folder, `nats-${index}`), port: ports[index], args });
@@ -53,7 +55,8 @@ export async function startCluster(plans, onStop) {
     const coordinator = spawnCoordinator(server, join(folder, `coordinator-${index}`));
     coordinators[index] = coordinator;
     everyCoordinator.push(coordinator);
-    await waitFor("a coordinator", () => coordinator.loggedAtMs("ready"));
+    await waitFor("a coordinator", () => coordinator.loggedAtMs("ready") ?? coordinator.child.exitCode).catch(() => {});
+    if (!coordinator.loggedAtMs("ready")) throw new Error(`A coordinator did not start:\n${logs()}`);
   }
 
   await Promise.all([0, 1, 2].map(startServer));
@@ -86,7 +89,7 @@ export async function startCluster(plans, onStop) {
     startServer,
     startCoordinator,
     streamInfo,
-    logs: () => everyCoordinator.map(({ lines }) => lines.map(({ text }) => text).join("\n")).join("\n---\n"),
+    logs,
     async leaderIndex() {
       const { leader } = await client.state("status", {}, 60_000);
       return coordinators.findIndex(({ child }) => leader.includes(`-${child.pid}-`));
