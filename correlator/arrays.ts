@@ -15,6 +15,13 @@ export function peak(values: Uint32Array, from = 0, to = values.length): number 
   return most;
 }
 
+/** `peak(values, from, to) >= level`, but it stops at the first bucket that says so. */
+export function reaches(values: Uint32Array, level: number, from: number, to: number): boolean {
+  for (let i = Math.min(to, values.length) - 1; i >= from && i >= 0; i--)
+    if ((values[i] as number) >= level) return true;
+  return false;
+}
+
 export function sumBy<T>(items: readonly T[], amount: (item: T) => number): number {
   return items.reduce((total, item) => total + amount(item), 0);
 }

@@ -1,27 +1,27 @@
-import { isContended } from "../../events/report.ts";
 import { formatBytes } from "../../events/units.ts";
 import { percent } from "../../events/wording.ts";
-import { peak } from "../arrays.ts";
-import type { Rack } from "../rack.ts";
-import type { Weighed } from "./harm.ts";
-import { hostsOf } from "./owners.ts";
+import { groupBy, peak } from "../arrays.ts";
+import type { Rack, RackPort } from "../rack.ts";
+import { lostPackets, type Weighed } from "./harm.ts";
+import { countsOf, hostsOf, type Owned } from "./owners.ts";
 
 /** What contention left each queue, on the switches whose buffer is known, where it halved that or packets were lost. */
-export function findBufferShares(rack: Rack): Weighed[] {
+export function findBufferShares(rack: Rack, owned: Owned[], faulty: ReadonlySet<RackPort>): Weighed[] {
   const { switches } = rack.scope.settings;
-  return [...rack.measured].flatMap(([name, counts]): Weighed[] => {
+  const timed = owned.filter(({ port }) => port.clockErrorUs !== null);
+  return [...groupBy(timed, ({ port }) => port.samples.switch)].flatMap(([name, bursts]): Weighed[] => {
     const buffer = switches.find((one) => one.switch === name) ?? switches.find((one) => one.switch === null);
     if (!buffer) return [];
     const { alpha, bufferBytes } = buffer;
     const shareOf = (queues: number): number => Math.round((alpha * bufferBytes) / (1 + alpha * queues));
+    // Counted anew, because a stalled host's false burst held no queue.
+    const counts = countsOf(bursts, rack.scope.window.buckets);
     const queues = peak(counts);
     const [queueBytes, aloneBytes] = [shareOf(queues), shareOf(1)];
-    const contended = rack.ports
-      .filter((port) => port.samples.switch === name)
-      .flatMap((port) => port.bursts.filter(isContended).map((burst) => ({ port, burst })));
-    const lossyBursts = contended.filter(({ burst }) => burst.lossy).length;
+    const contended = bursts.filter(({ start, end }) => peak(counts, start, end) >= 2);
+    const checked = contended.filter(({ port, burst }) => burst.lossy !== null && !faulty.has(port));
+    const lossyBursts = checked.filter(lostPackets).length;
     if (lossyBursts === 0 && 1 + alpha * queues < 2 * (1 + alpha)) return [];
-    const checked = contended.some(({ burst }) => burst.lossy !== null);
     return [
       {
         kind: "buffer-share",
@@ -29,7 +29,7 @@ export function findBufferShares(rack: Rack): Weighed[] {
         strength: lossyBursts > 0 ? "confirmed" : "overlap",
         message: `With ${queues} ports bursting on switch ${name}, each queue may hold ${formatBytes(queueBytes)}: ${percent(queueBytes / aloneBytes)} of the ${formatBytes(aloneBytes)} that it gets alone.`,
         nextStep: `Keep the ECN marking threshold well below ${formatBytes(queueBytes)}, so that senders slow down before a queue drops.`,
-        hosts: hostsOf(contended.filter(({ burst }) => burst.maxContention === queues)),
+        hosts: hostsOf(contended.filter(({ start, end }) => peak(counts, start, end) === queues)),
         evidence: {
           switch: name,
           alpha,
@@ -37,7 +37,7 @@ export function findBufferShares(rack: Rack): Weighed[] {
           queues,
           queueBytes,
           aloneBytes,
-          lossyBursts: checked ? lossyBursts : null,
+          lossyBursts: checked.length > 0 ? lossyBursts : null,
         },
         bytes: aloneBytes - queueBytes,
       },

@@ -103,6 +103,16 @@ describe("noisy-neighbour", () => {
     expect(kinds([trickle])).toEqual(["path-loss"]);
   });
 
+  test("one whose bursts lose packets only beside others' is not blamed for its own port's queue", () => {
+    const shop = wave(N, every(100, 20, 6));
+    const tasks = { shop, web: shop.map((bytes) => (bytes ? 0 : 5000)) };
+    const shared = host("small", { tasks, series: resent(every(200, 27, 1, 6000)) });
+    const culprits = (others) => findings([shared, ...others]).map((finding) => finding.culprit);
+    expect(culprits([])).toEqual(["shop"]);
+    expect(culprits(hosts(1, () => ({ ingress: wave(N, every(200, 20, 6)) })))).toEqual([]);
+    expect(culprits(hosts(3, () => ({ ingress: shop })))).not.toContain("shop");
+  });
+
   test("a victim on the culprit's own port shows by its rate", () => {
     const shared = () => ({
       tasks: { train: rounds, web: rounds.map((bytes) => (bytes ? 0 : 5000)) },
@@ -181,4 +191,51 @@ test("a queue's share is αB / (1 + αS), from the switch's own entry or else th
   expect(share([])).toBeUndefined();
   expect(share([fallback])).toMatchObject({ queues: 5, queueBytes: 600_000, aloneBytes: 1_800_000 });
   expect(share([fallback, { switch: "r1", alpha: 2, bufferBytes: 1_100_000 }])).toMatchObject({ queueBytes: 200_000 });
+});
+
+describe("a fault is not laid on the buffer", () => {
+  const nic = (counters) => ({ nic: { dropped: 0, missed: 0, crcErrors: 0, ...counters } });
+  const switches = [{ switch: null, alpha: 1, bufferBytes: 3_600_000 }];
+
+  test("a NIC that accounts for the loss in bursts clears their workload", () => {
+    // Each port resends 80 frames.
+    const rack = (counters) => hosts(4, () => ({ tasks: { train: rounds }, series: roundLoss, port: nic(counters) }));
+    const blame = (counters) => findings(rack(counters)).map(({ kind, strength }) => `${kind} ${strength}`);
+    const cleared = [...Array(4).fill("nic-loss confirmed"), "self-contention overlap"];
+    expect(blame({ crcErrors: 80 })).toEqual(cleared);
+    expect(blame({ missed: 80 })).toEqual(cleared);
+    expect(blame({ crcErrors: 10, dropped: 500 })).toEqual(["self-contention confirmed"]);
+  });
+
+  test("a bad cable shows on a port that is never quiet", () => {
+    const busy = { ingress: wave(N, [], 20_000), series: resent(every(10, 0, 1, 1514)), port: nic({ crcErrors: 200 }) };
+    expect(findings([host("a", busy)])).toMatchObject([
+      { kind: "nic-loss", message: expect.not.stringContaining("outside"), evidence: { utilisation: 0.8 } },
+    ]);
+  });
+
+  test("counters that could not be read do not clear the NIC", () => {
+    const port = nic({ dropped: null, missed: null, crcErrors: null });
+    const quiet = host("a", { ingress: wave(N, [], 5000), series: resent(every(37, 0, 1, 1514)), port });
+    expect(findings([quiet])).toMatchObject([{ kind: "path-loss", evidence: { nicChecked: false } }]);
+  });
+
+  test("a bad path's loss confirms nothing about the buffer", () => {
+    const train = wave(N, every(100, 20, 6, 20_000), 2000);
+    const rack = hosts(4, () => ({ tasks: { train }, series: resent(every(5, 0, 1, 1514)) }));
+    expect(findings(rack, { switches })).toMatchObject([
+      { kind: "path-loss" },
+      { kind: "self-contention", strength: "overlap", message: expect.stringContaining("hides any loss") },
+      { kind: "buffer-share", strength: "overlap", evidence: { lossyBursts: null } },
+    ]);
+  });
+
+  test("neither false bursts nor a stray retransmit shrink a queue's share", () => {
+    const stalled = wave(N, [[540, 1, 40 * 8000]], 8000).fill(0, 500, 540);
+    const stalls = hosts(5, () => ({ ingress: stalled }));
+    expect(kinds(stalls, { switches })).not.toContain("buffer-share");
+    const pair = (bytes) => hosts(2, () => ({ ingress: wave(N, [[20, 6]]), series: resent([[27, 1, bytes]]) }));
+    expect(kinds(pair(100), { switches })).not.toContain("buffer-share");
+    expect(kinds(pair(6000), { switches })).toContain("buffer-share");
+  });
 });

@@ -47,26 +47,18 @@ export function explain(rack: Rack): Finding[] {
       .flatMap((victim) => blameForBursts(rack, victim, suspects, faulty) ?? []),
     ...blameForQuietLoss(rack, losses, suspects),
   ];
-  const contentions = [...selves.flatMap((self) => self ?? []), ...blames];
+  const crowds = selves.flatMap((self) => self ?? []);
+  const contentions = [...crowds, ...blames];
 
   const explainedPorts = new Set(blames.flatMap(({ ports }) => ports));
   const findings = [
     ...contentions.map(({ finding }) => finding),
-    ...findIncasts(
-      rack,
-      unexplained(
-        rack,
-        owned,
-        selves.flatMap((self) => self ?? []),
-        blames,
-      ),
-      faulty,
-    ),
+    ...findIncasts(rack, unexplained(rack, owned, crowds, blames), faulty),
     ...describeQuietLoss(losses.filter((loss) => loss.faulty && !explainedPorts.has(loss.port))),
     ...[...stalls].flatMap(([port, own]) => (own.length > 0 ? describeStalls(rack, port, own) : [])),
-    ...findBufferShares(rack),
+    ...findBufferShares(rack, owned, faulty),
   ];
-  return ranked(withPortVictims(rack, findings, owned, faulty));
+  return ranked(withPortVictims(rack, findings, owned, faulty, crowds));
 }
 
 /** The bursts whose loss cannot be laid on a contention that was found. Timeouts spill its loss over the whole port. */

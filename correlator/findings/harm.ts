@@ -8,7 +8,7 @@ import type { Owned } from "./owners.ts";
 /** Retransmitting this share of some bursts' bytes is heavy loss, however few the bursts. */
 const HEAVY_RETRANSMIT_SHARE = 0.02;
 
-const FULL_FRAME_BYTES = 1514;
+export const FULL_FRAME_BYTES = 1514;
 /** TCP retransmits a few segments even where nothing was dropped. */
 const SPURIOUS_BYTES = 8 * FULL_FRAME_BYTES;
 
@@ -51,9 +51,12 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
       (retransmitBytes ?? 0) >= Math.max(SPURIOUS_BYTES, bytes * HEAVY_RETRANSMIT_SHARE));
   const slight =
     (lossyShare > 0 && lossyShare >= thresholds.lossyShare / 4) || (ecnShare > 0 && ecnShare >= thresholds.ecnShare);
+  const unchecked = owned.some(({ port }) => faulty.has(port))
+    ? "A faulty NIC or path hides any loss in the buffer"
+    : "Loss was not measured";
   const loss =
     checked.length === 0
-      ? "Loss was not measured"
+      ? unchecked
       : `${lossy || "None"} of the ${counted(checked.length, "burst")} involved lost packets`;
   return {
     level: heavy ? "heavy" : slight ? "slight" : "none",

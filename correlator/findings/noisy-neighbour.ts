@@ -1,7 +1,7 @@
 import type { Finding } from "../../events/report.ts";
 import { isNamed } from "../../events/verdict.ts";
 import { counted, percent } from "../../events/wording.ts";
-import { groupBy, peak, sumBy } from "../arrays.ts";
+import { groupBy, reaches, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { drawTail } from "./chance.ts";
 import { hasFanIn, lostPackets, type Weighed } from "./harm.ts";
@@ -10,7 +10,6 @@ import type { QuietLoss } from "./quiet-loss.ts";
 
 const MAX_CHANCE = 0.002;
 /** A culprit multiplies the rate of harm, and is the heavier of the two. */
-
 const MIN_RISK_RATIO = 3;
 const MIN_WEIGHT_RATIO = 1.5;
 /** The share of a quiet port's losses that must keep the culprit's time. The rest may be timeouts. */
@@ -45,10 +44,11 @@ export function blameForBursts(
   const byLoss = lossy.length >= thresholds.lossyBursts;
   const harmed = byLoss ? lossy : own.filter(({ burst }) => (burst.ecnBytes ?? 0) > burst.bytes * thresholds.ecnShare);
   if (harmed.length < thresholds.lossyBursts) return undefined;
+  const meanBuckets = sumBy(own, ({ start, end }) => end - start) / own.length;
   const test = ({ presence, level: contends }: Suspect, level: number): Blame[] => {
-    const meets = ({ start, end }: Owned): boolean => peak(presence.counts, start, end) >= level;
+    const meets = ({ start, end }: Owned): boolean => reaches(presence.counts, level, start, end);
     // A burst just after the suspect's may be the repair of what was lost in it, so it is no fair comparison.
-    const apart = ({ start, end }: Owned): boolean => peak(presence.counts, start - rack.repairBuckets, end) < level;
+    const apart = ({ start, end }: Owned): boolean => !reaches(presence.counts, level, start - rack.repairBuckets, end);
     const hit = harmed.filter(meets);
     const harmedApart = harmed.filter(apart).length;
     if (hit.length < Math.max(thresholds.lossyBursts, harmedApart)) return [];
@@ -57,18 +57,18 @@ export function blameForBursts(
     const share = hit.length / exposed;
     const shareAlone = controls > 0 ? harmedApart / controls : null;
     if (share < thresholds.lossyShare || share < MIN_RISK_RATIO * (shareAlone ?? 0)) return [];
-    const moments = countsOf(hit, presence.counts.length);
-    const during = (bursts: Owned[]): Owned[] => bursts.filter(({ start, end }) => peak(moments, start, end) > 0);
-    const causes = during(presence.bursts);
-    if (bytesOf(causes) < MIN_WEIGHT_RATIO * bytesOf(during(victim.bursts))) return [];
     const chance = drawTail(hit.length, hit.length + harmedApart, exposed, exposed + controls);
     // An incast would lose packets alone too, so its meeting the suspect has to be more than chance.
     const { buckets } = rack.scope.window;
-    const covered = coverage(presence.counts, level, sumBy(own, ({ start, end }) => end - start) / own.length);
+    const covered = coverage(presence.counts, level, meanBuckets);
     const byChance = drawTail(exposed, own.length, Math.round(covered * buckets), buckets) >= MAX_CHANCE / 10;
     const mayBeIncast = byChance && hit.some((owned) => hasFanIn(owned, thresholds));
     const presumed = byLoss && (level === contends || (controls < MIN_CONTROLS && !mayBeIncast));
     if (chance >= (byLoss ? MAX_CHANCE : MAX_CHANCE / 100) && !presumed) return [];
+    const moments = countsOf(hit, buckets);
+    const during = (bursts: Owned[]): Owned[] => bursts.filter(({ start, end }) => reaches(moments, 1, start, end));
+    const causes = during(presence.bursts);
+    if (bytesOf(causes) < MIN_WEIGHT_RATIO * bytesOf(during(victim.bursts))) return [];
     const alone =
       shareAlone === null ? "it had none well apart from them" : `${percent(shareAlone)} did at other times`;
     const effect = `${hit.length} of its ${counted(exposed, "burst")} that met them ${byLoss ? "lost packets" : "got ECN marks"}, and ${alone}`;
@@ -100,7 +100,7 @@ export function blameForQuietLoss(rack: Rack, losses: QuietLoss[], suspects: Sus
       if (!isNamed(workload)) return [];
       const blames = rivalsOf({ switch: name, workload }, suspects).flatMap(({ presence, level = 1 }): Blame[] => {
         const meets = (bucket: number): boolean =>
-          peak(presence.counts, bucket - rack.repairBuckets, bucket + 1) >= level;
+          reaches(presence.counts, level, bucket - rack.repairBuckets, bucket + 1);
         const struck = own.filter(({ port, buckets }) => {
           return (
             buckets.filter(meets).length >= buckets.length * MIN_IN_TIME &&

@@ -1,8 +1,8 @@
 import { UNATTRIBUTED } from "../../events/names.ts";
 import { counted, listed, percent } from "../../events/wording.ts";
-import { sum, sumBy } from "../arrays.ts";
+import { sum, sumBy, sumMeasured } from "../arrays.ts";
 import { type Rack, type RackHost, type RackPort, retransmitsOf } from "../rack.ts";
-import { hasFanIn, type Weighed } from "./harm.ts";
+import { FULL_FRAME_BYTES, hasFanIn, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned } from "./owners.ts";
 
 /** Retransmits within one slot are one event. */
@@ -12,6 +12,8 @@ const MIN_EVENTS = 5;
 const LATE_EVENTS_PER_BURST = 3;
 /** A NIC drops the odd frame of an unknown protocol. Its counters agree where they reach this share of the events. */
 const MIN_NIC_SHARE = 0.25;
+/** Loss in bursts is the NIC's too, where the frames that it missed or found corrupt are this share of all retransmits. */
+const MIN_NIC_BYTES_SHARE = 0.5;
 
 /** A port's retransmits outside its bursts and their repair windows. */
 export interface QuietLoss {
@@ -24,19 +26,37 @@ export interface QuietLoss {
   /** Of what the port received while quiet. */
   share: number;
   utilisation: number;
+  /** The NIC accounts for the loss in bursts as well, so the figures cover the whole window. */
+  withBursts: boolean;
   nicAgrees: boolean;
   /** Too much and too frequent to be TCP's own noise, or late repairs of the port's bursts. */
   faulty: boolean;
 }
 
 export function quietLossOf(rack: Rack, host: RackHost, port: RackPort, owned: Owned[]): QuietLoss | undefined {
+  const quiet = lossOf(rack, host, port, owned, false);
+  const { missed, crcErrors } = port.samples.nic ?? {};
+  const nicBytes = ((missed ?? 0) + (crcErrors ?? 0)) * FULL_FRAME_BYTES;
+  if (quiet?.faulty || nicBytes < (port.totals.ingressRetransmitBytes ?? 0) * MIN_NIC_BYTES_SHARE) return quiet;
+  // A port that is never quiet can have a bad cable too, and no workload is to blame for that.
+  const whole = lossOf(rack, host, port, [], true);
+  return whole?.faulty && whole.nicAgrees ? whole : quiet;
+}
+
+function lossOf(
+  rack: Rack,
+  host: RackHost,
+  port: RackPort,
+  owned: Owned[],
+  withBursts: boolean,
+): QuietLoss | undefined {
   const retransmits = retransmitsOf(port);
   if (!retransmits || !port.totals.ingressRetransmitBytes) return undefined;
   const { thresholds } = rack.scope.settings;
   const slotBuckets = Math.ceil(SLOT_US / rack.scope.window.intervalUs);
   const buckets: number[] = [];
   let [retransmitBytes, quietBytes, quietBuckets, from] = [0, 0, 0, 0];
-  for (const { start, end } of [...port.runs, { start: retransmits.length, end: 0 }]) {
+  for (const { start, end } of [...(withBursts ? [] : port.runs), { start: retransmits.length, end: 0 }]) {
     for (let i = from; i < start; i++) {
       if (retransmits[i] === 0) continue;
       retransmitBytes += retransmits[i] as number;
@@ -74,6 +94,7 @@ export function quietLossOf(rack: Rack, host: RackHost, port: RackPort, owned: O
     retransmitBytes,
     share,
     utilisation,
+    withBursts,
     nicAgrees,
     faulty,
   };
@@ -108,7 +129,7 @@ function nicLoss(loss: QuietLoss): Weighed {
 
 function pathLoss(losses: QuietLoss[]): Weighed {
   const shared = common(losses);
-  const nicChecked = losses.every(({ port }) => port.samples.nic !== null);
+  const nicChecked = losses.every(({ port }) => sumMeasured(Object.values(port.samples.nic ?? {})) !== null);
   const nic = nicChecked
     ? "NIC counters do not account for it, so look at the path"
     : "NIC counters were not read, so it is the path or the NIC";
@@ -127,9 +148,10 @@ function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "ho
   const retransmitShare = sumBy(losses, (loss) => loss.share) / losses.length;
   const utilisation = sumBy(losses, (loss) => loss.utilisation) / losses.length;
   const retransmitBytes = sumBy(losses, (loss) => loss.retransmitBytes);
+  const when = losses.some((loss) => loss.withBursts) ? "" : "outside bursts, ";
   return {
     strength: "confirmed",
-    message: `${listed(hosts)} ${hosts.length > 1 ? "lose" : "loses"} packets at ${percent(utilisation)} utilisation: outside bursts, ${percent(retransmitShare)} of the bytes were retransmits.`,
+    message: `${listed(hosts)} ${hosts.length > 1 ? "lose" : "loses"} packets at ${percent(utilisation)} utilisation: ${when}${percent(retransmitShare)} of the bytes were retransmits.`,
     hosts,
     evidence: {
       utilisation,

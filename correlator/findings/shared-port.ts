@@ -1,10 +1,12 @@
 // A victim on the culprit's own port. Retransmits are counted by port, so the sign of harm is its rate collapsing.
+import { isContended } from "../../events/report.ts";
 import { isNamed } from "../../events/verdict.ts";
 import { listed, percent } from "../../events/wording.ts";
-import { entry, groupBy, sum } from "../arrays.ts";
+import { entry, groupBy, reaches, sum } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned, withTasks } from "./owners.ts";
+import type { Contention } from "./self-contention.ts";
 
 /** A victim takes this share of line rate on average, and gets at most that share of its own rate in the bursts. */
 const MIN_LINE_SHARE = 0.02;
@@ -16,6 +18,7 @@ export function withPortVictims(
   findings: Weighed[],
   owned: Owned[],
   faulty: ReadonlySet<RackPort>,
+  crowds: Contention[],
 ): Weighed[] {
   let all = findings;
   for (const [culprit, bursts] of groupBy(owned, ({ workload }) => workload)) {
@@ -39,6 +42,7 @@ export function withPortVictims(
       );
       continue;
     }
+    if (!losesAlone(rack, bursts, lossy, crowds)) continue;
     const hosts = hostsOf(lossy);
     all = all.concat({
       kind: "noisy-neighbour",
@@ -53,6 +57,18 @@ export function withPortVictims(
     });
   }
   return all;
+}
+
+/** A workload that loses packets only when other ports burst does not overrun its own queue: it may be their victim. */
+function losesAlone(rack: Rack, bursts: Owned[], lossy: Owned[], crowds: Contention[]): boolean {
+  const crowded = ({ port, start, end }: Owned): boolean =>
+    crowds.some(
+      ({ presence, level }) => presence.switch === port.samples.switch && reaches(presence.counts, level, start, end),
+    );
+  if (lossy.filter(crowded).length > lossy.length / 2) return false;
+  const alone = (some: Owned[]): number => some.filter(({ burst }) => !isContended(burst)).length;
+  const due = (alone(bursts) * lossy.length) / bursts.length;
+  return alone(bursts) < rack.scope.settings.thresholds.lossyBursts || alone(lossy) >= due / 2;
 }
 
 function mostSqueezed(rack: Rack, culprit: string, lossy: Owned[]): { victim: string; rateShare: number } | undefined {
