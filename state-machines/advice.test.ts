@@ -70,6 +70,20 @@ test("a revision is not another capture: it replaces the evidence, and an older 
   expect(shown(fold([...hourly("LL"), evidence(1, ".", 2), evidence(1, "L", 1), evidence(2, "L")]))).toBe("-----");
 });
 
+test("late revisions of the harmful captures do not bring withdrawn advice back", () => {
+  const late = [0, 1, 2].map((hour) => evidence(hour, "L", 2));
+  expect(shown(fold([...hourly("LLL..."), ...late]))).toBe("--AAA----");
+  expect(shown(fold([...hourly("LLL....."), ...late, evidence(8, "L")]))).toBe("--AAA-------");
+});
+
+test("advice that is earned again does not count the captures that cleared it", () => {
+  expect(fold(hourly("LLL...LLL")).at(-1).spread).toMatchObject([{ harm: 1 }]);
+});
+
+test("harm in every capture keeps its advice, although each expires before the next", () => {
+  expect(shown(fold([0, 6, 12, 18, 24, 30, 100].map((hour) => evidence(hour, "L"))))).toBe("--AAAA-");
+});
+
 test("old captures and the settings count", () => {
   expect(shown(fold([0, 1, 30].map((hour) => evidence(hour, "L"))))).toBe("---");
   expect(shown(fold(hourly("LL."), { captures: 2, clearAfter: 1 }))).toBe("-A-");

@@ -48,7 +48,7 @@ function record(history: AdviceHistory, evidence: Evidence, settings: AdviceSett
     .filter(({ workload, weight }) => weight > 0 && !history.tracks.some((track) => track.workload === workload))
     .map(({ workload }): Track => ({ workload, advisedSinceUs: null, marks: [] }));
   const tracks = [...history.tracks, ...fresh]
-    .map((track) => judge(mark(lapse(track, newestUs, settings), evidence), newestUs, settings))
+    .map((track) => judge(mark(lapse(track, history.newestUs, newestUs, settings), evidence), newestUs, settings))
     .filter((track) => track.marks.length > 0)
     .sort(
       (a, b) => Number(b.advisedSinceUs !== null) - Number(a.advisedSinceUs !== null) || lastHarmUs(b) - lastHarmUs(a),
@@ -61,10 +61,13 @@ function record(history: AdviceHistory, evidence: Evidence, settings: AdviceSett
   };
 }
 
-/** Advice that has expired has to be earned again. */
-function lapse(track: Track, nowUs: number, settings: AdviceSettings): Track {
-  const expired = track.advisedSinceUs !== null && lastHarmUs(track) + settings.expiresUs <= nowUs;
-  return expired ? { ...track, advisedSinceUs: null, marks: [] } : track;
+/**
+ * Advice that has expired has to be earned again. Where it expired only because nobody looked, its marks still count:
+ * or a rack that is harmed in every one of its rare captures would have advice after each third.
+ */
+function lapse(track: Track, lookedUs: number, nowUs: number, settings: AdviceSettings): Track {
+  if (track.advisedSinceUs === null || lastHarmUs(track) + settings.expiresUs > nowUs) return track;
+  return { ...track, advisedSinceUs: null, marks: lookedUs === lastHarmUs(track) ? track.marks : [] };
 }
 
 /**
@@ -87,10 +90,13 @@ function judge(track: Track, nowUs: number, settings: AdviceSettings): Track {
   let cleanRun = 0;
   for (const mark of track.marks.filter(({ startUs }) => startUs + keptUs > nowUs)) {
     cleanRun = harmful(mark) ? 0 : cleanRun + 1;
-    marks = cleanRun >= settings.clearAfter ? [] : [...marks, mark].slice(-MAX_MARKS);
+    // The run that cleared it is kept, so that late revisions of the captures before cannot bring the advice back.
+    if (cleanRun <= settings.clearAfter)
+      marks = [...marks, mark].slice(cleanRun === settings.clearAfter ? -cleanRun : -MAX_MARKS);
   }
   const harms = marks.filter(harmful);
-  if (harms.length === 0) return { ...track, advisedSinceUs: null, marks: [] };
+  if (harms.length === 0)
+    return { ...track, advisedSinceUs: null, marks: cleanRun >= settings.clearAfter ? marks : [] };
   // Loss counts twice what marks do, so marks alone take more captures.
   const weight = harms.reduce((sum, mark) => sum + mark.weight, 0);
   const earned = harms.length >= settings.captures && weight >= (settings.captures * 2) / 3;
@@ -99,8 +105,9 @@ function judge(track: Track, nowUs: number, settings: AdviceSettings): Track {
 }
 
 function spreadOf(track: Track, rack: string, settings: AdviceSettings): Spread | undefined {
-  const { workload, advisedSinceUs, marks } = track;
+  const { workload, advisedSinceUs } = track;
   if (advisedSinceUs === null) return undefined;
+  const marks = track.marks.slice(track.marks.findIndex(harmful));
   const harms = marks.filter(harmful);
   const lossyBursts = harms.reduce((sum, mark) => sum + mark.lossyBursts, 0);
   const victims = [...new Set(harms.toReversed().flatMap((mark) => mark.victims))].slice(0, ADVICE_LIMITS.victims);
