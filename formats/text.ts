@@ -1,16 +1,10 @@
 // Widths as a terminal counts them, and colour. Text comes here already made printable.
+import stringWidth from "string-width";
 
-const ASCII = /^[ -~]*$/;
 const GRAPHEMES = new Intl.Segmenter();
-const ZERO_WIDTH = /^[\p{Mn}\p{Me}\p{Default_Ignorable_Code_Point}]+$/u;
-const WIDE =
-  /^[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}\p{Emoji_Presentation}]|\ufe0f/u;
 
 export function widthOf(text: string): number {
-  if (ASCII.test(text)) return text.length;
-  let width = 0;
-  for (const { segment } of GRAPHEMES.segment(text)) width += ZERO_WIDTH.test(segment) ? 0 : WIDE.test(segment) ? 2 : 1;
-  return width;
+  return stringWidth(text);
 }
 
 export function pad(text: string, width: number, align: "left" | "right" = "left"): string {
