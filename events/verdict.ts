@@ -15,6 +15,9 @@ export interface Verdict {
   label?: string;
 }
 
+const MANY_LOSSY = 3;
+const MOSTLY_LOSSY = 0.5;
+
 const LABELS = {
   measured: undefined,
   simulated: "Simulated data: no real traffic was measured.",
@@ -36,12 +39,15 @@ function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
   const { all, contended, lossy } = report.burstCounts;
   if (all === 0) return { tone: "ok", headline: "No bursts: no port received more than half of its line rate." };
-  const loss = lossy === null ? "Loss was not measured." : `${lossy || "None"} of them lost packets.`;
+  const loss =
+    lossy === null ? "Loss was not measured." : `${lossy ? counted(lossy, "burst") : "No burst"} lost packets.`;
+  // Heavy loss is worth a look even where no rule can say whose fault it is.
+  const tone =
+    (lossy ?? 0) >= Math.max(MANY_LOSSY, all * MOSTLY_LOSSY) ? "warning" : lossy || contended ? "info" : "ok";
   const bursts = counted(all, "burst");
   if (contended) {
     const overlap = `${contended} of ${bursts} contended for the switch's buffer, on up to ${report.contention.max} ports at once`;
-    const lost = lossy ? `${counted(lossy, "burst")} lost packets.` : lossy === 0 ? "No burst lost packets." : loss;
-    return { tone: "info", headline: `${overlap}${mostly(report, "contendedBytes")}. ${lost}` };
+    return { tone, headline: `${overlap}${mostly(report, "contendedBytes")}. ${loss}` };
   }
   const alone = report.ports.length === 1;
   const overlap = alone
@@ -49,7 +55,7 @@ function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
     : contended === null
       ? " Contention is unknown: no clock has an error bound."
       : " None overlapped.";
-  return { tone: lossy ? "info" : "ok", headline: `${bursts}${mostly(report, "burstBytes")}.${overlap} ${loss}` };
+  return { tone, headline: `${bursts}${mostly(report, "burstBytes")}.${overlap} ${loss}` };
 }
 
 function mostly(report: ReportSummary, measure: "burstBytes" | "contendedBytes"): string {

@@ -16,7 +16,7 @@ const away = (name, reason) => ({ host: name, ports: [], status: "missing", reas
 describe("the verdict", () => {
   test.each([
     [[host("a", { ingress: [5] })], "No bursts: no port received more than half of its line rate."],
-    [rack(1), "20 bursts; train received 95% of those bytes. None of them lost packets."],
+    [rack(1), "20 bursts; train received 95% of those bytes. No burst lost packets."],
     [
       rack(2),
       "40 of 40 bursts contended for the switch's buffer, on up to 2 ports at once; train received 95% of those bytes. No burst lost packets.",
