@@ -22,11 +22,14 @@ export interface InputCapture {
 export interface InputOptions {
   /** Replaces every port's speed. */
   linkSpeed?: number;
+  /** The racks to read. By default, all. */
+  wanted?: (rack: string) => boolean;
 }
 
 /** A file, with the capture and the host that it belongs to. */
 interface Entry {
   path: string;
+  rack: string;
   key: string;
   host: string;
 }
@@ -41,8 +44,10 @@ export function* readCaptures(paths: string[], options: InputOptions = {}): Gene
   const noteSkip: Skip = (path, error) => note(`Skipped ${path}: ${error.message} ${error.remedy}`);
   const files = listFiles(paths, noteSkip);
   const skip = files.length === 1 ? refuse : noteSkip;
-  let found = false;
-  for (const entries of groupEntries(files.flatMap((path) => entryOf(path, skip) ?? []))) {
+  const all = files.flatMap((path) => entryOf(path, skip) ?? []);
+  const chosen = all.filter(({ rack }) => options.wanted?.(rack) ?? true);
+  let found = chosen.length === 0 && all.length > 0;
+  for (const entries of groupEntries(chosen)) {
     if (entries.length > LIMITS.hostsPerRack) {
       const message = `Its rack has over ${LIMITS.hostsPerRack} files for one window.`;
       for (const { path } of entries) skip(path, new RackscopeError("too-many-hosts", message, "Give fewer files."));
@@ -66,12 +71,13 @@ export function* readCaptures(paths: string[], options: InputOptions = {}): Gene
 function entryOf(path: string, skip: Skip): Entry | undefined {
   // The dataset's names say enough, which saves reading 20,000 records twice.
   const [, rack, host] = META_NAME.exec(basename(path)) ?? [];
-  if (rack && host) return { path, host, key: `${rack} meta` };
+  if (rack && host) return { path, host, rack, key: `${rack} meta` };
   const input = readInput(path, skip);
   if (!input) return undefined;
-  if ("record" in input) return { path, host: input.record.host, key: `${input.record.rack} meta` };
+  if ("record" in input)
+    return { path, host: input.record.host, rack: input.record.rack, key: `${input.record.rack} meta` };
   const { set } = input;
-  return { path, host: set.host, key: `${set.rack} ${set.startUs} ${set.intervalUs} ${set.buckets}` };
+  return { path, host: set.host, rack: set.rack, key: `${set.rack} ${set.startUs} ${set.intervalUs} ${set.buckets}` };
 }
 
 function groupEntries(entries: Entry[]): Entry[][] {

@@ -17,7 +17,9 @@ export interface MetaRack {
 /** One rack's records as sample sets on one window, whose length is the one that most of them have. */
 export function metaRack(rack: string, records: MetaRecord[]): MetaRack {
   const captureId = `meta-${rack.replace(/[^\w-]/g, "_")}`.slice(0, 64);
-  const starts = records.flatMap((record) => record.startUs ?? []);
+  // A record with no series has only the experiment's time, which is not the window's.
+  const sampled = records.filter((record) => record.series.ingressBytes);
+  const starts = (sampled.length > 0 ? sampled : records).flatMap((record) => record.startUs ?? []);
   const buckets = commonest(records.flatMap((record) => record.series.ingressBytes?.length ?? [])) ?? 1;
   const window = { startUs: starts.length > 0 ? Math.min(...starts) : 0, intervalUs: 1000, buckets };
   const port: Port = { interface: "eth0", switch: rack, linkBitsPerSecond: LINK_BITS_PER_SECOND };

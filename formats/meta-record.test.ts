@@ -65,3 +65,9 @@ test("a rack takes its commonest length, and a record that is shorter is missing
   ]);
   expect(absent.map(({ reasonCode }) => reasonCode)).toEqual(["short-series", "no-series"]);
 });
+
+test("a record with no series does not date its rack's window", () => {
+  const sampled = changed({ burst_result: { ingress: { 1641904400123456: [] } } });
+  const records = [sampled, changed({ server_hostname: "43", ingressBytes: [] })].map(readMetaRecord);
+  expect(metaRack("7", records).window.startUs).toBe(1641904400123456);
+});

@@ -148,6 +148,14 @@ describe("fleet on files", () => {
     );
   });
 
+  test("leaves the records of other racks unread, and says when no rack matches", () => {
+    const other = run("fleet", "meta", "--json", "--rack", "2");
+    expect(other.documents()).toMatchObject([{ racks: [{ rack: "2" }] }]);
+    expect(other.stderr).not.toContain("rackId_1_");
+    const none = run("fleet", "meta", "--rack", "9");
+    expect(none).toMatchObject({ status: 0, stderr: expect.stringContaining("No captures match. Check --rack") });
+  });
+
   test("filters by rack and time", () => {
     const since = new Date(START_US / 1000 + 1).toISOString();
     expect(run("fleet", "sets", "--json", "--rack", "r[1]", "--since", since).documents()).toMatchObject([

@@ -50,7 +50,9 @@ export function register(program: Command): void {
     const fleet = paths.length > 0 ? fromFiles(paths, matches, most, options) : await fromCoordinator(most, options);
     if (options.json) printJson(fleet);
     else if (fleet.captures === 0)
-      note("No captures match. `rackscope capture RACK` takes one, and `rackscope sweep` many.");
+      note(
+        `No captures match. ${paths.length > 0 ? "Check --rack, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
+      );
     else process.stdout.write(`${renderFleet(fleet, limit ?? 10, currentScreen())}\n`);
   });
 }
@@ -60,7 +62,7 @@ function fromFiles(paths: string[], matches: (rack: string) => boolean, most: nu
   const settings = settingsOf(options);
   const fleet = new FleetAccumulator();
   let read = 0;
-  for (const { scope, sets, placed } of readCaptures(paths, options)) {
+  for (const { scope, sets, placed } of readCaptures(paths, { ...options, wanted: matches })) {
     if (process.stderr.isTTY) progress(`Read ${counted(++read, "capture")}`);
     const { startUs } = scope.window;
     if (matches(scope.rack) && startUs >= since && startUs <= until)
