@@ -163,6 +163,10 @@ test("hosts on the roster that are silent are named, and hold back completeness"
     { host: "nyc9", site: null, since: at(30), until: at(60), kind: "not-started" },
     { host: "nyc1", site: "nyc", since: at(40), until: at(60), kind: "overdue" },
   ]);
+  const later = await usage({ sinceUs: atUs(50), untilUs: atUs(60), site: "nyc" });
+  expect(later).toMatchObject({ completeUntil: null, gaps: [{ host: "nyc1", kind: "overdue" }, { host: "nyc9" }] });
+  const insideGap = await usage({ sinceUs: atUs(10), untilUs: atUs(20) });
+  expect(insideGap.gaps).toContainEqual({ host: "nyc2", site: "nyc", since: at(10), until: at(20), kind: "missing" });
 });
 
 test("rolling up, repeats after it and deleting the read model change no answer", async () => {

@@ -88,9 +88,11 @@ export function readReadings(view: View, link: string, range: Span): Promise<Rea
   );
 }
 
-/** Periods that end by this time may have been rolled up. */
-export async function readRolledUntilUs(view: View): Promise<number> {
-  const [row] = await view.select<{ us: number | null }>(`SELECT max(end_us) AS us FROM ${view.rolled("coverage")}`);
+/** Periods that end by this time may have been rolled up. It is 0 where none ends after `sinceUs`. */
+export async function readRolledUntilUs(view: View, sinceUs: number): Promise<number> {
+  const [row] = await view.select<{ us: number | null }>(
+    `SELECT max(end_us) AS us FROM ${view.rolled("coverage")} WHERE end_us > ${sinceUs}`,
+  );
   return row?.us ?? 0;
 }
 
@@ -100,11 +102,20 @@ export async function countUsageRows(view: View, { startUs, endUs }: Span): Prom
   return row?.n ?? 0;
 }
 
-export function readReporters(view: View): Promise<Omit<Reporter, "expected">[]> {
-  return view.select(
-    `SELECT host, arg_max(site, end_us) AS site, min(start_us) AS startUs, max(end_us) AS endUs
-     FROM ${view.table("coverage")} GROUP BY host`,
+/** The hosts that have reported since a time, and the expected ones that ever have. Older periods are read only for few. */
+export async function readReporters(view: View, sinceUs: number, expected: Set<string>): Promise<Reporter[]> {
+  const read = (where: string, hosts: string[] = []): Promise<Omit<Reporter, "expected">[]> =>
+    view.select(
+      `SELECT host, arg_max(site, end_us) AS site, min(start_us) AS startUs, max(end_us) AS endUs
+       FROM ${view.table("coverage")} WHERE ${where} GROUP BY host`,
+      { hosts },
+    );
+  const found = new Map((await read(`end_us > ${sinceUs}`)).map((reporter) => [reporter.host, reporter]));
+  const late = [...new Set([...expected, ...found.keys()])].filter(
+    (host) => (found.get(host)?.startUs ?? Infinity) > sinceUs,
   );
+  if (late.length > 0) for (const one of await read("host IN (SELECT unnest($hosts))", late)) found.set(one.host, one);
+  return [...found.values()].map((reporter) => ({ ...reporter, expected: expected.has(reporter.host) }));
 }
 
 /** Sorting every host's periods would be slow, so it first finds the hosts whose periods fall short. */

@@ -30,6 +30,7 @@ export function startPoller(
   /** Undefined until the tables have been asked for the last leader's. */
   let baseline: CounterSample | null | undefined;
   let unstored: Entries["readings"] = [];
+  let storing = false;
   let stopped = false;
   let cancelTimer: Cancel = () => {};
   const poller: Poller = {
@@ -59,9 +60,23 @@ export function startPoller(
     if (step?.kind !== "reading") return;
     const reading = { ...step.reading, link: name, baseline: JSON.stringify(sample) };
     unstored = [...unstored, reading].slice(-MAX_UNSTORED_READINGS);
-    await recorder.record({ readings: unstored });
-    unstored = [];
-    await afterReading();
+    if (!storing) void storeReadings();
+  }
+
+  /** Apart from the polls, so that a slow disk or an absent NATS delays none. */
+  async function storeReadings(): Promise<void> {
+    storing = true;
+    try {
+      while (unstored.length > 0 && !stopped) {
+        const readings = unstored;
+        await recorder.record({ readings });
+        unstored = unstored.filter((reading) => !readings.includes(reading));
+        await afterReading();
+      }
+    } catch (error) {
+      if (!stopped) log.warn({ link: name, error: messageOf(error) }, "a link's reading must wait for the next poll");
+    }
+    storing = false;
   }
 
   async function pollAndWait(): Promise<void> {

@@ -62,15 +62,13 @@ export async function answerUsage(detailed: View, asked: WanQuery, context: Usag
   const askedRange = rangeOf(query, nowUs);
   const coarse = detailed.coarse();
   const view = (await countUsageRows(detailed, askedRange)) > MAX_DETAILED_ROWS ? coarse : detailed;
-  const rolledUntilUs = await readRolledUntilUs(view);
+  const rolledUntilUs = await readRolledUntilUs(view, askedRange.startUs);
   const grainAt = (us: number): number => (us < rolledUntilUs ? ROLLUP_US : config.ledger.period);
   const { startUs, endUs } = askedRange;
   const wanted = { startUs: floorTo(startUs, grainAt(startUs)), endUs: ceilTo(endUs, grainAt(endUs)) };
 
-  const everyone = await readReporters(coarse);
-  const reporters = everyone
-    .filter(({ site }) => sites?.includes(site) ?? true)
-    .map((reporter) => ({ ...reporter, expected: expected.has(reporter.host) }));
+  const everyone = await readReporters(coarse, wanted.startUs, expected);
+  const reporters = everyone.filter(({ site }) => sites?.includes(site) ?? true);
   const due = dueUs(nowUs, config.ledger.period);
   const readings = end ? await readReadings(view, end.name, wanted) : [];
   const comparable = end && comparableTime(wanted, readings, reporters, due, config.ledger.period);

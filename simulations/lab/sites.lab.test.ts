@@ -44,12 +44,16 @@ describe("with an agent on every host", () => {
   afterAll(() => lab?.close());
 
   async function expectExplained(what, traffic) {
-    const { link } = await sites.ask("usage", { link: LINK, ...(await sites.observe(traffic)) });
+    const { link, series } = await sites.ask("usage", {
+      link: LINK,
+      series: "task",
+      ...(await sites.observe(traffic)),
+    });
     expect(queueCounters(sites.wan).droppedPackets).toBe(0);
     for (const { routerBytes, attributedBytes, toSites } of link.directions) {
       measured(`${what} to ${toSites}: attributed / router`, attributedBytes / routerBytes);
-      expect(attributedBytes / routerBytes).toBeGreaterThan(0.99);
-      expect(attributedBytes / routerBytes).toBeLessThan(1.01);
+      expect(attributedBytes / routerBytes, JSON.stringify({ link, series })).toBeGreaterThan(0.99);
+      expect(attributedBytes / routerBytes, JSON.stringify({ link, series })).toBeLessThan(1.01);
     }
   }
 

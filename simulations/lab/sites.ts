@@ -4,6 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { stringify } from "yaml";
+import { ceilTo, floorTo } from "../../correlator/wan/spans.ts";
 import type { Ask } from "../../events/transport/ask.ts";
 import { type Client, connect } from "../../events/transport/client.ts";
 import { startLocalServer } from "../../events/transport/local-server.ts";
@@ -23,6 +24,8 @@ export const LINK = "nyc-chi";
 const WAN_INTERFACE = "wan0";
 const COMMUNITY = "lab";
 const SECOND_US = 1_000_000;
+/** Covers delayed acknowledgements, and a poll that was under way. */
+const IN_FLIGHT_US = 250_000;
 /** With these windows the queue holds all that 30 flows have in flight, so the link drops nothing. */
 const WINDOW_BYTES = 128 * 1024;
 const QUEUE_BYTES = 4_000_000;
@@ -75,6 +78,15 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
       await delay(200);
       return holds(await ask("usage", query, 30_000));
     });
+  const nextReadingUs = (): Promise<number> => {
+    const afterUs = Date.now() * 1000 + IN_FLIGHT_US;
+    return waitFor("the router's next reading", async () => {
+      await delay(100);
+      const [link] = await ask("links", {}, 30_000);
+      const endUs = link?.lastReading ? parseTimeUs(link.lastReading) : 0;
+      return endUs > afterUs && endUs;
+    });
+  };
   const routerWasRead = ({ link }: WanUsage): boolean => link?.directions[0]?.routerBytes !== null;
 
   return {
@@ -98,11 +110,10 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
       return agents;
     },
     async observe(traffic) {
-      // A router's reading never ends exactly with a period, so both edges of the range are kept quiet.
-      const sinceUs = Math.round(Date.now() / 1000) * SECOND_US;
-      await delay(sinceUs / 1000 + 500 - Date.now());
+      // A reading that the range cuts is prorated, so every reading with some of the traffic must be wholly inside.
+      const sinceUs = floorTo(await nextReadingUs(), SECOND_US);
       await traffic();
-      const untilUs = Math.ceil(Date.now() / 1000 + 0.5) * SECOND_US;
+      const untilUs = ceilTo(await nextReadingUs(), SECOND_US);
       await untilUsage("the last periods", { link: LINK, sinceUs, untilUs }, (usage) => {
         return routerWasRead(usage) && usage.completeUntil !== null && parseTimeUs(usage.completeUntil) >= untilUs;
       });
