@@ -25,6 +25,7 @@ export class Attribution {
     this.holders = new Holders(cgroupRoot);
   }
 
+  /** A charge for each count, in order. */
   async charge(counts: OwnerCount[]): Promise<Charge[]> {
     await this.holders.learn(
       counts.flatMap(({ owner }) =>

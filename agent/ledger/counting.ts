@@ -123,10 +123,12 @@ export class Counting {
 
   private async charge(reading: LedgerReading): Promise<Charge[]> {
     const charges = (await this.attribution?.charge(reading.owners)) ?? [];
-    for (const { owner, program } of charges) {
+    for (const [at, { owner, program }] of charges.entries()) {
       if (owner.kind !== "cgroup") continue;
       this.deps.namer?.expectUser(owner.uid);
-      if (owner.uid === 0 && EAGER.program.test(program)) this.hurry();
+      const counted = reading.owners[at]?.owner;
+      const loggingIn = counted?.kind === "socket" && !counted.socket?.weight;
+      if (loggingIn && owner.uid === 0 && EAGER.program.test(program)) this.hurry();
     }
     return charges;
   }

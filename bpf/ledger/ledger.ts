@@ -6,7 +6,7 @@ import { LedgerPrograms } from "./programs.ts";
 import type { KernelLedger } from "./types.ts";
 
 /** From enum bpf_attach_type. */
-const CGROUP_SOCKET_CREATE = 2;
+export const CGROUP_SOCKET_CREATE = 2;
 
 /** Loads the programs, and attaches nothing until `configure`. With no cgroup root, only the ports are counted. */
 export function openKernelLedger(cgroupRoot: string | null): KernelLedger {

@@ -1,12 +1,20 @@
+import { ledgerCases } from "../../agent/ledger/testing/guest-case.fixture.ts";
 import { replay } from "../../bpf/testing/captures.fixture.ts";
 import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";
 import { safetyCases } from "../../bpf/testing/safety-cases.fixture.ts";
 import { socketCases } from "../../bpf/testing/socket-cases.fixture.ts";
-import { guestCases } from "./guest-cases.fixture.ts";
+import { AS_USER, guestCases } from "./guest-cases.fixture.ts";
 
 /** `captures` were read outside the guest, which has no tshark. */
 export function allCases(captures): Cases {
   const replays = captures.map((capture) => [`agrees with tshark on ${capture.name}`, (rig) => replay(rig, capture)]);
-  return { ...packetCases, ...Object.fromEntries(replays), ...socketCases, ...safetyCases, ...guestCases };
+  return {
+    ...ledgerCases(AS_USER),
+    ...packetCases,
+    ...Object.fromEntries(replays),
+    ...socketCases,
+    ...safetyCases,
+    ...guestCases,
+  };
 }

@@ -9,6 +9,7 @@ import {
   assertBoth,
   attachedCount,
   BOB,
+  bytesOf,
   exchange,
   ON,
   onWire,
@@ -18,7 +19,7 @@ import {
 } from "./harness.fixture.ts";
 
 /** Nothing there speaks NFS, so the mount fails. */
-const MOUNT = `busybox timeout 2 busybox mount -i -t nfs4 -o vers=4.1,addr=${PEER.v4},soft,retrans=0,timeo=5 ${PEER.v4}:/ /mnt`;
+const MOUNT = `busybox timeout 5 busybox mount -i -t nfs4 -o vers=4.1,addr=${PEER.v4},soft,retrans=0,timeo=5 ${PEER.v4}:/ /mnt`;
 
 export const ledgerCases = (user: string[]): Cases => ({
   "the ledger names owners and NFS, degrades for an old socket, and leaves no filter after kill -9": (rig) =>
@@ -32,7 +33,7 @@ export const ledgerCases = (user: string[]): Cases => ({
       const script = commands.map((command) => rig.inCgroup("copy", as(ALICE, command))).join("\n");
       const copied = await onWire(rig, () => runOnHost(rig, script));
       const served = await onWire(rig, () => rig.peer.sh("traffic tcp 10.9.0.1 6001 500000 500000"));
-      await runOnHost(rig, `${rig.inCgroup("mount", MOUNT)} || :`);
+      const mounted = rig.host.sh(`busybox modprobe nfsv4; ${rig.inCgroup("mount", MOUNT)} 2>&1 || :`);
       await ledger.settle();
       old.stdin.end();
 
@@ -41,7 +42,10 @@ export const ledgerCases = (user: string[]): Cases => ({
         rows.filter((row) => row.user === `${uid}` && row.program === program && row.task.endsWith(task));
       assertBoth(of(ALICE, "traffic", "/copy"), copied, 0.01);
       assertBoth(of(BOB, "unknown", "/old-server"), served, 0.01);
-      assert.ok(of("kernel", "kernel", "kernel:nfs").length > 0, JSON.stringify(rows));
+      assert.ok(
+        of("kernel", "kernel", "kernel:nfs").length > 0,
+        JSON.stringify({ mounted, ports: bytesOf(ledger.all("ports")), rows: bytesOf(rows) }),
+      );
       assert.ok(ledger.all("candidates").some(({ task }) => task.endsWith("/old-server")));
       const both = { ingress: copied.ingress + served.ingress, egress: copied.egress + served.egress };
       assertBoth(ledger.all("ports"), both, 0.01);
