@@ -34,7 +34,8 @@ function naive(sets) {
   const { buckets, intervalUs } = sets[0];
   const bounded = sets.filter((set) => set.clock.errorUs !== null);
   const oneServer = bounded.every((set) => set.clock.server && set.clock.server.id === bounded[0].clock.server?.id);
-  const trimOf = (set) => Math.round((oneServer ? set.clock.server.errorUs : set.clock.errorUs) / intervalUs);
+  const tighter = oneServer && bounded.every((a) => bounded.some((b) => a.clock.server.errorUs <= b.clock.errorUs));
+  const trimOf = (set) => Math.round((tighter ? set.clock.server.errorUs : set.clock.errorUs) / intervalUs);
   const all = sets.flatMap((set) => set.ports.flatMap((port) => naiveBursts(set, port)));
   const count = (name, i, certain) =>
     all.filter(({ set, port, buckets: own }) => {
