@@ -29,3 +29,17 @@ test("loss weighs more than marks, and contention alone nothing", () => {
 test("a capture that could not have shown contention clears nobody", () => {
   expect(evidence({ clock: clock(null) }).workloads).toEqual([]);
 });
+
+test("a noisy neighbour is advised against, with its victim, and an incast is not", () => {
+  const weighed = (sets) => evidenceOf(reportOf(sets)).workloads.filter(({ weight }) => weight > 0);
+  const lost = { ingressRetransmitBytes: wave(2000, every(200, 27, 1, 6000)) };
+  const backup = host("a", { tasks: { backup: wave(2000, every(200, 10, 30)) } });
+  expect(weighed([backup, host("b", { tasks: { shop: rounds }, series: lost })])).toMatchObject([
+    { workload: "backup", weight: 1, victims: ["shop"] },
+  ]);
+  const incast = [
+    host("b", { tasks: { shop: rounds }, series: { ...lost, flows: wave(2000, every(100, 20, 6, 40)) } }),
+  ];
+  expect(reportOf(incast).findings).toMatchObject([{ kind: "incast", strength: "confirmed" }]);
+  expect(weighed(incast)).toEqual([]);
+});

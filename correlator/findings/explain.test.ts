@@ -90,6 +90,17 @@ describe("noisy-neighbour", () => {
     expect(findings([culprit(), repairing])).toMatchObject([{ victim: "shop", evidence: { harmedShareAlone: 0 } }]);
   });
 
+  test("ECN marks show harm too, as a warning", () => {
+    const series = { ingressEcnBytes: wave(N, every(200, 20, 2)) };
+    expect(findings([culprit(), host("small", { tasks: { shop: wave(N, every(100, 20, 2)) }, series })])).toMatchObject(
+      [{ kind: "noisy-neighbour", victim: "shop", severity: "warning", evidence: { lossyBursts: 0 } }],
+    );
+  });
+
+  test("a neighbour that is no heavier is not blamed", () => {
+    expect(kinds([culprit({ tasks: { backup: wave(N, every(200, 20, 2)) } }), victim(23)])).toEqual([]);
+  });
+
   test("loss at other times, or across switches, is not the neighbour's", () => {
     expect(kinds([culprit(), victim(123)])).toEqual([]);
     expect(kinds([culprit({ port: { switch: "other" } }), victim(23)])).toEqual([]);
@@ -133,6 +144,12 @@ describe("incast", () => {
     ]);
   });
 
+  test("marks alone confirm one, and a full sketch is a lower bound", () => {
+    expect(findings(receiver(wave(N, every(100, 20, 6, 710)), { ingressEcnBytes: rounds }))).toMatchObject([
+      { severity: "warning", message: expect.stringContaining("over 710 flows"), evidence: { flowsSaturated: true } },
+    ]);
+  });
+
   test("retransmits that wait for a timeout are not taken for a bad path", () => {
     const late = resent([...every(100, 27, 1, 6000), ...every(100, 60, 1, 6000), ...every(100, 80, 1, 3000)]);
     expect(kinds(receiver(fanIn, late))).toEqual(["incast"]);
@@ -160,6 +177,12 @@ describe("loss at low utilisation", () => {
     expect(findings(quiet(null))).toMatchObject([{ kind: "path-loss", evidence: { nicChecked: false } }]);
   });
 
+  test("the path's must reach the threshold's share of the bytes", () => {
+    // 50 frames in 10 MB are 0.76%.
+    expect(kinds(quiet(counters), { thresholds: { quietLossShare: 0.007 } })).toEqual(["path-loss"]);
+    expect(kinds(quiet(counters), { thresholds: { quietLossShare: 0.008 } })).toEqual([]);
+  });
+
   test("a few retransmits are TCP's own", () => {
     expect(kinds(quiet(counters, 4))).toEqual([]);
   });
@@ -172,6 +195,18 @@ describe("stalled-host", () => {
     expect(findings([host("a", { ingress: stalled })])).toMatchObject([
       { kind: "stalled-host", hosts: ["a"], evidence: { startBucket: 500, silenceUs: 40_000 } },
     ]);
+  });
+
+  test("the silence must reach the threshold", () => {
+    const after = (stallUs) => kinds([host("a", { ingress: stalled })], { thresholds: { stallUs } });
+    expect([after(40_000), after(40_001)]).toEqual([["stalled-host"], []]);
+  });
+
+  test("retransmits or missed packets confirm it", () => {
+    const strength = (rest) => findings([host("a", { ingress: stalled, ...rest })])[0].strength;
+    expect(strength({})).toBe("overlap");
+    expect(strength({ series: resent([[541, 1, 3000]]) })).toBe("confirmed");
+    expect(strength({ port: { nic: { dropped: 0, missed: 9, crcErrors: 0 } } })).toBe("confirmed");
   });
 
   test("its false bursts accuse no workload", () => {
