@@ -1,9 +1,10 @@
 import { mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { silentLogger } from "../events/runtime/logger.ts";
 import { encodeSampleSet } from "../events/sample-codec.ts";
+import { startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
 import { sampleSet } from "./sample-set.fixture.ts";
 import { openSpool } from "./spool.ts";
@@ -45,4 +46,22 @@ test("history keeps a week, within its cap, through a restart", async () => {
   expect(small.list(0)).toMatchObject([{ captureId: "day9", peakIngressPercent: 50 }, { captureId: "day8" }]);
   expect(await small.read("day8")).toEqual(encodeSampleSet(onDay(8)));
   expect(readdirSync(folder)).toHaveLength(2);
+});
+
+test("with history off, old runs still expire, at the start and later", async () => {
+  const dayUs = (day) => 1e15 + day * 86_400e6;
+  const store = await HistoryStore.open(folder, 1e6);
+  for (const day of [0, 2])
+    await store.add(sampleSet(`day${day}`, { startUs: dayUs(day), intervalUs: 1000, buckets: 10 }));
+  let today = 8;
+  const timers = [];
+  const clock = { nowUs: () => dayUs(today), after: (_ms, run) => timers.push(run) && (() => {}) };
+  const bus = { subscribe: () => () => {} };
+  const stop = startHistory({ host: "h1", bus, clock, log: silentLogger, store, periodUs: null });
+  await vi.waitFor(() => expect(timers).toHaveLength(1), 10_000);
+  expect(store.list(0).map((run) => run.captureId)).toEqual(["day2"]);
+  today = 10;
+  await timers[0]();
+  expect(readdirSync(folder)).toEqual([]);
+  stop();
 });

@@ -12,6 +12,7 @@ export const DEFAULT_HISTORY_PERIOD_US = 600_000_000;
 export const DEFAULT_HISTORY_BYTES = 256_000_000;
 
 const INTERVALS_US = [100, 1000, 10_000];
+const EXPIRY_PERIOD_MS = 3_600_000;
 
 export interface HistoryDeps extends Pick<AgentDeps, "host" | "bus" | "clock" | "random" | "log"> {
   agent: Pick<Agent, "sampleAlone">;
@@ -28,7 +29,17 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
   let cancel: Cancel = () => {};
 
   function schedule(): void {
-    if (!stopped && periodUs !== null) cancel = clock.after(jittered(periodUs / 1000, random), run);
+    if (stopped) return;
+    if (periodUs === null) cancel = clock.after(EXPIRY_PERIOD_MS, expire);
+    else cancel = clock.after(jittered(periodUs / 1000, random), run);
+  }
+
+  /** Runs name users and their jobs, so they go after a week even where no new ones are taken. */
+  async function expire(): Promise<void> {
+    await store.trim(clock.nowUs()).catch((error: unknown) => {
+      log.warn({ error: messageOf(error) }, "could not remove an old run");
+    });
+    schedule();
   }
 
   async function run(): Promise<void> {
@@ -65,7 +76,8 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
     },
     (error) => log.warn({ error: messageOf(error) }, "could not answer a request"),
   );
-  schedule();
+  if (periodUs === null) void expire();
+  else schedule();
   return () => {
     stopped = true;
     cancel();

@@ -78,7 +78,8 @@ export class HistoryStore {
     this.entries.push({ file, startUs, run });
   }
 
-  private async trim(nowUs: number): Promise<void> {
+  /** Drops the oldest runs, until the rest are within the week and the cap. */
+  async trim(nowUs: number): Promise<void> {
     let bytes = this.entries.reduce((sum, { run }) => sum + run.bytes, 0);
     for (let oldest = this.entries[0]; oldest; oldest = this.entries[0]) {
       if (bytes <= this.capBytes && this.entries.length <= MAX_RUNS && oldest.startUs >= nowUs - KEPT_US) return;

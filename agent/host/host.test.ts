@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -16,10 +16,23 @@ for (const [name, files] of Object.entries({
   vlan7: { uevent: "DEVTYPE=vlan", lower_bond0: "", upper_br0: "" },
   br0: { uevent: "DEVTYPE=bridge", lower_vlan7: "", lower_tap0: "" },
   tap0: { upper_br0: "" },
+  eth2: { speed: "10000", device: "" },
+  eth3: { speed: "10000", device: "" },
+  team0: { lower_eth2: "", lower_eth3: "" },
+  macvlan0: { speed: "10000", lower_eth2: "" },
+  vf0: { speed: "50000", device: "" },
+  hyperv0: { speed: "50000", device: "", lower_vf0: "" },
 })) {
   mkdirSync(join(net, name));
-  for (const [file, text] of Object.entries({ ifindex: "1", ...files })) writeFileSync(join(net, name, file), text);
+  for (const [file, text] of Object.entries({ ifindex: name, ...files })) writeFileSync(join(net, name, file), text);
 }
+for (const [member, master] of Object.entries({ eth2: "team0", eth3: "team0", vf0: "hyperv0" })) {
+  symlinkSync(join(net, master), join(net, member, "master"));
+}
+const namesUnder = (device, known = []) => {
+  const ports = known.map((name) => ({ interface: name, switch: "r", linkBitsPerSecond: 25e9 }));
+  return resolvePorts({ rack: "r", interface: [device] }, ports, net).map((port) => port.interface);
+};
 
 test("whatever is stacked on a bond resolves to its members, each once, with its own speed and switch", () => {
   const switches = Object.entries({ bond0: "a", eth1: "b" });
@@ -37,6 +50,20 @@ test("a port that has gone stays in the list beside the others, but not at start
   expect(resolvePorts(both, known, net)).toEqual(known);
   expect(() => resolvePorts(both, [], net)).toThrow(/no interface eth9/);
   expect(() => resolvePorts({ rack: "r", interface: ["eth9"] }, known, net)).toThrow(/no interface eth9/);
+});
+
+test("a team resolves to its members, and no other device without a type does", () => {
+  expect(["team0", "macvlan0", "hyperv0"].map((name) => namesUnder(name))).toEqual([
+    ["eth2", "eth3"],
+    ["macvlan0"],
+    ["hyperv0"],
+  ]);
+});
+
+test("a bond's deleted member stays in the list until it is replaced, and a released one does not", () => {
+  expect(namesUnder("bond0", ["eth0", "eth1", "eth9"])).toEqual(["eth0", "eth1", "eth9"]);
+  expect(namesUnder("bond0", ["eth0", "eth9"])).toEqual(["eth0", "eth1"]);
+  expect(namesUnder("bond0", ["eth0", "eth1", "eth2"])).toEqual(["eth0", "eth1"]);
 });
 
 test("peers are those whose best route leaves by a sampled device", () => {

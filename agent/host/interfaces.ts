@@ -45,7 +45,10 @@ export function resolvePorts(options: PortOptions, known: Port[] = [], net: stri
       ports.set(port, { interface: port, switch: switchName, linkBitsPerSecond });
     }
   }
-  for (const port of gone.length > 0 ? known : []) if (!ports.has(port.interface)) ports.set(port.interface, port);
+  // A deleted member is missed until a new port takes its place. One that was only released has left on purpose.
+  const replaced = [...ports.keys()].some((name) => !known.some((port) => port.interface === name));
+  const deleted = replaced ? [] : known.filter((port) => !present.includes(port.interface));
+  for (const port of gone.length > 0 ? known : deleted) if (!ports.has(port.interface)) ports.set(port.interface, port);
   // Once running, a member that has left its bond is no reason to stop.
   const stray = known.length === 0 ? [...switches.keys()].find((name) => !seen.has(name)) : undefined;
   if (stray) {
@@ -62,7 +65,7 @@ export function presentNames(ports: Port[]): string[] {
   return ports.map((port) => port.interface).filter((name) => existsSync(join(SYS_NET, name, "ifindex")));
 }
 
-/** The ports, and every bond, VLAN, bridge or tunnel stacked on them. */
+/** The ports, and every bond, team, VLAN, bridge or tunnel stacked on them. */
 export function devicesOver(ports: string[], net: string = SYS_NET): Set<string> {
   const devices = new Set(ports);
   for (const device of devices) for (const upper of linked(net, device, "upper_")) devices.add(upper);
@@ -95,11 +98,19 @@ export function nicChange(before: NicCounters, after: NicCounters): NicCounters 
 function pathsDown(net: string, device: string): [string, ...string[]][] {
   const kind = /^DEVTYPE=(.*)$/m.exec(readText(join(net, device, "uevent")) ?? "")?.[1];
   const stacked = kind === "bond" || kind === "vlan" || kind === "bridge";
-  const below = (stacked ? linked(net, device, "lower_") : [])
+  const lowers = linked(net, device, "lower_");
+  const below = (stacked || (!kind && isTeam(net, device, lowers)) ? lowers : [])
     .flatMap((lower) => pathsDown(net, lower))
     // A bridge's other ports lead to its guests, not to a switch.
     .filter((path) => kind !== "bridge" || path.length > 1 || existsSync(join(net, path[0], "device")));
   return below.length > 0 ? below.map((path) => [...path, device]) : [[device]];
+}
+
+/** A team states no type. Hyper-V's NIC is its lower's master too, but is hardware that carries traffic of its own. */
+function isTeam(net: string, device: string, lowers: string[]): boolean {
+  const ifindex = readText(join(net, device, "ifindex"));
+  const members = lowers.every((lower) => readText(join(net, lower, "master/ifindex")) === ifindex);
+  return members && !existsSync(join(net, device, "device"));
 }
 
 function linked(net: string, device: string, prefix: string): string[] {
