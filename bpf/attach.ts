@@ -33,7 +33,14 @@ export function hasTcx(tcProgram: number): boolean {
 export function attachAll(steps: (() => Detach)[]): Detach {
   const attached: Detach[] = [];
   const detach = (): void => {
-    for (const undo of attached.splice(0).reverse()) undo();
+    const undo = attached.pop();
+    if (!undo) return;
+    // One that fails must not leave the others attached.
+    try {
+      undo();
+    } finally {
+      detach();
+    }
   };
   try {
     for (const step of steps) attached.push(step());
