@@ -51,8 +51,12 @@ test.each([
   ["[01-03]", "[03-01]", /line 3: .*bad range/],
   ['["row-*"]', "*-a", /line 7: .*no anchor/],
   ["    buckets: 2000", "    interval: 1ms", /line 10: .*unique/],
+  ["    buckets: 2000", "    <<: defaults", /line 10: .*merges/],
+  ["retention", "---\nretention", /line 11: A second document/],
 ])("%j as %j names its line and the way out", (from, to, message) => {
   expect(() => parse(CLEAN.replace(from, to))).toThrow(message);
 });
 
 test("a missing file is named", () => expect(() => readConfig("/no/such.yaml")).toThrow(/Cannot read \/no\/such.yaml/));
+
+test("a file with no end is refused", () => expect(() => readConfig("/dev/zero")).toThrow(/over 4 MiB/));

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { Config } from "../events/config.ts";
 import { plainKey } from "../events/config-fields.ts";
@@ -40,9 +40,17 @@ function parseYaml(text: string, path: string): Config {
       .map(({ offset, message }) => `${path}, line ${lineCounter.linePos(offset).line}: ${message}`);
     return new RackscopeError("bad-config", lines.join("\n"), remedy);
   };
-  const document = parseDocument(text, { schema: "failsafe", merge: true, lineCounter, prettyErrors: false });
+  const document = parseDocument(text, {
+    schema: "failsafe",
+    merge: true,
+    lineCounter,
+    prettyErrors: false,
+    logLevel: "error",
+  });
   const [syntax] = document.errors;
   const quote = 'Mend the YAML there. Put quotes round a value with * or brackets in it, such as "node[1-4]".';
+  if (syntax?.code === "MULTIPLE_DOCS")
+    throw refuse([{ offset: syntax.pos[0], message: "A second document starts here." }], "Remove that `---`.");
   if (syntax) throw refuse([{ offset: syntax.pos[0], message: `${syntax.message}.` }], quote);
   dropEmptyValues(document);
   visit(document, {
@@ -51,7 +59,15 @@ function parseYaml(text: string, path: string): Config {
       throw refuse([{ offset: alias.range?.[0] ?? 0, message: `There is no anchor for *${alias.source}.` }], quote);
     },
   });
-  const result = Config.safeParse(document.toJS({ maxAliasCount: 10_000 }) || {});
+  let plain: unknown;
+  try {
+    plain = document.toJS({ maxAliasCount: 10_000 });
+  } catch (error) {
+    const message = `The anchors and merges from here on cannot be expanded (${messageOf(error)}).`;
+    const offset = Math.max(text.search(/^[^#\n]*(<<\s*:|[\s[,]\*\w)/m), 0);
+    throw refuse([{ offset, message }], "Give `<<` the *anchor of a map, which must not hold that `<<` itself.");
+  }
+  const result = Config.safeParse(plain || {});
   if (result.success) return result.data;
   const complaints = result.error.issues.map(({ path: keys, message }) => ({
     offset: offsetOf(document, keys),
@@ -62,8 +78,7 @@ function parseYaml(text: string, path: string): Config {
 
 function readText(path: string): string {
   try {
-    if (statSync(path).size > MAX_BYTES) throw new Error("it is over 4 MiB");
-    const bytes = readFileSync(path);
+    const bytes = readBounded(path);
     const mark = bytes.toString("hex", 0, 2);
     const encoding = mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8";
     try {
@@ -73,6 +88,22 @@ function readText(path: string): string {
     }
   } catch (error) {
     throw new RackscopeError("bad-config", `Cannot read ${path} (${messageOf(error)}).`, "Check --config.");
+  }
+}
+
+/** A pipe or a device has no size to check first. */
+function readBounded(path: string): Buffer {
+  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
+  const file = openSync(path, "r");
+  try {
+    for (let length = 0; length <= MAX_BYTES; ) {
+      const count = readSync(file, buffer, length, buffer.length - length, null);
+      if (count === 0) return buffer.subarray(0, length);
+      length += count;
+    }
+    throw new Error("it is over 4 MiB");
+  } finally {
+    closeSync(file);
   }
 }
 

@@ -1,7 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startRig, until } from "../cli/rack.fixture.ts";
+import { at, deliver, period } from "../cli/wan.fixture.ts";
+import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
 import { launchChromium } from "../simulations/browser/chromium.ts";
 
 const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
@@ -120,6 +122,69 @@ test("names stay text, in the page and in an exported file that needs nothing el
     await page.getByRole("region", { name: "Tasks", exact: true }).getByText(SHOWN).waitFor();
     expect(await page.locator("img").count()).toBe(0);
   }
+});
+
+test("a link's users are stacked and listed as text, and a drag narrows the figures", async () => {
+  const snmpd = await startSnmpd(() => ["rocommunity secret 127.0.0.1"]);
+  onTestFinished(snmpd.remove);
+  const snmp = JSON.stringify({ address: snmpd.address, interface: "lo", community: snmpd.secret("secret") });
+  rig.configure(`sites: { chi: 10.1.0.0/16, nyc: 10.2.0.0/16, lon: 10.3.0.0/16 }
+links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} } }`);
+  await until(async () => expect(await (await fetch(`${url}/api/v1/links`)).json()).toHaveLength(1));
+  const named = [HOSTILE, `<b>${HOSTILE}`, "user:1", "egress", 30e6];
+  await deliver(rig.bus, [
+    period("nyc1", 0, [named, ["ada", "rsync", "slurm:7", "egress", 10e6]]),
+    period("nyc1", 10, [named]),
+  ]);
+
+  const page = await open(`${url}/#/links?since=${at(0)}&until=${at(20)}`);
+  const rows = page.getByRole("region", { name: "Largest users, nyc → chi, lon" }).locator("tbody tr");
+  const cells = () => rows.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  await until(async () =>
+    expect(await cells()).toEqual([
+      [SHOWN, `<b>${SHOWN}`, "user:1", "nyc → chi", "60 MB", "24 Mbit/s", "–"],
+      ["ada", "rsync", "slurm:7", "nyc → chi", "10 MB", "4 Mbit/s", "–"],
+    ]),
+  );
+  await page.getByText("The router has no readings for this time").waitFor();
+  expect(await page.getByLabel("Time").locator(":checked").textContent()).toMatch(/:00 UTC to .*:20 UTC$/);
+
+  // The link is nearly idle, and still the stacks fill the plot: 24 Mbit/s, and 8 on top in the first half.
+  const plot = page.getByRole("img", { name: "Usage, nyc → chi, lon" });
+  await plot.getByText(SHOWN).waitFor();
+  const colourAt = (x, y) =>
+    plot.evaluate(
+      (element, [across, down]) => {
+        const { offsetLeft, offsetTop, offsetWidth, offsetHeight } = element.querySelector(".u-over");
+        const place = [offsetLeft + across * offsetWidth, offsetTop + down * offsetHeight];
+        return [
+          ...element
+            .querySelector("canvas")
+            .getContext("2d")
+            .getImageData(...place, 1, 1).data,
+        ];
+      },
+      [x, y],
+    );
+  await until(async () => expect(await colourAt(0.23, 0.6)).toEqual([0xd5, 0x5e, 0, 255]));
+  expect(await colourAt(0.23, 0.2)).toEqual([0, 0x72, 0xb2, 255]);
+  expect(await colourAt(0.73, 0.2)).not.toEqual([0, 0x72, 0xb2, 255]);
+
+  await page.getByLabel("Stack by").selectOption("program");
+  await plot.getByText(`<b>${SHOWN}`).waitFor();
+  expect(await page.locator("img, b").count()).toBe(0);
+  await until(async () => {
+    const { x, y, width } = await plot.locator(".u-over").boundingBox();
+    await page.mouse.move(x + 0.6 * width, y + 20);
+    await page.mouse.down();
+    await page.mouse.move(x + 0.9 * width, y + 20, { steps: 3 });
+    await page.mouse.up();
+    expect(page.url()).not.toContain(encodeURIComponent(at(0)));
+  });
+  await until(async () => expect((await cells()).map((row) => row[4])).toEqual(["30 MB"]));
+
+  await page.goto(`${url}/#/links?link=hbu`);
+  await page.getByRole("alert").getByText("hbu").waitFor();
 });
 
 test("it asks for the token, and says when the coordinator is gone", async () => {

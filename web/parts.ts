@@ -39,6 +39,11 @@ export function badge(text: string, tone: string = text): HTMLElement {
   return h("span", { class: "badge", "data-tone": tone }, text);
 }
 
+export function warnings(lines: string[]): Child {
+  const items = lines.map((line) => h("li", {}, line));
+  return items.length > 0 && h("ul", { class: "notice", "data-tone": "warning" }, items);
+}
+
 export function empty(what: string, ...advice: Child[]): HTMLElement {
   return h("div", { class: "empty" }, h("p", {}, h("strong", {}, what)), h("p", {}, advice));
 }

@@ -3,6 +3,9 @@ import { formatBitsPerSecond } from "../events/units.ts";
 import { h } from "./dom.ts";
 import { cssColour } from "./theme.ts";
 
+/** Anything shorter is a click. */
+export const DRAG_PIXELS = 5;
+
 export interface Plot {
   element: HTMLElement;
   current(): uPlot | undefined;
@@ -29,6 +32,16 @@ export function plot(label: string, make: () => [Omit<uPlot.Options, "width">, u
   observer.observe(element);
   window.addEventListener("theme", draw);
   return { element, current: () => chart };
+}
+
+/** Hooks that hand over the dragged span of x, in place of uPlot's own zoom. */
+export function onDrag(zoom: (from: number, to: number) => void): uPlot.Hooks.Arrays {
+  const selected = (chart: uPlot): void => {
+    const { left, width } = chart.select;
+    if (width >= DRAG_PIXELS) zoom(chart.posToVal(left, "x"), chart.posToVal(left + width, "x"));
+    chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+  };
+  return { setSelect: [selected] };
 }
 
 export function axis(more: uPlot.Axis = {}): uPlot.Axis {

@@ -31,9 +31,12 @@ export function live<T>(
     fill(problem);
     const json = JSON.stringify(data);
     if (json === shown || content.querySelector(":focus-visible") || signal.aborted) return;
-    const scrolled = Array.from(content.querySelectorAll(".scrolls"), ({ scrollTop }) => scrollTop);
+    const scrolled = Array.from(content.querySelectorAll(".scrolls"), (box) => ({
+      top: box.scrollTop,
+      left: box.scrollLeft,
+    }));
     fill(content, draw(data));
-    for (const [index, box] of content.querySelectorAll(".scrolls").entries()) box.scrollTop = scrolled[index] ?? 0;
+    for (const [index, box] of content.querySelectorAll(".scrolls").entries()) box.scrollTo(scrolled[index]);
     shown = json;
   };
   const complain = (error: unknown): void => {

@@ -25,7 +25,7 @@ test("a real Prometheus scrapes both daemons, names stay text, and every rule's 
   const plane = await startControlPlane(lab);
   const { namespace } = plane;
   const agentAddress = plane.attach(host);
-  const targets = { coordinator: "127.0.0.1:9470", agent: `${agentAddress}:9471` };
+  const targets = { coordinator: "127.0.0.1:9470", agent: `${agentAddress}:9472` };
   await plane.startAgents([{ ...host, rack: RACK }], () => ({ args: ["--listen", targets.agent] }));
   await until(async () => expect((await plane.client.capture({ rack: RACK, buckets: 50 })).status).toBe("complete"));
 
@@ -68,7 +68,7 @@ test("a real Prometheus scrapes both daemons, names stay text, and every rule's 
 
   for (const [address, port] of [
     ["127.0.0.1", 9470],
-    [agentAddress, 9471],
+    [agentAddress, 9472],
   ]) {
     const daemon = `http://127.0.0.1:${await forwardPort(namespace, address, port)}`;
     expect((await fetch(`${daemon}/healthz`)).status).toBe(200);

@@ -4,13 +4,18 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
 import { startRig, until } from "../../cli/rack.fixture.ts";
+import { at, deliver, period, SITES } from "../../cli/wan.fixture.ts";
+import { startSnmpd } from "../wan/snmpd.fixture.ts";
 
 let rig;
+let snmpd;
 beforeAll(async () => {
-  rig = await startRig();
+  snmpd = await startSnmpd(() => ["rocommunity secret 127.0.0.1"]);
+  const snmp = JSON.stringify({ address: snmpd.address, interface: "lo", community: snmpd.secret("secret") });
+  rig = await startRig(`${SITES}links: { x: { from: nyc, to: chi, speed: 1G, poll: 1s, snmp: ${snmp} } }`);
   await rig.addHost("a", "r1");
 });
-afterAll(() => rig.stop());
+afterAll(() => Promise.all([rig.stop(), snmpd.remove()]));
 
 /** node:http, because fetch will not send a Host or a Sec-Fetch-Site of the caller's choosing. */
 async function ask(path, { headers = {}, body = undefined } = {}) {
@@ -26,17 +31,24 @@ async function ask(path, { headers = {}, body = undefined } = {}) {
   );
   const text = Buffer.concat(await response.toArray()).toString();
   const isJson = response.headers["content-type"].includes("json");
-  return { status: response.statusCode, headers: response.headers, body: isJson ? JSON.parse(text) : text };
+  return { status: response.statusCode, headers: response.headers, text, body: isJson ? JSON.parse(text) : text };
+}
+
+/** Asks, and holds the answer to the OpenAPI document's schema for its status. */
+async function checked(template, path = template, body = undefined) {
+  const { paths } = (await ask("/api/v1/openapi.json")).body;
+  const answer = await ask(`/api/v1${path}`, { body });
+  const { responses, requestBody, parameters } = paths[template][body ? "post" : "get"];
+  const schemaOf = ({ content }) => z.fromJSONSchema(content["application/json"].schema);
+  expect(Object.keys(responses), JSON.stringify(answer.body)).toContain(String(answer.status));
+  schemaOf(responses[answer.status]).parse(answer.body);
+  if (body) schemaOf(requestBody).parse(JSON.parse(body));
+  for (const name of new URLSearchParams(path.split("?")[1]).keys())
+    expect(parameters.map((parameter) => parameter.name)).toContain(name);
+  return answer;
 }
 
 test("a capture is requested and followed, and every answer fits the OpenAPI document", async () => {
-  const { paths } = (await ask("/api/v1/openapi.json")).body;
-  const checked = async (template, path = template, body = undefined) => {
-    const answer = await ask(`/api/v1${path}`, { body });
-    const { schema } = paths[template][body ? "post" : "get"].responses[answer.status].content["application/json"];
-    z.fromJSONSchema(schema).parse(answer.body);
-    return answer;
-  };
   const { captureId } = (await checked("/captures", "/captures", '{"rack":"r1","buckets":1000}')).body;
   const follow = () => checked("/captures/{captureId}", `/captures/${captureId}?series=true`);
   await until(async () => expect((await follow()).status).toBe(200));
@@ -48,7 +60,28 @@ test("a capture is requested and followed, and every answer fits the OpenAPI doc
   expect((await checked("/sweeps")).body).toEqual([]);
 });
 
+test("links, usage and telemetry fit the OpenAPI document", async () => {
+  await deliver(rig.bus, [period("nyc1", 0, [["daemon", "mirror", "systemd:mirror.service", "egress", 5000]])]);
+  const record = { id: "1", user: "ada", direction: "sent", peer: "10.1.0.9", bytes: 3000, start: at(1), end: at(9) };
+  const telemetry = JSON.stringify({ host: "nyc1", service: "mirror", records: [record] });
+  const send = async () => (await checked("/telemetry", "/telemetry", telemetry)).body;
+  expect([await send(), await send()]).toMatchObject([{ accepted: 1 }, { accepted: 0, duplicates: 1 }]);
+  await until(async () =>
+    expect((await checked("/links")).body).toMatchObject([{ name: "x", lastReading: expect.any(String) }]),
+  );
+  const { body } = await checked("/wan", `/wan?link=x&by=user&series=user&limit=5&since=${at(0)}&until=${at(10)}`);
+  expect(body.rows).toMatchObject([
+    { user: "ada", bytes: 3000 },
+    { user: "daemon", bytes: 2000 },
+  ]);
+  expect(body.series.directions[0].stacks.map(({ name }) => name)).toEqual(["ada", "daemon"]);
+});
+
 test.each([
+  ["/api/v1/wan?link=y", {}, 404, "unknown-link"],
+  ["/api/v1/wan?by=usr", {}, 400, "usage"],
+  ["/api/v1/wan?site=lon", {}, 400, "usage"],
+  ["/api/v1/telemetry", { body: '{"host":"nyc1"}' }, 400, "usage"],
   ["/api/v1/captures/none", {}, 404, "unknown-capture"],
   ["/api/v1/nothing", {}, 404, "unknown-route"],
   ["/api/v1/captures?since=then", {}, 400, "usage"],
@@ -66,6 +99,20 @@ test.each([
   expect(await ask(path, options)).toMatchObject({ status, body: { code, remedy: expect.any(String) } });
 });
 
+test("an answer holds nothing that a terminal would act on, and still gives the name exactly", async () => {
+  const name = "b\x9b2J\u202e";
+  await rig.addHost(name, "r3");
+  const [hosts, refusal] = [await ask("/api/v1/hosts?rack=r3"), await ask(`/api/v1/wan?link=${encodeURI(name)}`)];
+  expect(hosts.body).toMatchObject([{ host: name }]);
+  for (const { text } of [hosts, refusal]) expect(text).toMatch(/^[ -~]*u009b2J[ -~]*$/);
+});
+
+test("the connection that carried too large a body serves the next request", async () => {
+  const body = `"${"x".repeat(1_000_000)}"`;
+  expect(await ask("/api/v1/telemetry", { body })).toMatchObject({ status: 413, body: { code: "too-large" } });
+  expect((await ask("/api/v1/status")).status).toBe(200);
+});
+
 test("beyond loopback it will not start without a token, and then asks for it", async () => {
   const refused = await rig.run("coordinator", "--listen", "0.0.0.0:0", "--state-dir", join(rig.folder, "unused"));
   expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("--token-file") });
@@ -81,6 +128,14 @@ test("beyond loopback it will not start without a token, and then asks for it", 
     ]);
   }
   expect(rig.coordinator.output.stderr).not.toContain(token);
+});
+
+test("a question about sites, where none is configured, is not the server's failure", async () => {
+  rig.configure("");
+  const headers = { authorization: "Bearer a-token-of-some-length" };
+  await until(async () =>
+    expect(await ask("/api/v1/wan", { headers })).toMatchObject({ status: 409, body: { code: "no-sites" } }),
+  );
 });
 
 test("health fails while NATS is away", async () => {

@@ -1,10 +1,11 @@
+import { isAscii } from "node:buffer";
 import { type Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { compress } from "hono/compress";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { RackscopeError, UsageError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
+import { printable } from "../../events/printable.ts";
 import type { Logger } from "../../events/runtime/logger.ts";
 import type { Client } from "../../events/transport/client.ts";
 import { renderPage } from "../../formats/html.ts";
@@ -15,6 +16,7 @@ import type { Route } from "./route.ts";
 import { WAN_ROUTES } from "./wan-routes.ts";
 
 const BASE = "/api/v1";
+const MAX_DISCARDED_BYTES = 16 * 1024 * 1024;
 const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES];
 
 const STATUSES: [RegExp, ContentfulStatusCode][] = [
@@ -22,7 +24,7 @@ const STATUSES: [RegExp, ContentfulStatusCode][] = [
   [/^no-token$/, 401],
   [/^cross-site$/, 403],
   [/^unknown-/, 404],
-  [/^(paused|rack-busy)$/, 409],
+  [/^(paused|rack-busy|no-sites)$/, 409],
   [/^too-large$/, 413],
   [/^not-json$/, 415],
   [/^queue-full$/, 429],
@@ -58,16 +60,11 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
   app.get(`${BASE}/openapi.json`, (context) => context.json(openApiDocument(ROUTES, BASE)));
 
   for (const route of ROUTES) {
-    const { maxBodyBytes: maxSize = LIMITS.requestBytes } = route;
-    const onError = (): never => {
-      throw new RackscopeError("too-large", `The body is over ${maxSize / 1024} KiB.`, "Send less at a time.");
-    };
     const path = BASE + route.path.replace(/\{(\w+)\}/g, ":$1");
-    app.on(route.method, path, bodyLimit({ maxSize, onError }), async (context) => {
-      const sent = new Uint8Array(await context.req.arrayBuffer());
+    app.on(route.method, path, async (context) => {
+      const sent = await readBody(context, route.maxBodyBytes ?? LIMITS.requestBytes);
       const { status = 200, body } = await route.handle(client, inputOf(route, context, sent), sent);
-      const json = body instanceof Uint8Array ? new Uint8Array(body) : JSON.stringify(body);
-      return context.body(json, status, { "Content-Type": "application/json", "Cache-Control": "no-store" });
+      return answer(context, body, status);
     });
   }
 
@@ -79,9 +76,32 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
     if (!known) log.error({ path: context.req.path, err: error }, "an HTTP request failed");
     const { code, message, remedy } = known ? error : new RackscopeError("internal", "That failed.", "See the log.");
     if (code === "no-token") context.header("WWW-Authenticate", "Bearer");
-    return context.json({ code, message, remedy }, STATUSES.find(([codes]) => codes.test(code))?.[1] ?? 503);
+    return answer(context, { code, message, remedy }, STATUSES.find(([codes]) => codes.test(code))?.[1] ?? 503);
   });
   return app;
+}
+
+/** JSON leaves some characters raw that curl's terminal would act on. A large report seldom needs decoding for that. */
+function answer(context: Context, body: unknown, status: ContentfulStatusCode): Response {
+  const headers = { "Content-Type": "application/json", "Cache-Control": "no-store" };
+  if (!(body instanceof Uint8Array)) return context.body(printable(JSON.stringify(body)), status, headers);
+  const json = isAscii(body) ? new Uint8Array(body) : printable(new TextDecoder().decode(body));
+  return context.body(json, status, headers);
+}
+
+/** A body that is too large is still read to its end, or the client's next request on the connection would be lost. */
+async function readBody(context: Context, maxBytes: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of context.req.raw.body?.values({ preventCancel: true }) ?? []) {
+    length += chunk.length;
+    if (length <= maxBytes) chunks.push(chunk);
+    if (length <= MAX_DISCARDED_BYTES) continue;
+    context.header("Connection", "close");
+    break;
+  }
+  if (length <= maxBytes) return Buffer.concat(chunks);
+  throw new RackscopeError("too-large", `The body is over ${maxBytes / 1024} KiB.`, "Send less at a time.");
 }
 
 function inputOf({ method, input }: Route, { req }: Context, body: Uint8Array): unknown {

@@ -37,8 +37,8 @@ spec:
             - { name: RACKSCOPE_CREDS, value: /etc/rackscope/agent.creds }
             - { name: RACKSCOPE_CGROUP_ROOT, value: /host/cgroup }
             - { name: RACKSCOPE_STATE_DIR, value: /var/lib/rackscope }
-            - { name: RACKSCOPE_LISTEN, value: ":9471" }
-          ports: [{ name: metrics, containerPort: 9471 }]
+            - { name: RACKSCOPE_LISTEN, value: ":9472" }
+          ports: [{ name: metrics, containerPort: 9472 }]
           # Not a liveness probe: an agent that has lost NATS still keeps its history and ledger.
           readinessProbe:
             httpGet: { path: /healthz, port: metrics }

@@ -3,13 +3,13 @@ import type { Burst } from "../../events/report.ts";
 import { formatBitsPerSecond, formatBytes } from "../../events/units.ts";
 import { percent } from "../../events/wording.ts";
 import { type Child, fill, h } from "../dom.ts";
+import { DRAG_PIXELS } from "../plot.ts";
 import { LEFT, RIGHT } from "./canvas.ts";
 import { drawContention } from "./draw-contention.ts";
 import { BOX_HEIGHT, drawRows, rowHeight } from "./draw-rows.ts";
 import { bitsPerSecond, endOf, offset, type Row } from "./model.ts";
 import type { ViewState } from "./view-state.ts";
 
-const DRAG_PIXELS = 5;
 /** A burst may be one pixel wide, so a click near it counts. */
 const NEAR_PIXELS = 4;
 

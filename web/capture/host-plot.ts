@@ -1,11 +1,13 @@
 import uPlot from "uplot";
 import { formatBitsPerSecond } from "../../events/units.ts";
 import { fill, h } from "../dom.ts";
-import { axis, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
+import { axis, onDrag, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
 import { cssColour } from "../theme.ts";
 import { LEFT, RIGHT } from "./canvas.ts";
 import { bitsPerSecond, offset, type Row } from "./model.ts";
 import type { ViewState } from "./view-state.ts";
+
+const HALF_LABEL_PIXELS = 20;
 
 const LINES = [
   { key: "ingressBytes", label: "In", stroke: "#2b8fd6", fill: "#2b8fd62a" },
@@ -44,6 +46,9 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
   const paths = uPlot.paths.stepped?.({ align: 1 });
   const quiet = { points: { show: false }, paths, value: rateValue };
   const flows = port.series?.flows;
+  // A label at the very edge would be cut off.
+  const tick = (chart: uPlot, bucket: number): string | null =>
+    ((view.to - bucket) / view.span) * (chart.width - LEFT) < HALF_LABEL_PIXELS ? null : offset(bucket, report);
   const options: Omit<uPlot.Options, "width"> = {
     height: 170,
     padding: [8, RIGHT, 0, 0],
@@ -53,7 +58,7 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
       y: { range: (_, __, max) => [0, Math.max(lineRate, max) * 1.05] },
     },
     axes: [
-      axis({ size: 24, space: 100, values: (_, ticks) => ticks.map((bucket) => offset(bucket, report)) }),
+      axis({ size: 24, space: 100, values: (chart, ticks) => ticks.map((bucket) => tick(chart, bucket)) }),
       rateAxis(LEFT),
     ],
     series: [
@@ -63,15 +68,7 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
       // Only read out, since it has no place on an axis of rates.
       ...(flows ? [{ label: "Flows", scale: "flows", paths: () => null, points: { show: false } }] : []),
     ],
-    hooks: {
-      setSelect: [
-        (chart) => {
-          const { left, width } = chart.select;
-          if (width > 0) view.show(chart.posToVal(left, "x"), chart.posToVal(left + width, "x"));
-          chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-        },
-      ],
-    },
+    hooks: onDrag((from, to) => view.show(from, to)),
   };
   const padded = (series: number[]): number[] => [...series, series.at(-1) ?? 0];
   const rates = lines.map(({ key }) => padded((port.series?.[key] ?? []).map((bytes) => bitsPerSecond(bytes, report))));

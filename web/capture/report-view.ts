@@ -3,7 +3,7 @@ import type { Report } from "../../events/report.ts";
 import { formatDuration } from "../../events/units.ts";
 import { verdictOf } from "../../events/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
-import { badge, figure, tiles, unlessNull, utc } from "../parts.ts";
+import { badge, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { burstPanel } from "./burst-panel.ts";
 import { HELP, heatmap } from "./heatmap.ts";
 import { hostPlot } from "./host-plot.ts";
@@ -29,12 +29,7 @@ export function reportView(report: Report, signal: AbortSignal): Child {
   document.title = `${report.rack} · rackscope`;
   return [
     verdict(report),
-    caveats.length > 0 &&
-      h(
-        "ul",
-        { class: "notice", "data-tone": "warning" },
-        caveats.map((line) => h("li", {}, line)),
-      ),
+    warnings(caveats),
     picture,
     findingsCard(report.findings),
     tasksCard(model),
