@@ -59,11 +59,15 @@ export async function startCluster(plans, onStop) {
     if (!coordinator.loggedAtMs("ready")) throw new Error(`A coordinator did not start:\n${logs()}`);
   }
 
-  await Promise.all([0, 1, 2].map(startServer));
-  await Promise.all([0, 1].map(startCoordinator));
+  for (const index of [0, 1, 2]) await startServer(index);
   const client = await connect({ server });
   closers.push(() => client.close());
   const manager = await jetstreamManager(client.connection.nats, { checkAPI: false, timeout: 1000 });
+  // The cluster forms first, and one coordinator makes the streams: 2.9 can mishandle two that make a stream at once.
+  await waitFor("the cluster to form", () =>
+    manager.streams.add({ name: "formed", num_replicas: 3 }).catch(() => null),
+  );
+  for (const index of [0, 1]) await startCoordinator(index);
   for (const plan of plans) {
     for (const host of plan.hosts) {
       const connection = await openConnection({ server }, host);
