@@ -9,7 +9,7 @@ vitest=node_modules/vitest/vitest.mjs
 status=0
 node $vitest run --project unit --passWithNoTests "$@" || status=1
 echo "The lab's tests make network namespaces and load BPF programs, so they run through sudo." >&2
-# These two flags keep root from leaving files of its own in node_modules.
-sudo env "PATH=$PATH" "CI=${CI:-}" node $vitest run --project lab --passWithNoTests --no-cache --configLoader runner "$@" ||
+# With no cache, root leaves no files of its own in node_modules.
+sudo env "PATH=$PATH" "CI=${CI:-}" node $vitest run --project lab --passWithNoTests --no-cache "$@" ||
   status=1
 exit $status

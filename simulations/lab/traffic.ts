@@ -46,11 +46,13 @@ export interface WorkloadOptions extends Omit<Send, "to"> {
 export interface Workload {
   sender: Worker;
   receivers: Worker[];
+  /** Opens the flows, and starts the rounds. `timing` replaces that part of the pattern. */
+  start(timing?: Partial<Send>): Promise<void>;
   stop(): Promise<void>;
 }
 
-/** A task on several hosts, and a sender that feeds it. Resolves once the traffic flows. */
-export async function startWorkload({ task, hosts, from, ...pattern }: WorkloadOptions): Promise<Workload> {
+/** A task on several hosts, and a sender that feeds it, all running but still silent. */
+export async function placeWorkload({ task, hosts, from, ...pattern }: WorkloadOptions): Promise<Workload> {
   const sender = startWorker(from);
   const placed = hosts.map((host) => ({ address: host.address, worker: startWorker(host, task) }));
   const to = await Promise.all(
@@ -59,13 +61,21 @@ export async function startWorkload({ task, hosts, from, ...pattern }: WorkloadO
       port: await worker.receive({ protocol: pattern.protocol }),
     })),
   );
-  await sender.send({ ...pattern, to });
+  await sender.totals();
   const receivers = placed.map(({ worker }) => worker);
   return {
     sender,
     receivers,
+    start: (timing) => sender.send({ ...pattern, ...timing, to }),
     async stop() {
       await Promise.all([sender, ...receivers].map((worker) => worker.process.stop("SIGKILL")));
     },
   };
+}
+
+/** Resolves once the traffic flows. */
+export async function startWorkload(options: WorkloadOptions): Promise<Workload> {
+  const workload = await placeWorkload(options);
+  await workload.start();
+  return workload;
 }

@@ -7,7 +7,7 @@ import { renderTable } from "../../../formats/table.ts";
 import { LEAD_MS, startControlPlane } from "../control-plane.ts";
 import { buildRack, type Host, type Rack } from "../rack.ts";
 import { type SharedBuffer, shareBuffer, totalDrops } from "../shared-buffer.ts";
-import { startWorkload } from "../traffic.ts";
+import { placeWorkload } from "../traffic.ts";
 import { waitFor } from "../wait.ts";
 import { Placer } from "./placer.ts";
 import { training } from "./plots.ts";
@@ -88,19 +88,16 @@ async function measure(client: Client, sites: Site[], hosts: Host[]): Promise<Me
   const drops = async (): Promise<number> =>
     totalDrops((await Promise.all(sites.map(({ buffer }) => buffer.counters()))).flat());
   const droppedBefore = await drops();
+  const jobs = await Promise.all(
+    sites.map(({ rack }) =>
+      placeWorkload({ ...training(hosts.filter((host) => host.rack === rack.name)), from: rack.remote }),
+    ),
+  );
   const fromMs = onGrid(Date.now() + LEAD_MS, ROUND_MS);
-  const pattern = { everyMs: ROUND_MS, offsetMs: 10, fromMs, untilMs: fromMs + WINDOW_MS };
-  const [reports, jobs] = await Promise.all([
-    Promise.all(
-      sites.map(({ rack }) =>
-        client.capture({ rack: rack.name, startUs: fromMs * 1000, buckets: WINDOW_MS }, { series: true }),
-      ),
-    ),
-    Promise.all(
-      sites.map(({ rack }) =>
-        startWorkload({ ...training(hosts.filter((host) => host.rack === rack.name)), ...pattern, from: rack.remote }),
-      ),
-    ),
+  const window = { startUs: fromMs * 1000, intervalUs: 1000, buckets: WINDOW_MS };
+  const [reports] = await Promise.all([
+    Promise.all(sites.map(({ rack }) => client.capture({ rack: rack.name, ...window }, { series: true }))),
+    ...jobs.map((job) => job.start({ everyMs: ROUND_MS, offsetMs: 10, fromMs, untilMs: fromMs + WINDOW_MS })),
   ]);
   const sent = await Promise.all(jobs.map(({ sender }) => sender.totals()));
   const droppedPackets = (await drops()) - droppedBefore;
