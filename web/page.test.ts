@@ -4,6 +4,8 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vi
 import { startRig, until } from "../cli/rack.fixture.ts";
 import { at, deliver, period } from "../cli/wan.fixture.ts";
 import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
+import { encodeJson } from "../events/json.ts";
+import { SUBJECTS } from "../events/subjects.ts";
 import { launchChromium } from "../simulations/browser/chromium.ts";
 
 const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
@@ -22,7 +24,10 @@ beforeAll(async () => {
   url = await rig.httpUrl();
 });
 afterAll(() => Promise.all([browser.close(), rig.stop()]));
-afterEach(() => expect(trouble.splice(0)).toEqual([]));
+afterEach(async () => {
+  await Promise.all(browser.contexts().map((context) => context.close()));
+  expect(trouble.splice(0)).toEqual([]);
+});
 
 async function open(address, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
@@ -57,6 +62,7 @@ test("start a capture, zoom, open a burst, and reload the URL", async () => {
   await page.getByText("Capturing rack r1").waitFor();
   await page.getByText("Sampled 2 of 3 hosts.").waitFor();
   await page.getByText(/absent1: missing/).waitFor();
+  await page.getByText("mean <0.01, p90 0").waitFor();
   [, captureId] = /captures\/([\w-]+)/.exec(page.url());
 
   // The hosts burst from 10 to 13 ms: two pixels of the whole window, which must still be orange.
@@ -109,6 +115,21 @@ test("the fleet shows a sweep and ranks racks, and leads to their captures", asy
   await page.getByText("No links are configured.").waitFor();
   await page.goto(`${url}/#/captures/none`);
   await page.getByRole("alert").getByText("There is no capture none.").waitFor();
+});
+
+test("a capture that sampled nothing does not read as one with no bursts", async () => {
+  await rig.addHost("c", "r4", { holding: true });
+  const { captureId } = await rig.client.requestCapture({ rack: "r4", buckets: 50 });
+  const page = await open(`${url}/#/captures/${captureId}`);
+  const refusal = { type: "refused", host: "c", captureId, reasonCode: "duty-cycle", reason: "It has sampled enough." };
+  await until(async () => {
+    rig.bus.publish(SUBJECTS.fromAgent("c"), encodeJson(refusal));
+    expect(await page.locator("main").textContent()).toContain("Nothing was sampled");
+  });
+  await page.goto(`${url}/#/captures?rack=r4`);
+  await until(async () =>
+    expect((await page.locator("td").allTextContents()).slice(2, 7)).toEqual(["failed", "1 ms", "0 of 1", "–", "–"]),
+  );
 });
 
 test("names stay text, in the page and in an exported file that needs nothing else", async () => {

@@ -70,6 +70,7 @@ export function unlessNull<T>(value: T | null | undefined, show: (value: T) => C
 }
 
 export function figure(value: number): string {
+  if (value > 0 && value < 0.005) return "<0.01";
   return value.toLocaleString("en-US", { maximumFractionDigits: 2 });
 }
 

@@ -51,6 +51,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # SYS_PTRACE and DAC_READ_SEARCH name more: see docs/install.md.
               add: [BPF, NET_ADMIN, PERFMON]
           volumeMounts:
             - { name: settings, mountPath: /etc/rackscope, readOnly: true }
