@@ -77,8 +77,8 @@ export class Intake {
       if (this.#outages.calm && (!this.#mark || this.#mark.seq > last)) this.#mark = { atUs, seq: last };
       this.#checkMark();
     } catch (error) {
+      if (this.#outages.calm) log.warn({ error: messageOf(error) }, "cannot reach the sample stream");
       this.#outages.suspect();
-      log.debug({ error: messageOf(error) }, "cannot reach the sample stream");
     }
   }
 

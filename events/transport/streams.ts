@@ -19,6 +19,7 @@ export const REPORT_STREAM = "RACKSCOPE_REPORTS";
 const NOTE_HEADER = "Rackscope-Note";
 const TIMEOUT_MS = 2000;
 const REOPEN_MS = 250;
+const STALL_MS = 2000;
 const DUPLICATE_WINDOW_US = 600_000_000;
 
 export interface StreamSpec {
@@ -145,14 +146,28 @@ function follow(
     void (async () => {
       for await (const status of current.status()) if (status.type === "heartbeats_missed") current.stop();
     })().catch(() => {});
+    // Heartbeats do not show every hang. A stream that is ahead of an idle reader does.
+    let handling = false;
+    let nextBefore = next;
+    const watchdog = setInterval(async () => {
+      const waitingFor = next;
+      const idle = !handling && next === nextBefore;
+      nextBefore = next;
+      const info = idle ? await manager.streams.info(name).catch(() => null) : null;
+      if (!info || info.state.messages === 0 || info.state.last_seq < waitingFor) return;
+      await delay(REOPEN_MS, undefined, { ref: false });
+      if (!handling && next === waitingFor) current.stop();
+    }, STALL_MS).unref();
     try {
       for await (const message of current) {
         if (cancelled) break;
         if (message.seq < next) continue;
+        handling = true;
         await handle(stored(message.seq, message.subject, message.data, message.headers));
-        next = message.seq + 1;
+        [handling, next] = [false, message.seq + 1];
       }
     } finally {
+      clearInterval(watchdog);
       current.stop();
     }
   }
