@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import type { CaptureProgress, CaptureRequest } from "../../events/api.ts";
@@ -22,8 +23,9 @@ import { needsSeries, withClient } from "../with-client.ts";
 
 const DEFAULT_HUNT_US = 600_000_000;
 const MAX_HUNT_US = 24 * 3600 * 1_000_000;
-/** After a window that no host sampled, as when all are at their duty cycle. */
+/** After a window that was not sampled, as when hosts are at their duty cycle. */
 const REST_MS = 2000;
+const MIN_PATIENCE_MS = 10_000;
 
 interface Options extends WindowOptions {
   host?: string;
@@ -70,48 +72,59 @@ export function register(program: Command): void {
 
 async function once(client: Client, request: CaptureRequest, options: CommonOptions): Promise<void> {
   const onProgress = (state: CaptureProgress): void => progress(describe(state));
-  show(await client.capture(request, { series: needsSeries(options), onProgress }), options);
+  const report = await client.capture(request, { series: needsSeries(options), onProgress });
+  show(report, options);
+  if (report.status === "failed") throw notSampled(report);
 }
 
 async function hunt(client: Client, request: CaptureRequest, options: Options & CommonOptions): Promise<void> {
   const { until, host, for: forUs = DEFAULT_HUNT_US } = options;
   const endMs = Math.max(Date.now(), (request.startUs ?? 0) / 1000) + forUs / 1000;
-  for (let windows = 1; ; windows++) {
+  const own = (part: { host: string }): boolean => (host ?? part.host) === part.host;
+  const series = until === undefined && needsSeries(options);
+  let [windows, sampled, caught] = [0, 0, false];
+  let report: Report;
+  let lastSampled: Report | undefined;
+  do {
+    const first = ++windows === 1;
     const onProgress = (state: CaptureProgress): void => progress(`Window ${windows}. ${describe(state)}`);
-    const series = until === undefined && needsSeries(options);
-    const report = await client.capture(
-      { ...request, startUs: windows === 1 ? request.startUs : undefined },
-      { series, onProgress },
-    );
-    const last = Date.now() >= endMs;
+    // Once it has begun, a hunt outlasts a coordinator's absence.
+    const { captureId } = await (first
+      ? client.requestCapture(request)
+      : client.control("capture", { ...request, startUs: undefined, key: randomUUID() }, patienceUntil(endMs)));
+    report = await client.waitForReport(captureId, { series, onProgress });
     if (until === undefined) show(report, options);
-    else {
-      const caught = report.bursts.some((burst) => (host ?? burst.host) === burst.host && CAUGHT[until](burst));
-      if (caught || last) {
-        const outcome = caught
-          ? `Caught ${until} in window ${windows}.`
-          : `No ${until} in ${counted(windows, "window")}; this is the last.`;
-        note(outcome);
-        return show(await client.report(report.captureId, { series: needsSeries(options) }), options);
-      }
-    }
-    if (last) return;
-    if (report.status === "failed") await delay(REST_MS);
+    else caught = report.bursts.some((burst) => own(burst) && CAUGHT[until](burst));
+    if (report.ports.some((port) => own(port) && port.status === "sampled")) {
+      sampled++;
+      lastSampled = report;
+    } else await delay(Math.max(0, Math.min(REST_MS, endMs - Date.now())));
+  } while (!caught && Date.now() < endMs);
+
+  if (until !== undefined) {
+    // A window that missed the host is no evidence that all was well.
+    const blind = windows > sampled ? ` ${host ?? report.rack} was not sampled in ${windows - sampled} more.` : "";
+    if (caught) note(`Caught ${until} in window ${windows}.`);
+    else if (lastSampled) note(`No ${until} in ${counted(sampled, "window")}; this is the last.${blind}`);
+    show(await client.report((lastSampled ?? report).captureId, { series: needsSeries(options) }), options);
   }
+  if (!lastSampled) throw notSampled(report, host);
 }
 
-function show(report: Report, options: Options & CommonOptions): void {
+function patienceUntil(endMs: number): number {
+  return Math.max(endMs - Date.now(), MIN_PATIENCE_MS);
+}
+
+function show(report: Report, options: CommonOptions): void {
   progress("");
   printReport(report, options);
-  if (report.status !== "failed" || optionsRepeat(options)) return;
-  const reason = report.ports.find((port) => port.reason)?.reason ?? "It has no hosts.";
-  const remedy = "`rackscope hosts` shows which agents are alive, and `rackscope doctor` what a host lacks.";
-  throw new RackscopeError("capture-failed", `No host of "${report.rack}" was sampled. ${reason}`, remedy);
 }
 
-/** One failed window does not end a plain --for. */
-function optionsRepeat(options: Options): boolean {
-  return options.for !== undefined && options.until === undefined;
+function notSampled({ rack, ports }: Report, host?: string): RackscopeError {
+  const reason = ports.find((port) => port.reason && (host ?? port.host) === port.host)?.reason ?? "It has no hosts.";
+  const what = host === undefined ? `No host of "${rack}" was sampled.` : `${host} was not sampled.`;
+  const remedy = "`rackscope hosts` shows which agents are alive, and `rackscope doctor` what a host lacks.";
+  return new RackscopeError("capture-failed", `${what} ${reason}`, remedy);
 }
 
 function describe(state: CaptureProgress): string {

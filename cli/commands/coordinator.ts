@@ -1,6 +1,8 @@
 import type { Command } from "commander";
+import { patientBus } from "../../agent/patient-bus.ts";
 import { type Address, parseAddress } from "../../events/runtime/listen.ts";
-import { openConnection } from "../../events/transport/connection.ts";
+import type { Logger } from "../../events/runtime/logger.ts";
+import { type Connection, openConnection, type ServerOptions } from "../../events/transport/connection.ts";
 import { daemonLogger, defaultStateDir, untilSignal } from "../daemon.ts";
 import { liveConfig } from "../live-config.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
@@ -21,7 +23,7 @@ export function register(program: Command): void {
       const httpOptions = httpOptionsOf(options.listen, options.tokenFile);
       const log = daemonLogger("coordinator");
       const config = liveConfig(options.config, log);
-      const connection = await openConnection(options, "rackscope coordinator", log);
+      const connection = await awaitServer(options, log);
       const stateDir = options.stateDir ?? defaultStateDir("coordinator");
       const coordinator = await runCoordinator(connection, config.current, stateDir, log);
       const http = await runHttp(httpOptions, connection, coordinator, log);
@@ -32,4 +34,16 @@ export function register(program: Command): void {
       await coordinator.stop();
       await connection.close();
     });
+}
+
+/** At a site's start NATS may come up last. */
+function awaitServer(options: ServerOptions, log: Logger): Promise<Connection> {
+  return new Promise((resolve, reject) => {
+    const open = async (): Promise<Connection> => {
+      const connection = await openConnection(options, "rackscope coordinator", log);
+      resolve(connection);
+      return connection;
+    };
+    patientBus(open, log).connect().catch(reject);
+  });
 }

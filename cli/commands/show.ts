@@ -3,6 +3,7 @@ import type { LogEvent } from "../../events/log.ts";
 import { checkId } from "../../events/transport/client.ts";
 import { printList } from "../list-output.ts";
 import { optionsOf } from "../options.ts";
+import { note } from "../output.ts";
 import { printReport } from "../report-output.ts";
 import { needsSeries, withClient } from "../with-client.ts";
 
@@ -28,6 +29,7 @@ export function register(program: Command): void {
             empty: "The log has no events of this capture.",
           },
         );
+        if (history[0] && history[0].event.type !== "capture.requested") note("Its earlier events have expired.");
       });
     });
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "commander";
-import { RackscopeError } from "../../events/errors.ts";
+import { RackscopeError, UsageError } from "../../events/errors.ts";
+import { LIMITS } from "../../events/limits.ts";
 import { Id } from "../../events/names.ts";
 import { parseRackSample, type SweepPlan, type SweepProgress } from "../../events/sweep.ts";
 import type { Client } from "../../events/transport/client.ts";
@@ -57,6 +58,10 @@ export function register(program: Command): void {
         concurrency,
         key = randomUUID(),
       } = options;
+      if (concurrency !== undefined && (concurrency < 1 || concurrency > LIMITS.sweepConcurrency)) {
+        throw new UsageError(`--concurrency ${concurrency} is out of range.`, `Give 1 to ${LIMITS.sweepConcurrency}.`);
+      }
+      if ((jitterUs ?? 0) > LIMITS.maxStartAheadUs) throw new UsageError("--jitter is at most 24h.", "Give less.");
       const plan = { racks, sample, grid: { intervalUs, buckets }, jitterUs, concurrency };
       await withClient(options, async (client) => {
         const started = await client.control("startSweep", { schedule, plan, key });

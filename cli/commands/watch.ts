@@ -1,5 +1,7 @@
 import type { Command } from "commander";
 import { printable } from "../../events/names.ts";
+import type { ReportEvent } from "../../events/report-event.ts";
+import { watchReports } from "../../events/transport/report-watch.ts";
 import { verdictOf } from "../../events/verdict.ts";
 import { untilSignal } from "../daemon.ts";
 import { toSecond } from "../list-output.ts";
@@ -15,15 +17,17 @@ export function register(program: Command): void {
     .action(async (_, command: Command) => {
       const options = optionsOf<{ rack?: string }>(command);
       await withClient(options, async (client) => {
-        client.subscribeReports((event) => {
-          if (options.json) return printJson(event);
-          const { start, rack, status } = event.data;
-          const line = [toSecond(start), event.id, rack, status, verdictOf(event.data).headline].join("  ");
-          process.stdout.write(`${printable(line)}\n`);
-        }, options.rack);
-        await client.connection.flush();
+        const onEvent = options.json ? printJson : printLine;
+        const onLink = (up: boolean): void => note(up ? "NATS is back; catching up." : "Lost NATS; reconnecting.");
+        const stop = await watchReports(client, options.rack, { onEvent, onLink });
         note("Watching for reports. Ctrl-C stops.");
         await untilSignal();
+        stop();
       });
     });
+}
+
+function printLine({ id, data }: ReportEvent): void {
+  const line = [toSecond(data.start), id, data.rack, data.status, verdictOf(data).headline].join("  ");
+  process.stdout.write(`${printable(line)}\n`);
 }

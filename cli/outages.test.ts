@@ -1,0 +1,58 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startLocalServer } from "../events/transport/local-server.ts";
+import { startRig, until } from "./rack.fixture.ts";
+
+const SHORT = ["--buckets", "50", "--json"];
+let rig;
+let server;
+
+beforeAll(async () => {
+  rig = await startRig('racks: { r1: { hosts: "up,gone" } }');
+  await rig.addHost("up", "r1");
+});
+afterAll(async () => {
+  await rig.stop();
+  await server?.stop();
+});
+
+test("a hunt on a host that was never sampled fails, and does not call it free of loss", async () => {
+  const { status, stderr } = await rig.run("capture", "--host", "gone", "--for", "1ms", "--until", "loss", ...SHORT);
+  expect(stderr).toContain("gone was not sampled.");
+  expect(stderr).not.toContain("No loss");
+  expect(status).toBe(1);
+});
+
+test.each([
+  ["--concurrency", "5000"],
+  ["--jitter", "2d"],
+])("sweep start names %s when it is out of range", async (name, value) => {
+  expect(await rig.run("sweep", "start", name, value)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(name),
+  });
+});
+
+test("a coordinator waits for NATS, and `watch` prints once each what it missed meanwhile", async () => {
+  const watch = rig.start("watch", "--json");
+  await until(() => expect(watch.output.stderr).toContain("Watching"));
+  await rig.coordinator.stop();
+  await rig.server.stop();
+  await until(() => expect(watch.output.stderr).toContain("Lost NATS"));
+  watch.stop("SIGSTOP");
+
+  const earlier = rig.coordinator;
+  const ready = rig.startCoordinator();
+  await until(() => expect(rig.coordinator !== earlier && rig.coordinator.output.stderr).toContain("waiting for NATS"));
+  server = await startLocalServer({ storeDir: `${rig.folder}/nats`, port: rig.server.port });
+  await ready;
+  const capture = () => rig.client.capture({ rack: "r1", buckets: 50 });
+  await until(() => expect(rig.client.connection.connected()).toBe(true));
+  const missed = await capture();
+
+  watch.stop("SIGCONT");
+  await until(() => expect(watch.rows()).toHaveLength(1));
+  rig.bus.publish("rackscope.reports.r1", Buffer.from(JSON.stringify(watch.rows()[0])));
+  const next = await capture();
+  await until(() => expect(watch.rows().at(-1).data.captureId).toBe(next.captureId));
+  expect(watch.rows().map(({ id }) => id)).toEqual([`${missed.captureId}:1`, `${next.captureId}:1`]);
+});
