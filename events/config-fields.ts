@@ -94,10 +94,3 @@ export const share = field((value) => {
   if (amount > 1) throw new UsageError(`"${value}" is more than the whole.`, "Give a share such as 8% or 0.08.");
   return amount;
 });
-
-export const yesNo = field((value) => {
-  if (!/^(true|yes|on|y|1|false|no|off|n|0)$/i.test(value)) {
-    throw new UsageError(`"${value}" is neither true nor false.`, "Give true or false.");
-  }
-  return /^(true|yes|on|y|1)$/i.test(value);
-});

@@ -12,7 +12,6 @@ export const COUNTERS = [
   "ingressCrossSiteBytes",
   "egressCrossSiteBytes",
 ] as const;
-export type Counter = (typeof COUNTERS)[number];
 
 export const SERIES = [...COUNTERS, "flows"] as const;
 export type SeriesName = (typeof SERIES)[number];
