@@ -149,3 +149,16 @@ test("killed while cut off, it resumes from its kept settings and delivers its s
     expect(periods.filter(({ startUs, endUs }) => startUs < killedUs && endUs > killedUs)).toEqual([]);
   });
 });
+
+// Last, as the link loses its IPv6 address.
+test("a link that is down keeps its host in its site", async () => {
+  await withLedger(rig, {}, async (ledger) => {
+    await ledger.configure(ON);
+    rig.host.ip("link set eth0 down");
+    try {
+      expect(await ledger.configure({ ...ON, ledger: { periodUs: 2_000_000 } })).toBe("the ledger is counting");
+    } finally {
+      rig.host.ip("link set eth0 up");
+    }
+  });
+});

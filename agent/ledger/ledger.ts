@@ -9,7 +9,7 @@ import { devicesOver } from "../host/interfaces.ts";
 import { localAddresses, peerRules, readRoutes } from "../host/routes.ts";
 import { Counting, type CountingDeps } from "./counting.ts";
 import { Outbox, type OutboxDeps } from "./outbox.ts";
-import { ownSite } from "./own-site.ts";
+import { siteAddress } from "./own-site.ts";
 import { type LedgerSettings, loadSettings, saveSettings } from "./settings.ts";
 
 const REVIEW_EVERY_MS = 5000;
@@ -40,6 +40,7 @@ export function openLedger(deps: LedgerDeps): Ledger {
   const outbox = new Outbox(deps, join(folder, "spool"));
   let settings = loadSettings(settingsPath, log);
   let siteOf = siteFinder(settings.sites);
+  let address: string | undefined;
   let site: string | undefined;
   let counting: Counting | undefined;
   let said = "the ledger is off";
@@ -61,7 +62,8 @@ export function openLedger(deps: LedgerDeps): Ledger {
 
   async function review(): Promise<void> {
     const interfaces = settings.sites.length > 0 ? deps.interfaces() : undefined;
-    site = interfaces && ownSite(interfaces, siteOf);
+    address = interfaces && siteAddress(interfaces, siteOf, address);
+    site = address === undefined ? undefined : siteOf(address);
     if (!interfaces || !settings.ledger) {
       await stopCounting();
       return say("info", {}, "the ledger is off");

@@ -112,12 +112,12 @@ describe("owners", () => {
   test("the brief connections of a listener that is older than the ledger are charged to its holder", async () => {
     const server = await rig.host.start(rig.execIn("old.service", as(BOB, "traffic serve 6001")));
     const { rows } = await count(rig, async (ledger) => {
-      rig.peer.sh("for n in 1 2 3; do traffic tcp 10.9.0.1 6001 1000 20000; done");
+      rig.peer.sh("for bytes in 20000 500000 500000; do traffic tcp 10.9.0.1 6001 1000 $bytes; done");
       await ledger.settle();
     });
     server.stdin.end();
     expect(new Set(rows.map(whoOf))).toEqual(new Set([`${BOB} traffic systemd:old.service`]));
-    expect(bytesOf(rows).egress).toBeGreaterThan(60_000);
+    expect(bytesOf(rows).egress).toBeGreaterThan(1_020_000);
   });
 
   test("a thousand 10 ms processes are all charged to their user and program", async () => {

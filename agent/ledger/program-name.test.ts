@@ -24,6 +24,7 @@ test.each([
   ["perl", "perl -0777ne password", "perl"],
   ["R", "/usr/lib/R/bin/exec/R --no-echo --file=fit.R --args x", "R fit.R"],
   ["php", "php -S 0.0.0.0:80", "php"],
+  ["python3", "python3 /scratch/lr=0.1/train.py", "python3 train.py"],
   ["python3", "", "python3"],
 ])("%s, run as `%s`, is %s", (comm, line, name) => {
   expect(programName(comm, [...line.split(" "), ""])).toBe(name);

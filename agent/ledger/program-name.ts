@@ -5,6 +5,8 @@ const MAX_LENGTH = 128;
 const COMM_BYTES = 15;
 /** What fails this is more likely code, after an option that is not listed below. */
 const FILE_NAME = /^[^\n"'`$=;(){}]+$/;
+/** Its folders may be called anything, as `lr=0.1` is. */
+const SCRIPT = /\.(py|[cm]?[jt]s|sh|pl|rb|R|jl|lua|php|jar)$/;
 
 interface Interpreter {
   name: RegExp;
@@ -63,7 +65,7 @@ function scriptOf({ inline, valued, moduleOption }: Interpreter, args: string[])
     if (word.startsWith("--file=")) return [basename(word.slice("--file=".length))];
     if (valued.test(word)) at++;
     else if (word !== "" && word !== "run" && !word.startsWith("-"))
-      return FILE_NAME.test(word) ? [basename(word)] : [];
+      return FILE_NAME.test(SCRIPT.test(word) ? basename(word) : word) ? [basename(word)] : [];
   }
   return [];
 }

@@ -43,7 +43,8 @@ export async function findSockets(pid: number, sockets: SocketAddress[]): Promis
       }
     }
     for (const socket of wanted) {
-      const entry = listed.get(keyOf(socket));
+      // A connection that is already over is taken to be its listener's.
+      const entry = listed.get(keyOf(socket)) ?? listed.get(keyOf({ ...socket, remotePort: 0 }));
       if (entry) found.set(socket.cookie, entry);
     }
   }
