@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { isIP } from "node:net";
-import { addon } from "./addon.ts";
+import { addon, hasErrno } from "./addon.ts";
 import { KernelError } from "./types.ts";
 
 /** Half of a PREFIX_TABLE in include/prefixes.h, as each may split a block. One more parts IPv4 from IPv6. */
@@ -19,8 +19,8 @@ export interface PrefixEntry {
 /** Keeps a PREFIX_TABLE equal to a list of prefixes. */
 export class PrefixTable {
   readonly #map: number;
-  /** By key, in hex. */
-  #written: Map<string, number> = new Map();
+  /** The keys, in hex, that may be in the table: a write can fail half way, as under a memory limit. */
+  #written: string[] = [];
   #source: string | undefined;
   #generation = 0n;
 
@@ -39,13 +39,21 @@ export class PrefixTable {
     // IPv4 lives inside ::/0, and must not inherit its value.
     const all = [{ prefix: "0.0.0.0/0", value: 0 }, ...entries];
     const wanted = new Map(all.flatMap(({ prefix, value }) => keysOf(prefix).map((key) => [key, value])));
-    const gone = [...this.#written.keys()].filter((key) => !wanted.has(key));
-    if (gone.length > 0) addon().deleteBatch(this.#map, Buffer.from(gone.join(""), "hex"));
-    addon().writeBatch(this.#map, Buffer.from([...wanted.keys()].join(""), "hex"), Uint16Array.from(wanted.values()));
-    this.#written = wanted;
+    this.#source = undefined;
+    for (const key of this.#written) if (!wanted.has(key)) this.#remove(key);
+    this.#written = [...wanted.keys()];
+    addon().writeBatch(this.#map, Buffer.from(this.#written.join(""), "hex"), Uint16Array.from(wanted.values()));
     this.#source = source;
     this.#generation = randomBytes(8).readBigUInt64LE() | 1n;
     return this.#generation;
+  }
+
+  #remove(key: string): void {
+    try {
+      addon().deleteBatch(this.#map, Buffer.from(key, "hex"));
+    } catch (error) {
+      if (!hasErrno(error, "ENOENT")) throw error;
+    }
   }
 }
 

@@ -5,6 +5,8 @@
 
 #define SEQUENCE_SET_BITS 15
 #define SEQUENCE_WAYS 4
+/* TCP's largest window. No sender goes further back. */
+#define MAX_BEHIND (1U << 30)
 
 /* A way is one word, the flow's tag above its highest sequence, so it needs no lock. Arming clears them. */
 struct sequence_set {
@@ -39,11 +41,16 @@ unknown:
 
 known:;
 	u32 end = packet->sequence + packet->payload_bytes;
+	u32 behind = (u32)seen - packet->sequence;
 	/* A SYN starts a new connection on the same ports. */
-	s32 behind = packet->flags & PACKET_SYN ? 0 : (u32)seen - packet->sequence;
-	if (behind < (s32)packet->payload_bytes || behind <= 0)
+	if (LIKELY(!behind || behind > MAX_BEHIND || packet->flags & PACKET_SYN)) {
 		SHARED(*way) = (u64)tag << 32 | end;
-	return behind > 0 ? behind : 0;
+		return 0;
+	}
+	if (behind < packet->payload_bytes)
+		SHARED(*way) = (u64)tag << 32 | end;
+	/* Some stacks send the last byte again as a keep-alive or a window probe. Nothing was lost. */
+	return behind == 1 && packet->payload_bytes == 1 ? 0 : behind;
 }
 
 /* Offload can join old segments and new ones in one packet. Only the old ones are retransmits. */

@@ -1,6 +1,8 @@
 // The sketch and the sequence table under many flows, through BPF_PROG_TEST_RUN: nothing is attached.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { addon } from "../addon.ts";
+import { BpfObject } from "../object.ts";
+import { PrefixTable } from "../prefix-table.ts";
 import { ethernet, ipv4, ipv6, tcp } from "../testing/frames.fixture.ts";
 import { SamplerPrograms } from "./programs.ts";
 
@@ -47,7 +49,7 @@ test.each([
   [50_000, 0.85],
 ])("with %i flows, it finds at least %f of the retransmits and invents none", (flows, share) => {
   const round = (sequence) => {
-    for (let n = 0; n < flows; n++) receive(ipv4(6, tcp(n + sequence, 1, { from: n % 5000 }), { from: n / 5000 }));
+    for (let n = 0; n < flows; n++) receive(ipv4(6, tcp(n + sequence, 2, { from: n % 5000 }), { from: n / 5000 }));
   };
   restart();
   round(0);
@@ -55,4 +57,31 @@ test.each([
   round(0);
   const { ingressBytes, ingressRetransmitBytes } = read();
   expect(ingressRetransmitBytes[0]).toBeGreaterThanOrEqual((share * ingressBytes[0]) / 2);
+});
+
+test("with twice the flows that the table holds, it invents no retransmit", () => {
+  const frame = ethernet(ipv4(6, tcp(0, 2)));
+  restart();
+  for (let n = 0; n < 2 ** 18; n++) {
+    // Each flow starts below all before it, so any two that were confused would show.
+    frame.writeUInt32BE(0x0a00_0000 + (n >> 12), 26);
+    frame.writeUInt16BE(n % 4096, 34);
+    frame.writeUInt32BE(2 ** 30 - 4 * n, 38);
+    addon().testRun(programs.port.ingress, frame, NO_CONTEXT, 1);
+  }
+  const { ingressBytes, ingressRetransmitBytes } = read();
+  expect([ingressBytes[0], ingressRetransmitBytes[0]]).toEqual([2 ** 18 * frame.length, 0]);
+});
+
+test("a prefix table recovers from a write that failed half way", () => {
+  const object = new BpfObject("sampler", { programs: [], entries: { peers: 4 } });
+  const table = new PrefixTable(object.map("peers"));
+  const write = (...values) => table.write(values.map((value) => ({ prefix: `10.${value}.0.0/16`, value })));
+  write(1);
+  expect(() => write(2, 3, 4, 5, 6)).toThrow();
+  write(1);
+  const values = new Uint16Array(4);
+  const { count } = addon().readBatch(object.map("peers"), new Uint8Array(4 * 24), values, new Uint8Array(24), 0);
+  object.close();
+  expect([...values.subarray(0, count)].sort()).toEqual([0, 1]);
 });

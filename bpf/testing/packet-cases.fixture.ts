@@ -125,6 +125,13 @@ export const packetCases: Cases = {
     assert.deepEqual({ retransmitted, flows }, { retransmitted: 0, flows: 1 });
   },
 
+  async "sees no retransmit in a keep-alive, or in a flow that returns from another port far ahead"(rig) {
+    const keepAlives = [tcp(5000, 100), tcp(5099, 1), tcp(5099, 1), tcp(5100, 100)];
+    const returned = [tcp(5000 + 2.5 * 2 ** 30, 100), tcp(5100 + 2.5 * 2 ** 30, 100)];
+    const frames = [...keepAlives, ...returned, returned[0]].map((segment) => plain(segment));
+    assert.equal((await count(rig, frames)).retransmitted, frames.at(-1).length);
+  },
+
   async "counts bytes marked CE, and not those that are only ECN-capable"(rig) {
     const each = [0, 1, 2, 3].flatMap((ecn) => [ipv4, ipv6].map((ip) => ethernet(ip(17, udp(zeros(ecn)), { ecn }))));
     const outerMark = ethernet(ipv4(4, ipv4(6, tcp(0, 9)), { ecn: 3 }));

@@ -21,6 +21,17 @@ export const safetyCases: Cases = {
     assert.equal(attached(rig, "eth0"), 0);
   },
 
+  async "holds no more after a window, a cancelled one and a refused one than before"(rig) {
+    const options = { interfaces: ["eth0"], cgroupRoot: rig.cgroup };
+    const refused = { interfaces: ["eth0"], cgroupRoot: "/proc" };
+    for (const each of [options, refused]) await rig.sampler.call("open", each);
+    const before = await rig.sampler.call("held");
+    await rig.sampler.sample(options, () => {});
+    await rig.sampler.call("disarm", await rig.sampler.arm(options));
+    await assert.rejects(rig.sampler.arm(refused));
+    assert.deepEqual(await rig.sampler.call("held"), before);
+  },
+
   async "runs before another tool's program, which keeps working"(rig) {
     addTap(rig, "tap1");
     rig.host.sh("tc qdisc add dev tap1 root tbf rate 1gbit burst 100k limit 100k");

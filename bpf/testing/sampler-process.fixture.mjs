@@ -1,5 +1,5 @@
 // The sampler in a process of its own, so that a test can choose its namespace and rights, and kill it.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { addon } from "../../dist/bpf/addon.js";
 import { openSampler, probeKernel } from "../../dist/bpf/index.js";
 import { requireLink } from "../../dist/bpf/links.js";
@@ -11,6 +11,10 @@ let otherTool;
 const calls = {
   probe: probeKernel,
   status: () => readFileSync("/proc/self/status", "utf8"),
+  held: () => ({
+    descriptors: readdirSync("/proc/self/fd").length,
+    mappings: readFileSync("/proc/self/maps", "utf8").match(/bpf-map/g)?.length ?? 0,
+  }),
   // Loading is slow under emulation, and reuse shows that a window leaves nothing behind for the next.
   open(options) {
     const key = JSON.stringify(options);
