@@ -12,6 +12,12 @@ import { allCases } from "./cases.fixture.ts";
 import { buildImage, GUEST } from "./image.fixture.ts";
 
 const TIMEOUT_MS = 480_000;
+const BOOT_OPTIONS = [
+  "console=ttyS0 quiet panic=-1 no_timer_check rackscope_guest",
+  "mitigations=off cryptomgr.notests init_on_alloc=0",
+  // QEMU keeps translated code by address, so random addresses make it translate every program at every start.
+  "norandmaps",
+];
 const kernel = join(GUEST, "vmlinuz");
 
 async function runGuest(folder: string) {
@@ -25,7 +31,7 @@ async function runGuest(folder: string) {
     ...["-icount", "shift=0,sleep=off"],
     ..."-accel tcg -smp 1,maxcpus=4 -m 1536 -nodefaults -display none -no-reboot".split(" "),
     ...["-kernel", kernel, "-initrd", buildImage(folder)],
-    ...["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests rackscope_guest"],
+    ...["-append", BOOT_OPTIONS.join(" ")],
     ...["-serial", `file:${consolePath}`, "-serial", `file:${resultsPath}`],
   ];
   const ending = await promisify(execFile)(program("qemu-system-x86_64"), options, { timeout: TIMEOUT_MS }).catch(

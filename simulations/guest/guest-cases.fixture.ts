@@ -16,6 +16,9 @@ export const AS_USER = [
   ...["--inh-caps", "--ambient-caps", "--bounding-set"].map((set) => `${set}=${CAPABILITIES}`),
 ];
 
+/** In the guest's own namespace, which is the one that /sys shows. */
+const ip = (...lines) => execFileSync("ip", ["-batch", "-"], { input: `${lines.join("\n")}\n` });
+
 /** Bonds two veths between a side and a new namespace, with a VLAN on top. The far end is 10.7.0.2. */
 async function addBond(rig, near) {
   const far = await rig.addNamespace();
@@ -98,8 +101,20 @@ export const guestCases: Cases = {
     assert.ok(nfs?.egressBytes > 0, "nothing was charged to nfs");
   },
 
+  async "finds the members of a real team"() {
+    // Loaded late, as a larger process makes every fork dearer.
+    const { resolvePorts } = await import("../../agent/host/interfaces.ts");
+    ip("link add team0 type team", "link add mate0 type veth peer name mate1");
+    ip("link set mate0 master team0", "link set mate1 master team0");
+    const ports = resolvePorts({ rack: "r", interface: ["team0"], linkSpeed: 1e9 });
+    ip("link del team0", "link del mate0");
+    assert.deepEqual(
+      ports.map((port) => port.interface),
+      ["mate0", "mate1"],
+    );
+  },
+
   async "`rackscope sample` and `doctor` need no flags: they find the bond's members and the root cgroup"(rig) {
-    const ip = (...lines) => execFileSync("ip", ["-batch", "-"], { input: `${lines.join("\n")}\n` });
     await addBond(rig, { ip });
     ip("link set lo up", "route add default via 10.7.0.2");
     const download = rig.inCgroup("system.slice/copy.service", `traffic udp 10.7.0.2 ${PEER.port} 1000 5`);

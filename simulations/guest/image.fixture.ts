@@ -7,7 +7,7 @@ import { program } from "../lab/system.ts";
 
 export const GUEST = join(PACKAGE_ROOT, ".tools/guest");
 const TOOLS = ["sh", "ip", "tc", "nft", "nsenter", "setpriv"];
-const MODULES = `veth tun bonding 8021q vxlan geneve sch_ingress sch_tbf cls_bpf cls_u32 nft_chain_nat nft_masq
+const MODULES = `veth tun bonding team 8021q vxlan geneve sch_ingress sch_tbf cls_bpf cls_u32 nft_chain_nat nft_masq
   crc32c_generic nfsv4`.split(/\s+/);
 
 const INIT = `#!/bin/sh
