@@ -9,17 +9,18 @@ export const title = "CPU added per packet in a flood, against tcpdump -s 100";
 
 function rowsOf(flows: number, all: FloodRound[]): Row[] {
   const rounds = all.filter((round) => round.flows === flows);
-  const sampledNs = median(rounds.map((round) => round.sampled - round.bare));
-  const tcpdumpNs = median(rounds.map((round) => round.tcpdump - round.bare));
-  const hooksNs = median(rounds.map((round) => round.hooks - round.bare));
+  const addedNs = (tool: keyof FloodRound): number => median(rounds.map((round) => round[tool] - round.bare));
+  const [sampledNs, tcpdumpNs] = [addedNs("sampled"), addedNs("tcpdump")];
+  const share = (ns: number): string => `${(ns / tcpdumpNs).toFixed(2)} of tcpdump (${ns.toFixed(0)} ns)`;
   const label = flowsLabel(flows);
   return [
     { what: `${label}: the bare flood`, measured: `${median(rounds.map((round) => round.bare)).toFixed(0)} ns` },
     { what: `${label}: added by tcpdump`, measured: `${tcpdumpNs.toFixed(0)} ns` },
-    { what: `${label}: added by empty programs on the same hooks`, measured: `${hooksNs.toFixed(0)} ns` },
+    { what: `${label}: added by empty programs on the same hooks`, measured: share(addedNs("hooks")) },
+    { what: `${label}: added by the sampler, with sites, no attribution`, measured: share(addedNs("portOnly")) },
     {
       what: `${label}: added by the sampler, with sites and attribution`,
-      measured: `${(sampledNs / tcpdumpNs).toFixed(2)} of tcpdump (${sampledNs.toFixed(0)} ns)`,
+      measured: share(sampledNs),
       target: "at most a third",
       met: sampledNs <= tcpdumpNs / 3,
     },

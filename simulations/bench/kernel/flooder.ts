@@ -8,18 +8,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { attachAll, attachCgroup, attachPort, CGROUP_INGRESS } from "../../../bpf/attach.ts";
 import { openSampler } from "../../../bpf/index.ts";
 import { requireLink } from "../../../bpf/links.ts";
+import type { Sampler } from "../../../bpf/types.ts";
 import { program } from "../../lab/system.ts";
 import { waitFor } from "../../lab/wait.ts";
-import {
-  BATCHES,
-  FLOOD_PORT,
-  FLOW_COUNTS,
-  loadYardstick,
-  openWindow,
-  setDrive,
-  timeRunsNs,
-  udpFrame,
-} from "./yardstick.ts";
+import { FLOOD_PORT, FLOW_COUNTS, loadYardstick, openWindow, setDrive, timeRunsNs, udpFrame } from "./yardstick.ts";
 
 /** Nanoseconds a packet. */
 export interface FloodRound {
@@ -27,22 +19,27 @@ export interface FloodRound {
   bare: number;
   /** With programs that do nothing on the same two hooks. */
   hooks: number;
+  /** With the tc program alone, as on a host without cgroup v2. */
+  portOnly: number;
   sampled: number;
   tcpdump: number;
 }
 
 const ROUNDS = 15;
-const BATCH_PACKETS = 10_000;
+/** A batch must fit between two of the scheduler's ticks, or even the best one holds other work. */
+const BATCH_PACKETS = 200;
+const BATCHES = 100;
 const PACKETS = BATCHES * BATCH_PACKETS;
 const DRAIN_MS = 20;
 
 const yardstick = loadYardstick();
 const [cgroupRoot = ""] = process.argv.slice(2);
-const sampler = openSampler({ interfaces: ["sink"], cgroupRoot });
+const portSampler = openSampler({ interfaces: ["sink"], cgroupRoot: null });
+const fullSampler = openSampler({ interfaces: ["sink"], cgroupRoot });
 const socket = createSocket("udp4").bind(FLOOD_PORT);
 await once(socket, "listening");
 const frame = udpFrame();
-const flood = (): number => timeRunsNs(yardstick.program("flood"), frame, BATCH_PACKETS);
+const flood = (): number => timeRunsNs(yardstick.program("flood"), frame, BATCH_PACKETS, BATCHES);
 
 function floodHooked(): number {
   const empty = yardstick.program("empty");
@@ -55,11 +52,12 @@ function floodHooked(): number {
   return ns;
 }
 
-function floodSampled(): number {
+function floodSampled(sampler: Sampler): number {
   sampler.arm(openWindow(true));
   const ns = flood();
   const { ports, owners } = sampler.collect();
-  const totals = [ports[0]?.ingressBytes, owners?.[0]?.ingress].map((series) => series?.reduce((a, b) => a + b));
+  const counted = [ports[0]?.ingressBytes, ...(sampler === fullSampler ? [owners?.[0]?.ingress] : [])];
+  const totals = counted.map((series) => series?.reduce((a, b) => a + b));
   if (totals.some((bytes) => bytes !== PACKETS * frame.length)) throw new Error(`The sampler counted ${totals} bytes`);
   return ns;
 }
@@ -86,7 +84,13 @@ async function floodUnderTcpdump(): Promise<number> {
 for (const flows of FLOW_COUNTS) {
   setDrive(yardstick, flows, requireLink("source").ifindex);
   for (let round = 0; round < ROUNDS; round++) {
-    const times = { bare: flood(), hooks: floodHooked(), sampled: floodSampled(), tcpdump: await floodUnderTcpdump() };
+    const times = {
+      bare: flood(),
+      hooks: floodHooked(),
+      portOnly: floodSampled(portSampler),
+      sampled: floodSampled(fullSampler),
+      tcpdump: await floodUnderTcpdump(),
+    };
     console.log(JSON.stringify({ flows, ...times } satisfies FloodRound));
   }
 }

@@ -6,7 +6,7 @@ export const FLOW_COUNTS = [1, 10_000];
 const NO_CONTEXT = new Uint8Array();
 export const FLOOD_MAC = "02:00:00:00:00:01";
 export const FLOOD_PORT = 5001;
-export const BATCHES = 5;
+const BATCHES = 5;
 const PEERS_PER_RACK = 40;
 const REPEAT = 20_000;
 /** A single run that takes longer was interrupted. */
@@ -60,8 +60,8 @@ export function udpFrame(): Buffer {
 }
 
 /** The time of one run of a program, from the best of a few batches: the others were interrupted. */
-export function timeRunsNs(program: number, frame: Buffer, repeat: number): number {
-  const batches = Array.from({ length: BATCHES }, () => {
+export function timeRunsNs(program: number, frame: Buffer, repeat: number, count: number = BATCHES): number {
+  const batches = Array.from({ length: count }, () => {
     const startNs = process.hrtime.bigint();
     addon().testRun(program, frame, NO_CONTEXT, repeat);
     return Number(process.hrtime.bigint() - startNs) / repeat;
