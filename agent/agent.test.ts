@@ -188,3 +188,14 @@ test("hellos back off until a welcome, malformed messages are counted, and stop 
   expect(messages.slice(-2)).toMatchObject([{ reasonCode: "agent-stopped" }, { type: "goodbye" }]);
   expect(agent.stats().malformed).toBe(2);
 });
+
+test("a window that was refused as late stays refused when the clock steps back", async () => {
+  const { send, answers, sampled } = rig();
+  const window = { startUs: (Date.now() - 1) * 1000, intervalUs: 1000, buckets: 100 };
+  send({ type: "arm", captureId: "a", rack: "r1", window });
+  vi.setSystemTime(Date.now() - 2000);
+  send({ type: "arm", captureId: "a", rack: "r1", window });
+  await pass(5000);
+  expect(answers("a")).toEqual(["late", "late"]);
+  expect(sampled).toEqual([]);
+});

@@ -1,4 +1,5 @@
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
+import type { AgentMessage } from "../events/agent-messages.ts";
 import { encodeSampleSet } from "../events/sample-codec.ts";
 import type { Reason, SampleSet } from "../events/sample-set.ts";
 import { SUBJECTS } from "../events/subjects.ts";
@@ -23,6 +24,11 @@ export class Captures {
   readonly delivery: Delivery;
   private readonly states = new Map<string, Snapshot>();
   private readonly ended: string[] = [];
+  /**
+   * Windows that were heard of too late. A leader may run the capture again with a later start, trusting that the old
+   * one is never sampled, so it stays refused even if the clock steps back.
+   */
+  private readonly missed: Extract<AgentMessage, { type: "refused" }>[] = [];
   private stopped = false;
   private readonly deps: AgentDeps;
   private readonly queue: WindowQueue;
@@ -42,10 +48,12 @@ export class Captures {
 
   arm(captureId: string, window: Window, refusal: Reason | null): void {
     if (this.deps.spool.wasRemoved(captureId)) this.apply(captureId, { type: "restore", confirmed: true });
-    if (refusal?.reasonCode === "late" && !this.states.has(captureId)) {
-      // Not remembered: a new leader may run the capture again with a later start.
+    const missed = this.missed.find((answer) => answer.captureId === captureId && answer.startUs === window.startUs);
+    if (missed) send(this.deps, missed);
+    else if (refusal?.reasonCode === "late" && !this.states.has(captureId)) {
       this.count(captureId, refusal);
       const answer = { type: "refused", host: this.deps.host, captureId, startUs: window.startUs, ...refusal } as const;
+      if (this.missed.push(answer) > REMEMBERED) this.missed.shift();
       send(this.deps, answer);
     } else this.apply(captureId, { type: "arm", refusal }, window);
   }
