@@ -46,6 +46,7 @@ test("an agent's period and a service's telemetry reach a reader", async () => {
   const flags = ["--by", "user", "--since", at(0), "--json"];
   const { rows, status, stderr } = await fleet.start(await fleet.creds("reader", "ada"), "wan", ...flags).ended;
   expect(status, stderr).toBe(0);
+  expect(stderr).toContain('"ledger.racks" leaves them out: the hosts of chi.');
   const way = { measuredAt: "nyc", fromSite: "nyc", toSite: "chi" };
   expect(rows()).toEqual([
     { user: "ada", ...way, bytes: 600 },

@@ -63,6 +63,8 @@ beforeAll(async () => {
       const span = { startUs: atUs(fromS), endUs: atUs(fromS + 10) };
       return { link: "wan", ...span, outBytes: 1_000_000, inBytes: 0, bitsPerSecond: 1e6, baseline: "null" };
     });
+    const outage = { startUs: atUs(600), endUs: atUs(900), outBytes: 3_000_000 };
+    readings.push({ ...readings[0], ...outage });
     await streams.records.append(SUBJECTS.wanRecords, packBatch({ periods: [], claims: [], readings }, atUs(40)), {});
   });
   await deliver(rig.bus, [...PERIODS, ...PERIODS.toReversed(), ...WITH_GAP]);
@@ -113,9 +115,34 @@ test("a link is reconciled over the time that its router was read", async () => 
   expect(stdout).toContain("nyc → chi, 80% full. ada (python3 share.py) moved 60% of the bytes.");
 });
 
+test("a reading that spans an outage counts whole, or not at all", async () => {
+  const routerBytes = async (fromS) =>
+    (await usage({ link: "wan", sinceUs: atUs(fromS), untilUs: atUs(900) })).link.directions[0].routerBytes;
+  expect([await routerBytes(600), await routerBytes(800)]).toEqual([3_000_000, null]);
+});
+
+test("each direction of a link has its own limit, and no share is over the whole", async () => {
+  const both = [
+    ["fay", "a", "t", "egress", 3_000_000],
+    ["gus", "b", "t", "egress", 1_000_000],
+    ["hal", "c", "t", "ingress", 10],
+  ];
+  await deliver(rig.bus, [period("nyc4", 600, both)]);
+  const flags = ["--link", "wan", "--by", "user", "--by", "program", "--limit", "1"];
+  const { stdout } = await rig.run("wan", ...flags, "--since", at(600), "--until", at(900));
+  expect(stdout).toContain("fay (a) moved 75% of the bytes.");
+  expect(stdout).toContain("hal (c) moved");
+  expect(stdout).not.toContain("gus");
+});
+
+test("a period from a clock that is far ahead is not stored", async () => {
+  rig.bus.publish(SUBJECTS.ledger("nyc5"), encodePeriod(period("nyc5", 86_400, [])));
+  await until(() => expect(rig.coordinator.output.stderr).toContain("in the future"));
+});
+
 test("telemetry splits a service's bytes once, and never adds to them", async () => {
   expect(await sendTelemetry(rig.bus, LOG)).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
-  const again = { ...LOG, records: [...LOG.records, record("3", "cy", 5, { peer: "192.0.2.1" })] };
+  const again = { ...LOG, records: [...LOG.records, record(3, 1000, 5, { peer: "192.0.2.1", task: null })] };
   expect(await sendTelemetry(rig.bus, again)).toEqual({ accepted: 0, duplicates: 2, ignored: 1 });
   const others = { root: 100_000, unattributed: 4000 };
   expect(await sentBy()).toEqual({ ada: 2_400_000, bo: 500_000, cy: 100_000, svc: 200_000, ...others });
@@ -150,6 +177,7 @@ test.each([
   [["--by", "usr"], 2, "Did you mean user?"],
   [["--link", "wna"], 1, 'Did you mean "wan"?'],
   [["--site", "ny"], 2, 'Did you mean "nyc"?'],
+  [["--from", "ny"], 2, 'Did you mean "nyc"?'],
   [["--since", "1m", "--until", "2m"], 2, "range is empty"],
 ])("wan %s is refused", async (flags, status, words) => {
   expect(await rig.run("wan", ...flags)).toMatchObject({ status, stderr: expect.stringContaining(words) });

@@ -9,13 +9,16 @@ export const MAX_TELEMETRY_BYTES = 256 * 1024;
 const MAX_RECORDS = 1000;
 const MAX_TRANSFER_US = 86_400_000_000;
 
+/** A log often has a counter for an id, and a uid for a user. */
+const NameOrNumber = z.union([Name, z.int().transform(String)]);
+
 const Transfer = z
   .object({
     /** Unique for the service on its host. A repeat counts once. */
-    id: Name,
-    user: Name,
+    id: NameOrNumber,
+    user: NameOrNumber,
     /** By default the service's own. */
-    task: Name.optional(),
+    task: Name.nullish(),
     direction: z.enum(["sent", "received"]),
     /** The other end: its address, or its site. */
     peer: z

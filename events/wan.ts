@@ -24,7 +24,7 @@ export const WanQuery = z.object({
   host: Text.optional(),
   fromSite: Text.optional(),
   toSite: Text.optional(),
-  /** The most transfers to list. Each has a row for each end that measured it. */
+  /** The most transfers to list, in each direction of a link. Each has a row for each end that measured it. */
   limit: z.int().min(1).max(MAX_WAN_ROWS).default(1000),
   /** With `link`: adds usage over time, stacked by this key. */
   series: WanKey.optional(),
@@ -112,6 +112,8 @@ export const WanUsage = z.object({
   truncated: z.boolean(),
   reportingHosts: z.number(),
   hostsWithGaps: z.number(),
+  /** Racks on the roster that `ledger.racks` now leaves out. */
+  racksWithoutLedger: z.array(z.string()),
   /** The 1,000 longest. */
   gaps: z.array(Gap),
   /** Who ran on a host while its kernel moved bytes for a mount, longest first. */

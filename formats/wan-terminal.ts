@@ -8,6 +8,7 @@ import { paint, type Screen } from "./text.ts";
 
 const BAR_WIDTH = 20;
 const KEY_WIDTH = 40;
+const HEADLINE_SHARE = 0.1;
 const SHOWN_GAPS = 10;
 const SHOWN_CANDIDATES = 5;
 const GAP_WORDS: Record<Gap["kind"], string> = {
@@ -67,7 +68,8 @@ function bothEnds(usage: WanUsage, mostRows: number): string {
 
 function direction(usage: WanUsage, link: Reconciliation, side: Balance, screen: Screen, mostRows: number): string {
   const rows = usage.rows.filter((row) => side.fromSites.includes(row.fromSite) && side.toSites.includes(row.toSite));
-  const wholeBytes = side.routerBytes ?? side.attributedBytes + side.unattributedBytes;
+  // Where the link drops packets, the hosts sent more than the router counted.
+  const wholeBytes = Math.max(side.routerBytes ?? 0, side.attributedBytes + side.unattributedBytes);
   const unreadUs = side.routerBytes === null ? 0 : link.routerGaps.reduce((total, gap) => total + lengthUs(gap), 0);
   const share = (bytes: number): string | null => (wholeBytes > 0 ? percent(Math.abs(bytes) / wholeBytes) : null);
   const rate = (bytes: number): string => formatBitsPerSecond((bytes * 8e6) / (lengthUs(usage) - unreadUs));
@@ -119,7 +121,9 @@ function culprit(
   const who =
     first === UNATTRIBUTED ? "Unattributed traffic" : `${first}${others.length > 0 ? ` (${others.join(", ")})` : ""}`;
   const named = top && first !== undefined && share(top.bytes) ? `${who} moved ${share(top.bytes)} of the bytes.` : "";
-  return unexplainedBytes > (top?.bytes ?? 0) ? `${share(unexplainedBytes)} is unexplained. ${named}` : named;
+  // A filter may have left only small rows, or none, and that makes no trifle worth a headline.
+  const leads = unexplainedBytes > Math.max(top?.bytes ?? 0, (side.routerBytes ?? 0) * HEADLINE_SHARE);
+  return leads ? `${share(unexplainedBytes)} is unexplained. ${named}` : named;
 }
 
 /** How far the figures can be trusted, a line each. The text is not yet printable. */
@@ -132,6 +136,9 @@ export function usageNotes(usage: WanUsage): string[] {
     ...gaps.slice(0, SHOWN_GAPS).map((gap) => `  ${gap.host} ${gapWords(gap)}`),
   ];
   if (gaps.length > SHOWN_GAPS) notes.push("  … and more.");
+  if (usage.racksWithoutLedger.length > 0) {
+    notes.push(`Not counted, as "ledger.racks" leaves them out: the hosts of ${listed(usage.racksWithoutLedger)}.`);
+  }
   if (link && link.routerGaps.length > 0) {
     const unread = link.directions.every(({ routerBytes }) => routerBytes === null);
     const times = listed(link.routerGaps.map(between));

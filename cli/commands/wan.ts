@@ -31,7 +31,7 @@ export function register(program: Command): void {
   const wan = program
     .command("wan")
     .description("say who is moving bytes between sites")
-    .option("--by <keys>", "any of user, program, task and host (default: user,program)", flag("--by", parseKeys))
+    .option("--by <keys>", "any of user, program, task and host (default: user,program)", addKeys)
     .option("--since <time>", "a time, or how long ago (default: 15m)", flag("--since", parsePastUs))
     .option("--until <time>", "likewise (default: now)", flag("--until", parsePastUs))
     .option("--link <name>", "reconcile with this link's router", flag("--link", parseName))
@@ -63,8 +63,9 @@ function choose<T extends string>(text: string, choices: readonly T[]): T {
   throw new UsageError(`"${text}" is not a choice.`, guess ? `Did you mean ${guess}?` : `Give ${choices.join(", ")}.`);
 }
 
-function parseKeys(text: string): WanKey[] {
-  return [...new Set((text.match(/[^\s,]+/g) ?? [text]).map((key) => choose(key, WAN_KEYS)))];
+function addKeys(text: string, earlier: WanKey[] = []): WanKey[] {
+  const parseKey = flag("--by", (key) => choose(key, WAN_KEYS));
+  return [...new Set([...earlier, ...(text.match(/[^\s,]+/g) ?? [text]).map(parseKey)])];
 }
 
 function parseLimit(text: string): number {
@@ -97,7 +98,11 @@ async function showUsage(options: Options & CommonOptions): Promise<void> {
 }
 
 async function render(usage: WanUsage, format: Format, { out, limit }: Options): Promise<string | Buffer> {
-  if (format === "csv") return usageCsv(usage);
+  if (format === "csv") {
+    // Any user can name a program with escape codes.
+    const onScreen = out === undefined && process.stdout.isTTY;
+    return onScreen ? usageCsv(usage).split("\r\n").map(printable).join("\n") : usageCsv(usage);
+  }
   if (format === "parquet") return usageParquet(usage);
   if (format === "table") {
     return `${renderUsage(usage, out === undefined ? currentScreen() : { ...currentScreen(), colour: false }, limit ?? TABLE_ROWS)}\n`;

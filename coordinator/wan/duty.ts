@@ -40,9 +40,10 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
   async function usage(query: WanQuery): Promise<WanUsage> {
     const isOn = keepsLedger(config());
     const hosts = await term.read(({ racks }) => [...racks].flatMap(([rack, names]) => (isOn(rack) ? [...names] : [])));
+    const racksWithoutLedger = await term.read(({ racks }) => [...racks.keys()].filter((rack) => !isOn(rack)).sort());
     const context = { config: config(), nowUs: clock.nowUs(), expected: new Set(hosts), pollError };
     const answer = await store.read((view) => answerUsage(view, query, context));
-    if (config().sites.length > 0 || answer.reportingHosts > 0) return answer;
+    if (config().sites.length > 0 || answer.reportingHosts > 0) return { ...answer, racksWithoutLedger };
     const remedy = "List each site's prefixes under \"sites\" in the coordinator's rackscope.yaml.";
     throw new RackscopeError("no-sites", "No sites are configured, so no host keeps a ledger.", remedy);
   }

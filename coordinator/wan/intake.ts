@@ -26,6 +26,8 @@ export function takePeriods(services: WanServices, recorder: Recorder): Cancel {
       period = decodeJson(LedgerPeriod, data);
       // Permissions tie an agent to its subject, so the subject is what proves the name.
       if (subject !== SUBJECTS.ledger(period.host)) throw new Error("The period names another host");
+      // Unconfirmed, so the host shows as overdue and keeps its periods.
+      if (period.startUs > services.clock.nowUs() + MAX_AHEAD_US) throw new Error("The period is in the future");
     } catch (error) {
       return malformed(services, subject, error);
     }

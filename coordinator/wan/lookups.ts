@@ -34,18 +34,26 @@ export async function readRows(
 ): Promise<Pick<WanUsage, "rows" | "truncated">> {
   const keys = [...query.by.map((key) => `"${key}"`), "fromSite", "toSite"].join(", ");
   const named = query.by.map((key) => `${COLUMNS[key]} AS "${key}", `).join("");
+  const order = `ORDER BY greatest(sent, received) DESC, ${keys}`;
+  // One end of a link measures each direction as either sent or received, and each direction has its own limit.
+  const byDirection = query.link !== undefined;
+  const most = byDirection
+    ? `QUALIFY row_number() OVER (PARTITION BY sent > 0 ${order}) <= ${query.limit + 1} ${order}`
+    : `${order} LIMIT ${query.limit + 1}`;
   const transfers = await view.select<Omit<WanRow, "measuredAt" | "bytes"> & { sent: number; received: number }>(
-    `SELECT ${named} ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite,
+    `FROM (SELECT ${named} ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite,
        sum(if(egress, bytes, 0)) AS sent, sum(if(egress, 0, bytes)) AS received
      FROM (${usageSql(view, scope, query.by, query)}) WHERE bytes > 0
-     GROUP BY ALL ORDER BY greatest(sent, received) DESC, ${keys} LIMIT ${query.limit + 1}`,
+     GROUP BY ALL) ${most}`,
     parametersOf(scope, query),
   );
-  const rows = transfers.slice(0, query.limit).flatMap(({ sent, received, ...transfer }) => [
+  const counts = { sent: 0, others: 0 };
+  const kept = transfers.filter(({ sent }) => counts[byDirection && sent > 0 ? "sent" : "others"]++ < query.limit);
+  const rows = kept.flatMap(({ sent, received, ...transfer }) => [
     { ...transfer, measuredAt: transfer.fromSite, bytes: sent },
     { ...transfer, measuredAt: transfer.toSite, bytes: received },
   ]);
-  return { rows: rows.filter(({ bytes }) => bytes > 0), truncated: transfers.length > query.limit };
+  return { rows: rows.filter(({ bytes }) => bytes > 0), truncated: transfers.length > kept.length };
 }
 
 export function readSeries(

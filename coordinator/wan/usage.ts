@@ -1,5 +1,5 @@
 // Answers `rackscope wan`.
-import type { Reading } from "../../correlator/wan/counters.ts";
+import { type Reading, readingsFor } from "../../correlator/wan/counters.ts";
 import { describeCoverage, dueUs, type Reporter } from "../../correlator/wan/coverage.ts";
 import {
   balance,
@@ -54,11 +54,16 @@ interface LinkEnd {
   egress: LinkDirection;
 }
 
-export async function answerUsage(detailed: View, asked: WanQuery, context: UsageContext): Promise<WanUsage> {
+export async function answerUsage(
+  detailed: View,
+  asked: WanQuery,
+  context: UsageContext,
+): Promise<Omit<WanUsage, "racksWithoutLedger">> {
   const { config, nowUs, expected } = context;
   const query = { ...asked, by: [...new Set(asked.by)] };
   const end = linkEnd(config, query);
   const sites = end?.sites ?? (query.site === undefined ? undefined : [checkSite(config.sites, query.site)]);
+  for (const name of [query.fromSite, query.toSite]) if (name && !name.includes("*")) checkSite(config.sites, name);
   const askedRange = rangeOf(query, nowUs);
   const coarse = detailed.coarse();
   const view = (await countUsageRows(detailed, askedRange)) > MAX_DETAILED_ROWS ? coarse : detailed;
@@ -70,7 +75,7 @@ export async function answerUsage(detailed: View, asked: WanQuery, context: Usag
   const everyone = await readReporters(coarse, wanted.startUs, expected);
   const reporters = everyone.filter(({ site }) => sites?.includes(site) ?? true);
   const due = dueUs(nowUs, config.ledger.period);
-  const readings = end ? await readReadings(view, end.name, wanted) : [];
+  const readings = end ? readingsFor(wanted, await readReadings(view, end.name, wanted), end.link.poll) : [];
   const comparable = end && comparableTime(wanted, readings, reporters, due, config.ledger.period);
   const scope: Scope = { range: wanted, spans: [wanted], ...comparable, sites, remotes: end?.remotes };
   const { range } = scope;

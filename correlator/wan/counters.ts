@@ -48,9 +48,23 @@ export function counterStep(before: CounterSample, after: CounterSample): Counte
   const [inBytes, outBytes] = (["inOctets", "outOctets"] as const).map((counter) => {
     const change = BigInt(after[counter]) - BigInt(before[counter]);
     const bytes = Number(BigInt.asUintN(width, change));
-    // A fall is a wrap only if the link could have carried that much.
-    return change >= 0n || bytes <= mostBytes(2 * elapsedUs + SLACK_US) ? bytes : undefined;
+    // A fall is a wrap only if the link could have carried that much. The same goes for a rise from 0, which some
+    // routers answer while a line card restarts.
+    return (change >= 0n && before[counter] !== "0") || bytes <= mostBytes(2 * elapsedUs + SLACK_US)
+      ? bytes
+      : undefined;
   });
   if (inBytes === undefined || outBytes === undefined) return { kind: "gap", why: "The counters were cleared." };
   return { kind: "reading", reading: { startUs: before.atUs, endUs: after.atUs, inBytes, outBytes, bitsPerSecond } };
+}
+
+/**
+ * A reading that spans an outage has the right total, but says nothing of when its bytes moved. So it counts only in a
+ * range that holds all of it.
+ */
+export function readingsFor(range: Span, readings: readonly Reading[], pollUs: number): Reading[] {
+  return readings.filter(
+    ({ startUs, endUs }) =>
+      endUs - startUs <= MAX_CACHE_US + 3 * pollUs || (startUs >= range.startUs && endUs <= range.endUs),
+  );
 }

@@ -25,6 +25,8 @@ test.each([
   ["a cached value", sample(0, 5), sample(2, 5), "cached"],
   ["a clock that stepped back", sample(10, 5), sample(8, 9), "cached"],
   ["a cleared counter", sample(0, 1e12), sample(10, 50), "gap"],
+  ["a counter that read 0 for a moment", sample(0, 0), sample(10, 1e12), "gap"],
+  ["a new counter", sample(0, 0), sample(10, 50), 50],
   ["a cleared 32-bit counter", sample(0, 1e9, narrow), sample(10, 50, narrow), "gap"],
   ["a restart after which the counter is higher", sample(0, 5), sample(60, 1e6, { uptimeTicks: 900 }), "gap"],
   ["a declared discontinuity", sample(0, 5), sample(10, 9, { epoch: "b" }), "gap"],
