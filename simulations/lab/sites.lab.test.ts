@@ -70,11 +70,15 @@ describe("with an agent on every host", () => {
   }
 
   test("the ledger explains 99 to 101% of the router's counter for bulk TCP", async () => {
-    const [url, fetch] = await Promise.all([
-      startWebServer(near, "serve.js", systemdService("web")),
-      startWebClient(far, "fetch.js", systemdService("fetch")),
-    ]);
-    await expectExplained("bulk TCP", () => fetch([{ url: `${url}/2000000`, flows: 2, everyMs: 0 }], 2000));
+    const download = async (from, to) => {
+      const [url, fetch] = await Promise.all([
+        startWebServer(from, "serve.js", systemdService("web")),
+        startWebClient(to, "fetch.js", systemdService("fetch")),
+      ]);
+      return () => fetch([{ url: `${url}/2000000`, flows: 2, everyMs: 0 }], 1500);
+    };
+    const bothWays = await Promise.all([download(near, far), download(far, near)]);
+    await expectExplained("bulk TCP", () => Promise.all(bothWays.map((run) => run())));
   });
 
   test("and for small packets", async () => {
