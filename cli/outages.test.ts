@@ -1,13 +1,18 @@
+import { createHash } from "node:crypto";
+import { jetstreamManager } from "@nats-io/jetstream";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startLocalServer } from "../events/transport/local-server.ts";
 import { startRig, until } from "./rack.fixture.ts";
 
 const SHORT = ["--buckets", "50", "--json"];
+const LONG_NAMES = Array.from({ length: 512 }, (_, index) =>
+  createHash("shake256", { outputLength: 120 }).update(`${index}`).digest("hex"),
+);
 let rig;
 let server;
 
 beforeAll(async () => {
-  rig = await startRig('racks: { r1: { hosts: "up,gone" } }');
+  rig = await startRig(`racks: { r1: { hosts: "up,gone" }, big: { hosts: ${JSON.stringify(LONG_NAMES)} } }`);
   await rig.addHost("up", "r1");
 });
 afterAll(async () => {
@@ -30,6 +35,24 @@ test.each([
     status: 2,
     stderr: expect.stringContaining(name),
   });
+});
+
+test("the first reports in a stream that was made anew are found, and the old ones are not", async () => {
+  const { streams } = await jetstreamManager(rig.client.connection.nats);
+  const renew = async () => {
+    const { config } = await streams.info("RACKSCOPE_REPORTS");
+    await streams.delete(config.name);
+    await streams.add(config);
+    return rig.client.capture({ rack: "r1", buckets: 50 });
+  };
+  await renew();
+  const { captureId } = await renew();
+  expect((await rig.client.captures()).map((row) => row.captureId)).toEqual([captureId]);
+});
+
+test("a rack whose names overflow a message's headers is still reported", async () => {
+  const { ports } = await rig.client.capture({ rack: "big", buckets: 10 });
+  expect(ports.map(({ host }) => host).sort()).toEqual(LONG_NAMES.toSorted());
 });
 
 test("a coordinator waits for NATS, and `watch` prints once each what it missed meanwhile", async () => {

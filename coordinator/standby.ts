@@ -35,6 +35,12 @@ export async function standBy(
       failure = error;
     }
   });
+  /** NATS may lose its store, and the leader start a new log, between two pings. */
+  async function checkLength(): Promise<void> {
+    const { seq } = replica;
+    const bounds = await store.log.bounds().catch(() => null);
+    if (bounds && bounds.last < seq) failure ??= new Error("The log is shorter than it was");
+  }
   try {
     let misses = 0;
     while (!stopped()) {
@@ -43,6 +49,7 @@ export async function standBy(
       misses = answer === "alive" ? 0 : answer === "timeout" ? misses + 1 : MISSES_ALLOWED;
       if (answer === "alive") {
         onStandby();
+        void checkLength();
         await sleep(clock, PING_PERIOD_MS * (0.75 + random() / 2));
       }
       if (misses < MISSES_ALLOWED) continue;

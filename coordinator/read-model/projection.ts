@@ -96,6 +96,8 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
     const messages = batch.splice(0);
     const last = messages.at(-1);
     if (!last) return;
+    // A stream that was made anew may have outgrown the cursor already.
+    if (cursor && !(await belongs(cursor))) throw new Error("The stream was made anew");
     const rows = messages.map(projector.read).filter((row) => row !== undefined);
     await write({ seq: last.seq, checksum: crc32(last.data) }, (connection) => projector.insert(connection, rows));
   }
@@ -123,11 +125,10 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
 
   return {
     async caughtUp() {
-      const seqBefore = cursor?.seq ?? 0;
       const { first, last } = await stream.bounds().catch((error: unknown) => {
         throw new RackscopeError("not-ready", `NATS does not answer (${messageOf(error)}).`, "Try again shortly.");
       });
-      if (last < seqBefore) await inTurn(maintain);
+      if (cursor && !(await belongs(cursor).catch(() => true))) await inTurn(maintain);
       const giveUpMs = systemClock.monotonicMs() + CATCH_UP_MS;
       while (!cursor || Math.max(cursor.seq, first - 1) < last) {
         if (systemClock.monotonicMs() > giveUpMs) {

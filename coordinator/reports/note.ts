@@ -8,17 +8,25 @@ import { ReportDigest } from "../../events/fleet.ts";
 import { decodeJson, encodeJson } from "../../events/json.ts";
 import { SampleRef } from "../../events/log.ts";
 
+/** JetStream refuses a message with over 64 KiB of headers. */
+const MAX_NOTE_BYTES = 60_000;
+
 export const ReportNote = z.object({
   scope: ReportScope,
   samples: z.array(SampleRef),
   digest: ReportDigest,
   /** The capture's first entry in the log, and this revision's. */
   logSeqs: z.tuple([z.int(), z.int()]),
+  /** The hosts did not fit, so the event is all that there is of this report. */
+  hostsLeftOut: z.literal(true).optional(),
 });
 export type ReportNote = z.infer<typeof ReportNote>;
 
 export function encodeNote(note: ReportNote): string {
-  return gzipSync(encodeJson(note)).toString("base64");
+  const encode = (value: ReportNote): string => gzipSync(encodeJson(value)).toString("base64");
+  const whole = encode(note);
+  if (whole.length <= MAX_NOTE_BYTES) return whole;
+  return encode({ ...note, scope: { ...note.scope, absent: [] }, samples: [], hostsLeftOut: true });
 }
 
 export function decodeNote(text: string | undefined): ReportNote {

@@ -46,9 +46,9 @@ export function reportHandlers(
 
     async report({ captureId, series }) {
       const stored = await newestRevision(captureId);
-      const { scope, samples } = decodeNote(stored.note);
+      const { scope, samples, hostsLeftOut } = decodeNote(stored.note);
       const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
-      if (sets.includes(null))
+      if (hostsLeftOut || sets.includes(null))
         return { ...decodeJson(ReportEvent, stored.data).data, bursts: [], samplesExpired: true };
       const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));
       return analyser.detail({ scope, samples: withData, series });
