@@ -1,11 +1,14 @@
+import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { packBatch } from "../coordinator/wan/records.ts";
 import { openWanStreams } from "../coordinator/wan/store.ts";
 import { Config } from "../events/config.ts";
 import { encodePeriod } from "../events/ledger.ts";
+import { PACKAGE_ROOT } from "../events/runtime/package.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { sendTelemetry, wanAsker } from "../events/wan-client.ts";
 import { startRig, until } from "./rack.fixture.ts";
@@ -161,6 +164,17 @@ test("telemetry splits a service's bytes once, and never adds to them", async ()
   await expect(sendTelemetry(rig.bus, backwards)).rejects.toThrow("records.0: must end");
 });
 
+test("telemetry that matches no traffic is named", async () => {
+  const strays = [
+    { host: "nyc1", service: "mirror.service" },
+    { host: "nyc1", service: "mirrord" },
+    { host: "nyc1.example.net", service: LOG.service },
+  ];
+  expect((await usage()).unmatchedTelemetry).toEqual([]);
+  await Promise.all(strays.map((stray) => sendTelemetry(rig.bus, { ...LOG, ...stray })));
+  expect((await usage()).unmatchedTelemetry).toEqual(strays);
+});
+
 test("CSV and Parquet hold the rows", async () => {
   const flags = ["wan", "--site", "chi", ...FLAGS];
   const [csv] = await Promise.all([
@@ -171,6 +185,14 @@ test("CSV and Parquet hold the rows", async () => {
   const reader = await (await DuckDBInstance.create()).connect();
   const read = await reader.runAndReadAll(`FROM '${rig.folder}/x.parquet'`);
   expect(read.getRows()).toEqual([["ada", "=curl", "chi", "nyc", "chi", 2_360_000n]]);
+});
+
+test("CSV on a terminal carries no escape code from a program's name", async () => {
+  await deliver(rig.bus, [period("chi2", 1200, [["eve", "x\u001b[31m", "t", "egress", 1]])]);
+  const command = `"$NODE" dist/cli/main.js wan --format csv --since ${at(1200)} --server ${rig.server.url}`;
+  const options = { cwd: PACKAGE_ROOT, env: { ...process.env, NODE: process.execPath } };
+  const { stdout } = await promisify(execFile)("script", ["-qec", command, "/dev/null"], options);
+  expect(stdout).toContain("eve,x\\u001b[31m,chi");
 });
 
 test.each([

@@ -118,6 +118,8 @@ export const WanUsage = z.object({
   gaps: z.array(Gap),
   /** Who ran on a host while its kernel moved bytes for a mount, longest first. */
   candidates: z.array(z.object({ host: z.string(), task: z.string(), user: z.string(), activeUs: z.number() })),
+  /** Services whose records, late in the range, split nothing: no traffic was measured under that host and name. */
+  unmatchedTelemetry: z.array(z.object({ host: z.string(), service: z.string() })),
   link: Reconciliation.nullable(),
   series: WanSeries.nullable(),
 });

@@ -151,6 +151,12 @@ export function usageNotes(usage: WanUsage): string[] {
     const names = candidates.map(({ task, user, host }) => `${task} (${user}) on ${host}`);
     notes.push(`The kernel moved bytes for a mount. Running at the time: ${listed(names, SHOWN_CANDIDATES)}.`);
   }
+  if (usage.unmatchedTelemetry.length > 0) {
+    const names = listed(usage.unmatchedTelemetry.map(({ service, host }) => `"${service}" on ${host}`));
+    notes.push(
+      `Telemetry matched no traffic: ${names}. Use one name for a service, as --by task,program,host shows it.`,
+    );
+  }
   if (usage.truncated) notes.push("Smaller transfers were left out: raise --limit.");
   return notes;
 }

@@ -18,11 +18,15 @@ import {
   type Scope,
   TO_SITE,
   touching,
+  unmatchedSql,
   usageSql,
   within,
 } from "./usage-sql.ts";
 
 const MAX_CANDIDATES = 20;
+const MAX_UNMATCHED = 20;
+/** A misnamed service goes on logging, so the end of a long range is enough to find it. */
+const UNMATCHED_US = 900_000_000;
 
 type ByDirection<Row> = (Row & { egress: boolean })[];
 
@@ -84,6 +88,13 @@ export function readCandidates(view: View, scope: Scope, { host }: Filters): Pro
      GROUP BY ALL ORDER BY activeUs DESC, host, task LIMIT ${MAX_CANDIDATES}`,
     parametersOf(scope, { host }),
   );
+}
+
+/** Telemetry from after `dueUs` may only be ahead of its host's periods. */
+export function readUnmatched(view: View, range: Span, dueUs: number): Promise<WanUsage["unmatchedTelemetry"]> {
+  const endUs = Math.min(range.endUs, dueUs);
+  const span = { startUs: Math.max(range.startUs, endUs - UNMATCHED_US), endUs };
+  return view.select(`${unmatchedSql(view, span)} ORDER BY ALL LIMIT ${MAX_UNMATCHED}`);
 }
 
 /** In order. */

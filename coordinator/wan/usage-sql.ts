@@ -8,6 +8,8 @@ import type { Parameters, View } from "./store.ts";
 export const COLUMNS: Record<WanKey, string> = { user: "username", program: "program", task: "task", host: "host" };
 export const FROM_SITE = "if(egress, site, remote)";
 export const TO_SITE = "if(egress, remote, site)";
+/** Which of the `names` that its host's telemetry uses a row belongs to. */
+const SERVICE = "if(list_contains(names, task), task, program)";
 const FILTERS = { ...COLUMNS, fromSite: FROM_SITE, toSite: TO_SITE };
 
 /** Which part of the ledger is asked about. */
@@ -93,7 +95,7 @@ export function usageSql(view: View, scope: Scope, keys: WanKey[], filters: Filt
     served AS (
       SELECT *, sum(bytes) OVER (PARTITION BY ${flow}) AS all_served FROM (
         SELECT start_us // ${ROLLUP_US} AS cell, ${step} AS step, host, site, remote, egress, username, program, task,
-          if(list_contains(names, task), task, program) AS service, sum(${within(scope, "bytes")}) AS bytes
+          ${SERVICE} AS service, sum(${within(scope, "bytes")}) AS bytes
         FROM ${measured(view, scope)} JOIN services USING (host)
         WHERE task != '${UNATTRIBUTED}' AND (list_contains(names, task) OR list_contains(names, program)) GROUP BY ALL)),
     moved AS MATERIALIZED (
@@ -107,4 +109,14 @@ export function usageSql(view: View, scope: Scope, keys: WanKey[], filters: Filt
       WHERE ${matching(filters)} GROUP BY ALL
       UNION ALL SELECT ${group}, bytes FROM changes WHERE ${matching(filters)})
     GROUP BY ALL`;
+}
+
+/** Gives each `host` and `service` that logged bytes in `span`, but that nothing measured about then belongs to. */
+export function unmatchedSql(view: View, span: Span): string {
+  const about = { startUs: span.startUs - ROLLUP_US, endUs: span.endUs + ROLLUP_US };
+  return `
+    WITH logged AS (SELECT DISTINCT host, service FROM ${view.table("claims")} WHERE ${touching(span)} AND bytes > 0),
+    services AS (SELECT host, list(service) AS names FROM logged GROUP BY host)
+    FROM logged EXCEPT
+    SELECT host, ${SERVICE} FROM ${view.table("usage")} JOIN services USING (host) WHERE ${touching(about)}`;
 }

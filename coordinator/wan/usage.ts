@@ -26,6 +26,7 @@ import {
   readRolledUntilUs,
   readRows,
   readSeries,
+  readUnmatched,
 } from "./lookups.ts";
 import type { View } from "./store.ts";
 import type { Scope } from "./usage-sql.ts";
@@ -90,6 +91,7 @@ export async function answerUsage(
     by: query.by,
     ...(await readRows(view, scope, query)),
     candidates: await readCandidates(view, scope, query),
+    unmatchedTelemetry: await readUnmatched(view, range, due),
     link: end ? await reconcile(view, scope, end, compared, context.pollError(end.name)) : null,
     series: end ? await seriesOf(view, scope, end, compared, query, grainAt(range.startUs)) : null,
   };
