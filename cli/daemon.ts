@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
+import { printable } from "../events/printable.ts";
 import type { Logger } from "../events/runtime/logger.ts";
 
 /** JSON lines on standard error. RACKSCOPE_LOG_LEVEL sets the level. */
@@ -8,7 +9,9 @@ export function daemonLogger(name: string): Logger {
   const asked = process.env.RACKSCOPE_LOG_LEVEL?.toLowerCase() ?? "info";
   const level = ["debug", "info", "warn", "error", "silent"].includes(asked) ? asked : "info";
   const formatters = { level: (label: string) => ({ level: label }) };
-  return pino({ level, base: { name }, timestamp: pino.stdTimeFunctions.isoTime, formatters }, process.stderr);
+  // JSON leaves some characters raw that a terminal would act on.
+  const hooks = { streamWrite: (line: string) => `${printable(line.trimEnd())}\n` };
+  return pino({ level, base: { name }, timestamp: pino.stdTimeFunctions.isoTime, formatters, hooks }, process.stderr);
 }
 
 /** /var/lib/rackscope/NAME for root, and under the XDG state folder for anyone else. */

@@ -1,3 +1,5 @@
+import { printable } from "../events/printable.ts";
+
 /** Null and undefined are what was not measured. */
 export type Value = string | number | boolean | null | undefined;
 
@@ -10,8 +12,10 @@ export function* csvLines(columns: readonly string[], rows: Iterable<readonly Va
 
 function csvField(value: Value): string {
   if (typeof value !== "string") return String(value ?? "");
+  // CSV is often printed. Tabs and line breaks are harmless there, and stay as they are.
+  const text = value.replace(/[^\t\n]+/g, printable);
   // A spreadsheet runs text that starts so as a formula, even in quotes. The apostrophe marks it as text.
-  const inert = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(value) ? `'${value}` : value;
+  const inert = /^(\s*[=+\-@＝＋－＠]|[\t\r\n])/.test(value) ? `'${text}` : text;
   // Some locales split at semicolons and tabs too.
   return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }

@@ -30,6 +30,11 @@ test("text that a spreadsheet would run is marked as text, and a negative number
   expect(line).toBe(`'=1+1,'+x,'-x,'@x,' =x,"a;=b",-5\r\n`);
 });
 
+test("CSV holds nothing that a terminal would act on", () => {
+  const [, line] = csvLines([], [["a\x1b[2J\r\x9b\u202e"]]);
+  expect(line).toBe("a\\u001b[2J\\u000d\\u009b\\u202e\r\n");
+});
+
 test("Parquet keeps types and nulls", async () => {
   const columns = ["text", "integer", "float", "boolean", "timeUs"].map((type) => ({ name: `"${type}`, type }));
   const bytes = await toParquet(columns, [["=é", 2 ** 52, 0.5, true, 1e15], []]);

@@ -99,12 +99,17 @@ test.each([
   expect(await ask(path, options)).toMatchObject({ status, body: { code, remedy: expect.any(String) } });
 });
 
-test("an answer holds nothing that a terminal would act on, and still gives the name exactly", async () => {
+test("answers and the log hold nothing that a terminal would act on, and still give the name exactly", async () => {
   const name = "b\x9b2J\u202e";
-  await rig.addHost(name, "r3");
-  const [hosts, refusal] = [await ask("/api/v1/hosts?rack=r3"), await ask(`/api/v1/wan?link=${encodeURI(name)}`)];
+  await rig.addHost(name, name);
+  await rig.client.capture({ rack: name, buckets: 50 });
+  const [hosts, refusal] = [
+    await ask(`/api/v1/hosts?rack=${encodeURI(name)}`),
+    await ask(`/api/v1/wan?link=${encodeURI(name)}`),
+  ];
   expect(hosts.body).toMatchObject([{ host: name }]);
   for (const { text } of [hosts, refusal]) expect(text).toMatch(/^[ -~]*u009b2J[ -~]*$/);
+  await until(() => expect(rig.coordinator.output.stderr).toContain("b\\u009b2J\\u202e"));
 });
 
 test("the connection that carried too large a body serves the next request", async () => {
