@@ -13,7 +13,10 @@ export interface CommonOptions extends SecurityOptions {
 
 export function addCommonOptions(program: Command): void {
   program
-    .option("--server <url>", "the NATS server, or several with commas (default: NATS_URL, or nats://127.0.0.1:4222)")
+    .option(
+      "--server <url>",
+      "the NATS server, or several with commas (default: RACKSCOPE_SERVER, NATS_URL, or nats://127.0.0.1:4222)",
+    )
     .addOption(daemonOption("--creds <file>", "NATS credentials, as `rackscope credentials` writes them"))
     .addOption(daemonOption("--tls-ca <file>", "who signed the server's certificate (default: named in --creds)"))
     .addOption(daemonOption("--tls-cert <file>", "a client certificate, for a server that asks for one"))

@@ -49,7 +49,7 @@ export const CaptureRow = z.object({
   buckets: z.int(),
   hosts: z.int(),
   sampledHosts: z.int(),
-  bursts: z.int(),
+  bursts: z.int().nullable(),
   lossyBursts: z.int().nullable(),
   maxContention: z.number().nullable(),
   /** The task with the most contended bytes, where any has some. */

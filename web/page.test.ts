@@ -132,6 +132,17 @@ test("a capture that sampled nothing does not read as one with no bursts", async
   );
 });
 
+test("an open partial report offers its next revision", async () => {
+  const late = await rig.addHost("late", "r9", { holding: true });
+  const { captureId } = await rig.client.capture({ rack: "r9", buckets: 50 });
+  expect((await rig.client.captures({ rack: "r9" }))[0]).toMatchObject({ status: "failed", bursts: null });
+  const page = await open(`${url}/#/captures/${captureId}`);
+  await page.getByText("Sampled 0 of 1 host.").waitFor();
+  late.deliver(late.held[0]);
+  await page.getByRole("button", { name: "Show revision 2" }).click();
+  await page.getByText("Sampled 1 of 1 host.").waitFor();
+});
+
 test("names stay text, in the page and in an exported file that needs nothing else", async () => {
   const { captureId } = await rig.client.capture({ rack: HOSTILE, buckets: 50 });
   const file = join(rig.folder, "report.html");

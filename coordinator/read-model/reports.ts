@@ -70,7 +70,7 @@ function captureRow(report: ReportSummary): CaptureRow {
     buckets,
     hosts: hostsOf(ports),
     sampledHosts: hostsOf(ports.filter((port) => port.status === "sampled")),
-    bursts: burstCounts.all,
+    bursts: status === "failed" ? null : burstCounts.all,
     lossyBursts: burstCounts.lossy,
     maxContention: report.contention.max,
     topTask: top?.contendedBytes ? top.task : null,

@@ -9,6 +9,7 @@ import { reportView } from "./report-view.ts";
 
 const POLL_MS = 200;
 const RETRY_MS = 2000;
+const REVISION_POLL_MS = 5000;
 
 /** Follows a capture until it has a report, and then shows that. */
 export function capturePage(captureId: string, signal: AbortSignal): HTMLElement {
@@ -21,7 +22,11 @@ export function capturePage(captureId: string, signal: AbortSignal): HTMLElement
           { series: "true" },
           signal,
         );
-        if ("schemaVersion" in answer) return fill(element, reportView(answer, signal));
+        if ("schemaVersion" in answer) {
+          const notice = h("div", { class: "live" });
+          fill(element, notice, reportView(answer, signal));
+          return await awaitRevision(answer, notice, signal);
+        }
         fill(element, progressCard(answer));
         await pause(POLL_MS, signal);
       } catch (error) {
@@ -32,6 +37,24 @@ export function capturePage(captureId: string, signal: AbortSignal): HTMLElement
     }
   })();
   return element;
+}
+
+/** A late host revises a report. That is offered, not drawn over what is being looked at. */
+async function awaitRevision(
+  { captureId, status, revision }: Report,
+  notice: HTMLElement,
+  signal: AbortSignal,
+): Promise<void> {
+  while (status !== "complete" && !signal.aborted) {
+    await pause(REVISION_POLL_MS, signal);
+    const now = document.hidden ? null : await get<Report>(`captures/${captureId}`, {}, signal).catch(() => null);
+    if (!now || now.revision <= revision) continue;
+    const reload = h("button", { class: "link", onclick: () => location.reload() }, `Show revision ${now.revision}`);
+    return fill(
+      notice,
+      h("p", { class: "notice", "data-tone": "info", role: "status" }, "More hosts have delivered. ", reload),
+    );
+  }
 }
 
 function progressCard({

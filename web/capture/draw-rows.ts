@@ -2,7 +2,7 @@ import { printable } from "../../events/printable.ts";
 import { cssColour } from "../theme.ts";
 import { columns, LEFT, type Surface, surface } from "./canvas.ts";
 import { endOf, type Row } from "./model.ts";
-import { palette } from "./palette.ts";
+import { pixelPalette } from "./palette.ts";
 import type { ViewState } from "./view-state.ts";
 
 export const BOX_HEIGHT = 480;
@@ -43,31 +43,27 @@ export function drawRows(canvas: HTMLCanvasElement, fullWidth: number, scrollTop
       context.fillStyle = row === view.row ? ink.accent : row.bursts.length > 0 ? ink.text : ink.muted;
       label(sheet, row, top + height / 2, ink.muted);
     }
-    Object.assign(context, { fillStyle: ink.text, strokeStyle: ink.card, lineWidth: 1 });
-    marks(sheet, row, top, height, view);
   }
+  Object.assign(context, { fillStyle: ink.text, strokeStyle: ink.card, lineWidth: 1 });
+  for (const [index, row] of rows.entries()) marks(sheet, row, index * height, height, view);
   if (view.row && rows.includes(view.row)) outline(sheet, rows.indexOf(view.row) * height, height, view, ink);
 }
 
 /** One pixel for each row and column. */
 function paint(rows: Row[], width: number, view: ViewState): HTMLCanvasElement {
-  const colours = palette(view.model, view.colour);
+  const colours = pixelPalette(view.model, view.colour);
   const { starts, ends } = columns(width, view);
   const image = new ImageData(width, rows.length);
+  const out = new Uint32Array(image.data.buffer);
   let at = 0;
   for (const { level, owner } of rows) {
-    for (let column = 0; column < width; column++, at += 4) {
+    for (let column = 0; column < width; column++) {
       let peak = starts[column] ?? 0;
-      for (let i = peak + 1; i < (ends[column] ?? 0); i++) if ((level[i] ?? 0) > (level[peak] ?? 0)) peak = i;
-      const colour = colours[owner[peak] ?? 0]?.[level[peak] ?? 0];
-      if (!colour) continue;
-      image.data[at] = colour[0];
-      image.data[at + 1] = colour[1];
-      image.data[at + 2] = colour[2];
-      image.data[at + 3] = 255;
+      for (let i = peak + 1, end = ends[column] ?? 0; i < end; i++) if ((level[i] ?? 0) > (level[peak] ?? 0)) peak = i;
+      out[at++] = colours[(owner[peak] ?? 0) * 256 + (level[peak] ?? 0)] ?? 0;
     }
   }
-  Object.assign(pixels, { width, height: rows.length });
+  if (pixels.width !== width || pixels.height !== rows.length) Object.assign(pixels, { width, height: rows.length });
   pixels.getContext("2d")?.putImageData(image, 0, 0);
   return pixels;
 }
@@ -85,36 +81,29 @@ function label({ context, width }: Surface, { label: name, port }: Row, y: numbe
 }
 
 /** A triangle where retransmits arrived, and a bar under ECN marks: shapes, so that they need no colour. */
-function marks({ context, x }: Surface, { port }: Row, top: number, height: number, view: ViewState): void {
-  const each = (
-    series: number[] | null | undefined,
-    gap: number,
-    draw: (left: number, right: number) => void,
-  ): void => {
-    let last = Number.NEGATIVE_INFINITY;
-    for (let i = Math.ceil(view.from); series && i < Math.floor(view.to); i++) {
-      if (!series[i] || x(i) - last < gap) continue;
-      last = x(i);
-      draw(last, x(i + 1));
-    }
-  };
-  const bar = Math.min(2, height / 3);
-  context.beginPath();
-  each(port.series?.ingressEcnBytes, 1, (left, right) =>
-    context.rect(left, top + height - 1 - bar, Math.max(2, right - left), bar),
-  );
-  context.fill();
+function marks({ context, x }: Surface, row: Row, top: number, height: number, view: ViewState): void {
+  const inView = (bucket: number): boolean => bucket >= view.from && bucket + 1 <= view.to;
+  const bar = Math.min(2, Math.ceil(height / 3));
+  const foot = top + height - bar - (height >= NAMED_HEIGHT ? 1 : 0);
+  for (const [start, end] of row.ecnRuns) {
+    if (end <= view.from || start >= view.to) continue;
+    const left = Math.round(x(Math.max(start, view.from)));
+    context.fillRect(left, foot, Math.max(2, Math.round(x(Math.min(end, view.to))) - left), bar);
+  }
   const size = Math.min(7, Math.max(3, height * 0.55));
-  context.beginPath();
-  each(port.series?.ingressRetransmitBytes, MARK_GAP, (left, right) => {
-    const middle = (left + right) / 2;
+  let last = Number.NEGATIVE_INFINITY;
+  for (const bucket of row.retransmitBuckets) {
+    const middle = x(bucket + 0.5);
+    if (!inView(bucket) || middle - last < MARK_GAP) continue;
+    last = middle;
+    context.beginPath();
     context.moveTo(middle - size * 0.6, top);
     context.lineTo(middle + size * 0.6, top);
     context.lineTo(middle, top + size);
     context.closePath();
-  });
-  if (height >= NAMED_HEIGHT) context.stroke();
-  context.fill();
+    if (height >= NAMED_HEIGHT) context.stroke();
+    context.fill();
+  }
 }
 
 function outline(

@@ -15,6 +15,9 @@ export interface Row {
   level: Uint8Array;
   /** The index, in `Model.legend`, of the task that received most in each bucket. */
   owner: Uint8Array;
+  retransmitBuckets: number[];
+  /** The buckets with ECN marks, as each run's start and end. */
+  ecnRuns: [number, number][];
 }
 
 export interface Model {
@@ -48,6 +51,8 @@ export function buildModel(report: Report): Model {
       bursts: [],
       burstBytes: 0,
       level: levelsOf(port, report),
+      retransmitBuckets: nonZero(port.series?.ingressRetransmitBytes),
+      ecnRuns: runsOf(nonZero(port.series?.ingressEcnBytes)),
       owner: owners.get(port.host) ?? new Uint8Array(report.buckets).fill(coloured.length),
     });
   }
@@ -87,6 +92,20 @@ function levelsOf(port: ReportPort, report: Report): Uint8Array {
   for (const [i, bytes] of (port.series?.ingressBytes ?? []).entries())
     level[i] = Math.min(FULL, Math.ceil(bytes * scale));
   return level;
+}
+
+function nonZero(series: number[] | null | undefined): number[] {
+  return series ? [...series.keys()].filter((bucket) => series[bucket]) : [];
+}
+
+function runsOf(buckets: number[]): [number, number][] {
+  const runs: [number, number][] = [];
+  for (const bucket of buckets) {
+    const last = runs.at(-1);
+    if (last?.[1] === bucket) last[1]++;
+    else runs.push([bucket, bucket + 1]);
+  }
+  return runs;
 }
 
 function ownersByHost(report: Report, indexOf: (task: string) => number, rest: number): Map<string, Uint8Array> {

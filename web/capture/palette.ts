@@ -10,7 +10,7 @@ const RAMPS = {
 };
 
 /** The colour of each level, for each owner in the legend. By rate, all owners share one. */
-export function palette(model: Model, colour: string): Rgb[][] {
+function palette(model: Model, colour: string): Rgb[][] {
   const background = rgb(cssColour("card"));
   const { quiet, burst } = RAMPS[isDark() ? "dark" : "light"];
   const half = FULL / 2;
@@ -23,6 +23,20 @@ export function palette(model: Model, colour: string): Rgb[][] {
       ? byRate
       : levels((level) => mix(background, rgb(owner.colour), level > half ? 1 : 0.1 + (0.45 * level) / half)),
   );
+}
+
+let packed: { model: Model; key: string; pixels: Uint32Array } | undefined;
+
+/** The palette as pixels, at `owner * 256 + level`. Made once for each look, since every frame needs it. */
+export function pixelPalette(model: Model, colour: string): Uint32Array {
+  const key = `${colour} ${isDark()}`;
+  if (packed?.model === model && packed.key === key) return packed.pixels;
+  const bytes = new Uint8Array(model.legend.length * 256 * 4);
+  for (const [owner, levels] of palette(model, colour).entries()) {
+    for (const [level, shade] of levels.entries()) bytes.set([...shade, 255], (owner * 256 + level) * 4);
+  }
+  packed = { model, key, pixels: new Uint32Array(bytes.buffer) };
+  return packed.pixels;
 }
 
 export function rateGradient(model: Model): string {

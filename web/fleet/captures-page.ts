@@ -24,7 +24,7 @@ const COLUMNS: Column<Row>[] = [
     numeric: true,
     cell: (row) => `${"delivered" in row ? row.delivered : row.sampledHosts} of ${row.hosts}`,
   },
-  { title: "Bursts", numeric: true, cell: (row) => (row.status === "failed" ? null : row.bursts) },
+  { title: "Bursts", numeric: true, cell: (row) => row.bursts },
   { title: "Lossy", numeric: true, cell: (row) => row.lossyBursts },
   { title: "Max contention", numeric: true, cell: (row) => row.maxContention },
   { title: "Top task", cell: (row) => row.topTask },
