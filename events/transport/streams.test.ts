@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { jetstreamManager } from "@nats-io/jetstream";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { openConnection } from "./connection.ts";
 import { startLocalServer } from "./local-server.ts";
@@ -65,6 +66,21 @@ test("a follower gets each message once and in order through a restart", async (
   await until(() => expect(seen).toEqual(["a"]));
   await restart("first");
   await until(() => stream.add("b", { id: "b" }));
+  await until(() => expect(seen).toEqual(["a", "b"]));
+  unfollow();
+});
+
+test("a follower goes on when its consumer dies with the server that the client was on", async () => {
+  const stream = await open("orphan");
+  const seen = [];
+  await stream.add("a");
+  const unfollow = stream.follow(1, (stored) => void seen.push(text(stored)));
+  await until(() => expect(seen).toEqual(["a"]));
+  // What the library sees in a cluster: a disconnection, which ends its watch on heartbeats, and no consumer.
+  connection.nats.protocol.dispatchStatus({ type: "disconnect", server: server.url });
+  const { consumers } = await jetstreamManager(connection.nats);
+  for await (const { name } of consumers.list("orphan")) await consumers.delete("orphan", name);
+  await stream.add("b");
   await until(() => expect(seen).toEqual(["a", "b"]));
   unfollow();
 });

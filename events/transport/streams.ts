@@ -146,7 +146,8 @@ function follow(
     void (async () => {
       for await (const status of current.status()) if (status.type === "heartbeats_missed") current.stop();
     })().catch(() => {});
-    // Heartbeats do not show every hang. A stream that is ahead of an idle reader does.
+    // Where this client was on that server too, the library stops listening for heartbeats, and never starts again.
+    // So a stream that is ahead of an idle reader counts as a hang.
     let handling = false;
     let nextBefore = next;
     const watchdog = setInterval(async () => {

@@ -63,7 +63,7 @@ export async function startCluster(plans, onStop) {
   const client = await connect({ server });
   closers.push(() => client.close());
   const manager = await jetstreamManager(client.connection.nats, { checkAPI: false, timeout: 1000 });
-  // The cluster forms first, and one coordinator makes the streams: 2.9 can mishandle two that make a stream at once.
+  // In the order of a deployment: the cluster forms, and then the coordinators start.
   await waitFor("the cluster to form", () =>
     manager.streams.add({ name: "formed", num_replicas: 3 }).catch(() => null),
   );
