@@ -4,6 +4,7 @@ import { stringify } from "yaml";
 import type { Report } from "../../events/report.ts";
 import { type Client, connect } from "../../events/transport/client.ts";
 import { startLocalServer } from "../../events/transport/local-server.ts";
+import type { Grid } from "../../events/window.ts";
 import { CHRONY_ADDRESS, startTimeClient, startTimeServer, tracking, untilSettled } from "./chrony.ts";
 import type { Lab } from "./lab.ts";
 import { addBridge, addLink } from "./link.ts";
@@ -63,8 +64,8 @@ export interface ControlPlane {
   coordinator: Daemon;
   /** Puts a namespace on the management network, once, and gives its address there. */
   attach(namespace: Namespace): string;
-  /** One default window, with its series. */
-  capture(rack: string): Promise<Report>;
+  /** One window, with its series. */
+  capture(rack: string, grid?: Grid): Promise<Report>;
   /** Starts chronyd and an agent on each host, and resolves once all are on the roster. */
   startAgents(hosts: AgentHost[], optionsOf?: (host: AgentHost, index: number) => AgentOptions): Promise<Agent[]>;
 }
@@ -106,8 +107,8 @@ export async function startControlPlane(lab: Lab, options: ControlPlaneOptions =
     });
     return agents;
   };
-  const capture = (rack: string): Promise<Report> =>
-    client.capture({ rack, startUs: (Date.now() + LEAD_MS) * 1000 }, { series: true });
+  const capture = (rack: string, grid?: Grid): Promise<Report> =>
+    client.capture({ rack, ...grid, startUs: (Date.now() + LEAD_MS) * 1000 }, { series: true });
   return { namespace, url, client, coordinator, capture, attach, startAgents };
 }
 

@@ -3,6 +3,7 @@ import { addBridge, addLink, type Device, type LinkEnd, shape } from "./link.ts"
 import { addNamespace, type Namespace } from "./namespace.ts";
 
 export const HOST_INTERFACE = "eth0";
+export const LINK_BITS_PER_SECOND = 200e6;
 const BRIDGE = "br0";
 
 export interface RackOptions {
@@ -40,7 +41,7 @@ export interface Rack {
 
 /** A rack's network, with nothing running on it. */
 export function buildRack(lab: Lab, options: RackOptions): Rack {
-  const { name, number = 1, linkBitsPerSecond = 200e6, queueBytes = 1_000_000 } = options;
+  const { name, number = 1, linkBitsPerSecond = LINK_BITS_PER_SECOND, queueBytes = 1_000_000 } = options;
   const machine = (label: string, address: string, address6: string): Machine => ({
     ...addNamespace(lab, `${name}-${label}`),
     address: `10.${number}.${address}`,

@@ -1,4 +1,4 @@
-// Links run at 200 Mbit/s, so a 1 ms bucket holds 25 KB, and more than half of that is a burst.
+// Links run at 200 Mbit/s unless they are slowed. A bucket always holds 25 KB, and more than half of that is a burst.
 import { shape } from "../link.ts";
 import type { Host, Rack } from "../rack.ts";
 import { DEFAULT_BUFFER, PORT_QUEUE_BYTES } from "../shared-buffer.ts";
@@ -40,6 +40,7 @@ const collocated: Plot = {
 const bufferShare: Plot = {
   story: "the job train burst on 4 hosts at once, and rackscope.yaml gave the switch's buffer and alpha.",
   hosts: 4,
+  slowdown: 2,
   config: { switches: { default: { alpha: DEFAULT_BUFFER.alpha, buffer: `${DEFAULT_BUFFER.bufferBytes}B` } } },
   workloads: ({ hosts }) => [training(hosts)],
 };
@@ -58,10 +59,11 @@ const incast: Plot = {
   story: "120 flows answered the service aggregator on host 1 at once, 10 times a second.",
   hosts: 3,
   buffer: { ecnBytes: 15_000 },
+  slowdown: 4,
   prepare: ({ remote }) => remote.sysctl({ "ipv4/tcp_ecn": 1 }),
   workloads: ({ hosts }) => [
     { task: systemdService("aggregator"), hosts: hosts.slice(0, 1), bytes: 120 * 1400, flows: 120, everyMs: 100 },
-    backup(hosts.slice(1)),
+    { ...backup(hosts.slice(1)), everyMs: 16 },
   ],
 };
 

@@ -12,8 +12,10 @@ import { waitFor } from "../wait.ts";
 import { Placer } from "./placer.ts";
 import { training } from "./plots.ts";
 import type { Scenario } from "./scenario.ts";
+import { pace } from "./stage.ts";
 
 const HOSTS_PER_RACK = 4;
+const { linkBitsPerSecond, intervalUs } = pace(2);
 const ROUND_MS = 100;
 const WINDOW_MS = 1000;
 /** Advice takes three captures that show harm. */
@@ -34,7 +36,9 @@ interface Measurement {
 
 export const rebalance: Scenario = async function* (lab, progress) {
   progress(`Building two racks of ${HOSTS_PER_RACK} hosts`);
-  const racks = ["a", "b"].map((name, index) => buildRack(lab, { name, hosts: HOSTS_PER_RACK, number: index + 1 }));
+  const racks = ["a", "b"].map((name, index) =>
+    buildRack(lab, { name, hosts: HOSTS_PER_RACK, number: index + 1, linkBitsPerSecond }),
+  );
   const everyHost = racks.flatMap((rack) => rack.hosts);
   progress("Starting NATS, the coordinator and the agents");
   const sites = await Promise.all(racks.map(async (rack) => ({ rack, buffer: await shareBuffer(rack) })));
@@ -94,7 +98,7 @@ async function measure(client: Client, sites: Site[], hosts: Host[]): Promise<Me
     ),
   );
   const fromMs = onGrid(Date.now() + LEAD_MS, ROUND_MS);
-  const window = { startUs: fromMs * 1000, intervalUs: 1000, buckets: WINDOW_MS };
+  const window = { startUs: fromMs * 1000, intervalUs, buckets: (WINDOW_MS * 1000) / intervalUs };
   const [reports] = await Promise.all([
     Promise.all(sites.map(({ rack }) => client.capture({ rack: rack.name, ...window }, { series: true }))),
     ...jobs.map((job) => job.start({ everyMs: ROUND_MS, offsetMs: 10, fromMs, untilMs: fromMs + WINDOW_MS })),

@@ -1,10 +1,13 @@
+import { DEFAULT_GRID } from "../../../events/window.ts";
 import { counted } from "../../../events/wording.ts";
 import { startControlPlane } from "../control-plane.ts";
 import type { Lab } from "../lab.ts";
-import { buildRack, type Rack } from "../rack.ts";
+import { buildRack, LINK_BITS_PER_SECOND, type Rack } from "../rack.ts";
 import { type BufferOptions, shareBuffer, totalDrops } from "../shared-buffer.ts";
 import { startWorkload, type WorkloadOptions } from "../traffic.ts";
 import type { Output, Progress, Scenario } from "./scenario.ts";
+
+const WINDOW_US = 2_000_000;
 
 /** What happens in one rack, whose switch has a shared buffer. */
 export interface Plot {
@@ -12,6 +15,8 @@ export interface Plot {
   story: string;
   hosts: number;
   buffer?: BufferOptions;
+  /** See `pace`. */
+  slowdown?: number;
   /** What rackscope.yaml holds. */
   config?: object;
   /** Each is fed from outside the rack. */
@@ -20,11 +25,20 @@ export interface Plot {
   prepare?(rack: Rack, lab: Lab): void;
 }
 
+/**
+ * A queue grows only while its sender outruns the link, and a virtual CPU may take as long over a packet as the link
+ * does. Slower links with longer buckets give the same picture, and leave the sender time to spare.
+ */
+export function pace(slowdown = 1): { linkBitsPerSecond: number; intervalUs: number } {
+  return { linkBitsPerSecond: LINK_BITS_PER_SECOND / slowdown, intervalUs: DEFAULT_GRID.intervalUs * slowdown };
+}
+
 /** Builds a plot's rack, runs its tasks and captures it once. */
 export function staged(plot: Plot): Scenario {
   return async function* (lab: Lab, progress: Progress): AsyncIterable<Output> {
     progress(`Building a rack of ${counted(plot.hosts, "host")}`);
-    const rack = buildRack(lab, { name: "demo", hosts: plot.hosts });
+    const { linkBitsPerSecond, intervalUs } = pace(plot.slowdown);
+    const rack = buildRack(lab, { name: "demo", hosts: plot.hosts, linkBitsPerSecond });
     progress("Starting NATS, the coordinator and the agents");
     const [buffer, plane] = await Promise.all([
       shareBuffer(rack, plot.buffer),
@@ -35,7 +49,7 @@ export function staged(plot: Plot): Scenario {
     plot.prepare?.(rack, lab);
     await Promise.all(plot.workloads(rack).map((workload) => startWorkload({ ...workload, from: rack.remote })));
     progress("Capturing");
-    const report = await plane.capture(rack.name);
+    const report = await plane.capture(rack.name, { intervalUs, buckets: WINDOW_US / intervalUs });
     const dropped = totalDrops(await buffer.counters());
     yield { report };
     yield {
