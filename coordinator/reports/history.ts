@@ -1,11 +1,16 @@
 import type { HistoryRow } from "../../events/api.ts";
+import { RackscopeError } from "../../events/errors.ts";
+import type { Clock } from "../../events/runtime/clock.ts";
 import type { Stream } from "../../events/transport/ports.ts";
 import { formatTime } from "../../events/units.ts";
 import { readEntry } from "../log/replica.ts";
 
+/** A log that was lost meanwhile would be followed for ever. */
+const PATIENCE_MS = 60_000;
+
 /** The capture's events from `fromSeq`, up to the publishing of `revision` or to the log's end. */
 export async function readHistory(
-  log: Stream,
+  { log, clock }: { log: Stream; clock: Clock },
   captureId: string,
   fromSeq: number,
   revision: number | null,
@@ -13,7 +18,11 @@ export async function readHistory(
   const { first, last } = await log.bounds();
   const rows: HistoryRow[] = [];
   if (Math.max(first, fromSeq) > last) return rows;
-  await new Promise<void>((resolve) => {
+  await new Promise<void>((resolve, reject) => {
+    const cancel = clock.after(PATIENCE_MS, () => {
+      unfollow();
+      reject(new RackscopeError("log-unread", "The log could not be read in time.", "Check NATS, and ask again."));
+    });
     const unfollow = log.follow(Math.max(first, fromSeq), (stored) => {
       const { seq, data } = stored;
       const mentioned = Buffer.from(data.buffer, data.byteOffset, data.length).includes(captureId);
@@ -21,6 +30,7 @@ export async function readHistory(
       const own = events.filter((event) => "captureId" in event && event.captureId === captureId);
       rows.push(...own.map((event) => ({ seq, at: formatTime(atUs), event })));
       if (seq < last && !own.some((event) => event.type === "capture.published" && event.revision === revision)) return;
+      cancel();
       unfollow();
       resolve();
     });

@@ -16,7 +16,7 @@ import { readHistory } from "./history.ts";
 import { decodeNote } from "./note.ts";
 
 export function reportHandlers(
-  { store, analyser, config }: Dependencies,
+  { store, analyser, clock, config }: Dependencies,
   database: Database,
   projection: Projection,
   term: Term,
@@ -65,11 +65,12 @@ export function reportHandlers(
     },
 
     async history({ captureId }) {
+      const source = { log: store.log, clock };
       const firstSeq = await pendingSeq(captureId);
-      if (firstSeq !== undefined) return readHistory(store.log, captureId, firstSeq, null);
+      if (firstSeq !== undefined) return readHistory(source, captureId, firstSeq, null);
       const { logSeqs, scope } = decodeNote((await newestRevision(captureId)).note);
       const expired = logSeqs[1] < (await store.log.bounds()).first;
-      if (!expired) return readHistory(store.log, captureId, logSeqs[0], scope.revision);
+      if (!expired) return readHistory(source, captureId, logSeqs[0], scope.revision);
       const remedy = "Its report is still kept. Raise retention.events to keep histories for longer.";
       throw new RackscopeError("events-expired", `The events of ${captureId} have passed their retention.`, remedy);
     },
