@@ -106,6 +106,24 @@ test("tasks that come and go within a window keep their names, and a port that v
   expect(degraded.tasks.find(({ task }) => task === "slurm:31")).toMatchObject({ workload: "slurm:nobody" });
 });
 
+test("a link that flaps in the window, or is down throughout, does not read as idle", async () => {
+  const names = ["flaps", "dark", "off"];
+  for (const name of names) host.ip(`link add ${name} type veth peer name ${name}1`);
+  host.ip("link set flaps up", "link set flaps1 up", "link set dark up");
+  const out = join(host.folder, "links.rss");
+  const flags = [...names.flatMap((name) => ["--interface", name]), "--buckets", "300", "--interval", "10ms"];
+  const run = start(["sample", ...flagsOf(host), ...flags, "--out", out, "--json"]);
+  const [, from] = await run.printed(/Sampling .* from (\S+)/);
+  await waitFor("the window to open", () => Date.now() > Date.parse(from) + 500);
+  host.ip("link set flaps1 down", "link set flaps1 up");
+
+  const [{ ports }] = documents(await run.output());
+  host.ip(...names.map((name) => `link del ${name}`));
+  const down = Object.fromEntries(ports.map((port) => [port.interface, port.linkDown]));
+  expect(down).toStrictEqual({ eth0: undefined, flaps: true, dark: true, off: true });
+  expect((await rackscope(["analyze", out])).stdout).toMatch(/dark, \S+flaps and \S+off: the link was down/);
+});
+
 test("doctor compares the hook with the interface, and gives a remedy for each lack", async () => {
   const run = start(["doctor", ...hostFlags(host), "--chrony-address", "127.0.0.1", "--server", server, "--json"]);
   const checks = Object.fromEntries(documents(await run.output()).map((check) => [check.check, check]));

@@ -4,21 +4,15 @@ import { openSampler, readClocks } from "../bpf/index.ts";
 import type { KernelClocks, PrefixRule } from "../bpf/types.ts";
 import { RackscopeError } from "../events/errors.ts";
 import type { Logger } from "../events/runtime/logger.ts";
-import type { NicCounters, Port, SampleSet } from "../events/sample-set.ts";
+import type { Port, SampleSet } from "../events/sample-set.ts";
 import { formatDuration } from "../events/units.ts";
 import { lengthUs, type Window } from "../events/window.ts";
 import { type ClockOptions, watchClock } from "./clock/monitor.ts";
 import { windowReading } from "./clock/reading.ts";
 import type { WindowSampler } from "./deps.ts";
 import { resolveCgroupRoot } from "./host/cgroup-root.ts";
-import {
-  devicesOver,
-  nicChange,
-  type PortOptions,
-  presentNames,
-  readNicCounters,
-  resolvePorts,
-} from "./host/interfaces.ts";
+import { devicesOver, type PortOptions, presentNames, resolvePorts } from "./host/interfaces.ts";
+import { type NicState, nicChange, readNic } from "./host/nic.ts";
 import { localAddresses, peerRules, readRoutes } from "./host/routes.ts";
 import { portSamples, taskSamples } from "./samples.ts";
 import { TaskNamer } from "./tasks/namer.ts";
@@ -108,7 +102,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     const { ports: readings, owners } = kernel.collect();
     const sampled = nics.map(([port, before]) => {
       const reading = readings.find((candidate) => candidate.interface === port.interface);
-      return portSamples(port, reading, nicChange(before, readNicCounters(port.interface)), rules.crossSite !== null);
+      return portSamples(port, reading, nicChange(before, readNic(port.interface)), rules.crossSite !== null);
     });
     const reading = windowReading(start, clock.now());
     const tasks = owners && namer && taskSamples(owners, namer.name(owners.map(({ owner }) => owner)));
@@ -134,8 +128,8 @@ function namesOf(ports: Port[]): string[] {
   return ports.map((port) => port.interface);
 }
 
-function readNics(ports: Port[]): [Port, NicCounters][] {
-  return ports.map((port) => [port, readNicCounters(port.interface)]);
+function readNics(ports: Port[]): [Port, NicState][] {
+  return ports.map((port) => [port, readNic(port.interface)]);
 }
 
 function shifted(clocks: KernelClocks, shiftUs: number): KernelClocks {

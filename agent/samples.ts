@@ -1,12 +1,7 @@
 // From what the kernel read to the parts of a sample set.
 import type { OwnerReading, PortReading } from "../bpf/types.ts";
-import {
-  FLOWS_SATURATED,
-  type NicCounters,
-  type Port,
-  type PortSamples,
-  type TaskSamples,
-} from "../events/sample-set.ts";
+import { FLOWS_SATURATED, type Port, type PortSamples, type TaskSamples } from "../events/sample-set.ts";
+import type { NicChange } from "./host/nic.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 
 const SKETCH_BITS = 128;
@@ -15,7 +10,7 @@ const MAX_CELL = 0xffff_ffff;
 export function portSamples(
   port: Port,
   reading: PortReading | undefined,
-  nic: NicCounters,
+  driver: NicChange,
   knowsSites: boolean,
 ): PortSamples {
   if (!reading || reading.vanished) {
@@ -27,7 +22,7 @@ export function portSamples(
   const series = { ingressBytes, egressBytes, ingressEcnBytes, ingressRetransmitBytes, egressRetransmitBytes, flows };
   const { ingressCrossSiteBytes, egressCrossSiteBytes } = reading;
   const crossSite = knowsSites ? { ingressCrossSiteBytes, egressCrossSiteBytes } : {};
-  return { ...port, nic, sawTcp: reading.sawIngressTcp, series: { ...series, ...crossSite } };
+  return { ...port, ...driver, sawTcp: reading.sawIngressTcp, series: { ...series, ...crossSite } };
 }
 
 function estimateFlows(bits: number): number {

@@ -28,7 +28,7 @@ export function describePorts(rack: Rack, absent: AbsentHost[], withSeries: bool
 }
 
 function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withSeries: boolean): ReportPort {
-  const { series, nic } = samples;
+  const { series, nic, linkDown } = samples;
   return {
     host: set.host,
     interface: samples.interface,
@@ -39,6 +39,7 @@ function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withS
     clock: set.clock,
     nicDrops: nic && sumMeasured([nic.dropped, nic.missed, nic.crcErrors]),
     nic,
+    ...(linkDown && { linkDown }),
     totals,
     burstCount: bursts.length,
     ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),

@@ -24,6 +24,8 @@ const PortSummary = z.object({
   /** The sum of `nic`. */
   nicDrops: amount.nullable(),
   nic: NicCounters.nullable(),
+  /** The link was down for some or all of the window, so its silence is not idleness. */
+  linkDown: z.literal(true).optional(),
   totals: z.record(z.enum(COUNTERS), amount.nullable()),
   burstCount: amount.nullable(),
 });

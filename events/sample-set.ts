@@ -52,6 +52,8 @@ export const PortHead = Port.extend({
   nic: NicCounters.nullable(),
   /** False where no TCP arrived, so that loss could not have shown. */
   sawTcp: z.boolean(),
+  /** The link was down for some or all of the window. */
+  linkDown: z.literal(true).optional(),
   /** Set where this port alone was lost, as when it vanished in the window. It then has no series. */
   failure: Reason.optional(),
 });

@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { cgroupCheck, hookCheck, rdmaCheck, routesCheck } from "../doctor/verdicts.ts";
-import { devicesOver, nicChange, resolvePorts } from "./interfaces.ts";
+import { devicesOver, resolvePorts } from "./interfaces.ts";
+import { nicChange } from "./nic.ts";
 import { defaultDevices, parseRoutes, peerRules } from "./routes.ts";
 
 // /sys/class/net for a bridge over a VLAN over a bond, with a guest on the bridge and one leg down.
@@ -93,8 +94,8 @@ test("peers are those whose best route leaves by a sampled device", () => {
 });
 
 test("a NIC counter that was reset or is missing is unknown, not 0", () => {
-  const change = nicChange({ dropped: 5, missed: 9, crcErrors: null }, { dropped: 8, missed: 1, crcErrors: 0 });
-  expect(change).toEqual({ dropped: 3, missed: null, crcErrors: null });
+  const state = (dropped, missed, crcErrors) => ({ counters: { dropped, missed, crcErrors }, up: true });
+  expect(nicChange(state(5, 9, null), state(8, 1, 0))).toEqual({ nic: { dropped: 3, missed: null, crcErrors: null } });
 });
 
 test("doctor warns of traffic and tasks that the hooks cannot see", () => {

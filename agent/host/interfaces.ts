@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { RackscopeError, UsageError } from "../../events/errors.ts";
 import { LIMITS } from "../../events/limits.ts";
 import { compareNames, nearest } from "../../events/names.ts";
-import type { NicCounters, Port } from "../../events/sample-set.ts";
+import type { Port } from "../../events/sample-set.ts";
 import { listFolder, readText } from "../files.ts";
 import { defaultDevices, readRoutes } from "./routes.ts";
 
@@ -70,28 +70,6 @@ export function devicesOver(ports: string[], net: string = SYS_NET): Set<string>
   const devices = new Set(ports);
   for (const device of devices) for (const upper of linked(net, device, "upper_")) devices.add(upper);
   return devices;
-}
-
-export function readStatistic(port: string, name: string): number | null {
-  const text = readText(join(SYS_NET, port, "statistics", name));
-  return text ? Number(text) : null;
-}
-
-export function readNicCounters(port: string): NicCounters {
-  return {
-    dropped: readStatistic(port, "rx_dropped"),
-    missed: readStatistic(port, "rx_missed_errors"),
-    crcErrors: readStatistic(port, "rx_crc_errors"),
-  };
-}
-
-/** A counter that went back was reset, so its change is unknown. */
-export function nicChange(before: NicCounters, after: NicCounters): NicCounters {
-  const change = (name: keyof NicCounters): number | null => {
-    const [from, to] = [before[name], after[name]];
-    return from === null || to === null || to < from ? null : to - from;
-  };
-  return { dropped: change("dropped"), missed: change("missed"), crcErrors: change("crcErrors") };
 }
 
 /** Each port under a device, followed by the devices between them and the device itself. */
