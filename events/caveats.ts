@@ -1,7 +1,8 @@
+import type { FleetSummary } from "./fleet.ts";
 import type { ReportSummary } from "./report.ts";
 import type { ClockReading } from "./sample-set.ts";
 import { formatDuration } from "./units.ts";
-import { listed } from "./wording.ts";
+import { counted, listed } from "./wording.ts";
 
 type Port = ReportSummary["ports"][number];
 
@@ -25,6 +26,12 @@ export function missingHosts({ ports }: ReportSummary): string[] {
   );
 }
 
+/** One line, or none. */
+export function downLinks({ ports }: ReportSummary): string[] {
+  const names = ports.filter((port) => port.linkDown).map((port) => `${port.host}/${port.interface}`);
+  return names.length > 0 ? [`${listed(names, MAX_NAMES)}: the link was down for some or all of the window.`] : [];
+}
+
 /** A line for each kind of clock trouble, with what it does to contention. */
 export function clockTrouble({ ports, intervalUs }: ReportSummary): string[] {
   const trouble = ({ clock, clockErrorUs }: Port): string => {
@@ -39,6 +46,14 @@ export function clockTrouble({ ports, intervalUs }: ReportSummary): string[] {
     const worstUs = Math.max(...members.map((port) => port.clockErrorUs ?? -1));
     return `${names}: ${key}${worstUs < 0 ? "" : ` (within ${formatDuration(worstUs)})`}.`;
   });
+}
+
+/** One line, or none. Without it, a rack that cannot be sampled would pass for a quiet one. */
+export function unsampledRacks({ unsampledRacks: { count, names } }: FleetSummary): string[] {
+  const shown = names.slice(0, MAX_NAMES);
+  const all = count > shown.length ? [...shown, `${count - shown.length} more`] : shown;
+  const racks = `${counted(count, "rack")}: ${listed(all, MAX_NAMES)}`;
+  return count > 0 ? [`No host was sampled in the newest capture of ${racks}.`] : [];
 }
 
 function grouped(

@@ -106,6 +106,10 @@ export const FleetSummary = z.object({
   lossiestRacks: z.array(Name),
   /** Most lossy bursts first, then most contended. `blamed` counts the captures with a finding against it. */
   workloads: z.array(z.object({ workload: Text, captures: amount, blamed: amount, bursts: BurstFigures })),
+  /** Captures that sampled no host. They are in no other figure. */
+  failedCaptures: amount,
+  /** The racks whose newest capture failed, by name. `names` is cut like the other lists. */
+  unsampledRacks: z.object({ count: amount, names: z.array(Name) }),
   /** Captures left out because there were too many racks. */
   capturesLeftOut: amount,
 });

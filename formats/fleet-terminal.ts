@@ -1,4 +1,6 @@
+import { unsampledRacks } from "../events/caveats.ts";
 import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/fleet.ts";
+import { printable } from "../events/printable.ts";
 import { formatBytes, formatDuration } from "../events/units.ts";
 import { counted, percent } from "../events/wording.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
@@ -11,6 +13,10 @@ const BURST_COLUMNS = right("BURSTS", "CONTENDED", "LOSSY", "LENGTH", "VOLUME", 
 
 /** Fleet statistics for people, with at most `rows` racks and workloads. There is no newline at the end. */
 export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen): string {
+  const unsampled = unsampledRacks(fleet)
+    .flatMap((line) => wrap(`${printable(line)} \`rackscope captures\` lists them.`, screen.columns))
+    .map((line) => paint(screen, "yellow", line));
+  if (fleet.captures === 0) return unsampled.join("\n");
   const table = (columns: Column[], cells: Cell[][]): string[] => {
     const [titles = "", ...lines] = renderTable(columns, cells).split("\n");
     return lines.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
@@ -45,6 +51,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen): 
     "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. TOP WORKLOAD is a share of the hosts.";
   const sections = [
     opening(fleet, screen),
+    unsampled,
     table(["MEAN CONTENTION", "RACKS", ""], histogram(fleet)),
     table(["DISTRIBUTION", ...right("P50", "P75", "P90", "P99", "MAX")], distributions(fleet)),
     table(

@@ -1,4 +1,4 @@
-import { clockTrouble, missingHosts } from "../events/caveats.ts";
+import { clockTrouble, downLinks, missingHosts } from "../events/caveats.ts";
 import { printable } from "../events/names.ts";
 import type { Finding, Report } from "../events/report.ts";
 import { formatBytes, formatDuration } from "../events/units.ts";
@@ -23,6 +23,7 @@ export function renderReport(report: Report, screen: Screen): string {
     topTasks(report, screen),
     findings(report, screen),
     list("Not sampled", missingHosts(report), screen),
+    list("Links", downLinks(report), screen),
     list("Clocks", clockTrouble(report), screen),
   ];
   return sections

@@ -130,6 +130,8 @@ test("a capture that sampled nothing does not read as one with no bursts", async
   await until(async () =>
     expect((await page.locator("td").allTextContents()).slice(2, 7)).toEqual(["failed", "1 ms", "0 of 1", "–", "–"]),
   );
+  await page.getByRole("link", { name: "Fleet" }).click();
+  await page.getByText("No host was sampled in the newest capture of 1 rack: r4.").waitFor();
 });
 
 test("an open partial report offers its next revision", async () => {

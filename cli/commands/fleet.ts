@@ -49,7 +49,7 @@ export function register(program: Command): void {
     const most = Math.min((options.json && limit) || Infinity, FLEET_LIMITS.racks);
     const fleet = paths.length > 0 ? fromFiles(paths, matches, most, options) : await fromCoordinator(most, options);
     if (options.json) printJson(fleet);
-    else if (fleet.captures === 0)
+    else if (fleet.captures + fleet.failedCaptures === 0)
       note(
         `No captures match. ${paths.length > 0 ? "Check --rack, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
       );

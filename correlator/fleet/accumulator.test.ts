@@ -73,6 +73,18 @@ test("an empty fleet has no figures", () => {
   });
 });
 
+test("a rack whose newest capture sampled nothing is named, in any order", () => {
+  const failed = (name, laterUs) => ({ ...digestReport(reportOf([])), rack: name, startUs: START_US + laterUs });
+  const digests = [rack("fell", 1), failed("fell", 1), rack("mended", 1), failed("mended", -1), failed("dark\x1b", 0)];
+  for (const order of [digests, digests.toReversed()]) {
+    const unsampledRacks = { count: 2, names: ["dark\x1b", "fell"] };
+    expect(summaryOf(order)).toMatchObject({ captures: 2, failedCaptures: 3, unsampledRacks });
+  }
+  const render = (fleet) => renderFleet(fleet, 10, { columns: 200, colour: false });
+  expect(render(summaryOf(digests, {}, 1))).toContain("newest capture of 2 racks: dark\\u001b and 1 more.");
+  expect(render(summaryOf([failed("dark", 0)]))).toMatch(/^No host was sampled .* 1 rack: dark\.[^\n]*$/);
+});
+
 test("a long range keeps a short trend that covers every capture, in any order", () => {
   const one = rack("r", 5);
   const digests = Array.from({ length: 500 }, (_, hour) => ({ ...one, startUs: START_US + hour * 3.6e9 }));

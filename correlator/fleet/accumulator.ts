@@ -24,26 +24,34 @@ interface WorkloadTotals {
 /** Fleet statistics over any number of captures. Its memory grows with racks and workloads only, up to their limits. */
 export class FleetAccumulator {
   readonly #racks = new Map<string, RackTotals>();
+  readonly #newest = new Map<string, Pick<ReportDigest, "startUs" | "hosts">>();
   readonly #burstsPerSecond: Histogram = new Map();
   #workloads = new Map<string, WorkloadTotals>();
   #captures = 0;
+  #failed = 0;
   #leftOut = 0;
   #simulated = false;
   #fromUs = Infinity;
   #toUs = 0;
 
-  /** Give it each capture once, at its latest revision. A capture that sampled nothing is ignored. */
+  /** Give it each capture once, at its latest revision. */
   add(digest: ReportDigest): void {
-    if (digest.hosts === 0) return;
-    if (this.#racks.size >= FLEET_LIMITS.racks && !this.#racks.has(digest.rack)) {
+    const { rack, startUs, hosts } = digest;
+    const newest = this.#newest.get(rack);
+    if (!newest && this.#newest.size >= FLEET_LIMITS.racks) {
       this.#leftOut++;
+      return;
+    }
+    if (!newest || startUs > newest.startUs) this.#newest.set(rack, { startUs, hosts });
+    if (hosts === 0) {
+      this.#failed++;
       return;
     }
     this.#captures++;
     this.#simulated ||= digest.simulated;
-    this.#fromUs = Math.min(this.#fromUs, digest.startUs);
-    this.#toUs = Math.max(this.#toUs, digest.startUs);
-    entry(this.#racks, digest.rack, () => new RackTotals()).add(digest);
+    this.#fromUs = Math.min(this.#fromUs, startUs);
+    this.#toUs = Math.max(this.#toUs, startUs);
+    entry(this.#racks, rack, () => new RackTotals()).add(digest);
     addPacked(this.#burstsPerSecond, digest.burstsPerSecond);
     for (const { workload, blamed, bursts } of digest.workloads) {
       const totals = entry(this.#workloads, workload, noWorkload);
@@ -65,6 +73,7 @@ export class FleetAccumulator {
       return { racks: members.length, topWorkloadShare: topShares(members), bursts: bursts.figures() };
     };
     const { topWorkloadShare, bursts } = describe(racks);
+    const unsampled = [...this.#newest].flatMap(([rack, { hosts }]) => (hosts === 0 ? rack : [])).sort(compareNames);
     return {
       schemaVersion: 1,
       simulated: this.#simulated,
@@ -98,6 +107,8 @@ export class FleetAccumulator {
       workloads: this.#rankedWorkloads()
         .slice(0, most)
         .map(([workload, { captures, blamed, bursts }]) => ({ workload, captures, blamed, bursts: bursts.figures() })),
+      failedCaptures: this.#failed,
+      unsampledRacks: { count: unsampled.length, names: unsampled.slice(0, most) },
       capturesLeftOut: this.#leftOut,
     };
   }

@@ -1,4 +1,4 @@
-import { clockTrouble, missingHosts } from "../../events/caveats.ts";
+import { clockTrouble, downLinks, missingHosts } from "../../events/caveats.ts";
 import type { Report } from "../../events/report.ts";
 import { formatDuration } from "../../events/units.ts";
 import { verdictOf } from "../../events/verdict.ts";
@@ -23,6 +23,7 @@ export function reportView(report: Report, signal: AbortSignal): Child {
   };
   const caveats = [
     ...missingHosts(report),
+    ...downLinks(report),
     ...clockTrouble(report),
     ...(report.samplesExpired ? ["The sample sets have passed their retention, so only the totals remain."] : []),
   ];

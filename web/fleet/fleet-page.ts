@@ -1,10 +1,11 @@
+import { unsampledRacks } from "../../events/caveats.ts";
 import type { BurstFigures, FleetRack, FleetSummary } from "../../events/fleet.ts";
 import { formatBytes, formatDuration } from "../../events/units.ts";
 import { counted, percent } from "../../events/wording.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h, svg } from "../dom.ts";
 import { go, here, href } from "../location.ts";
-import { badge, type Column, card, empty, figure, table, tiles, unlessNull } from "../parts.ts";
+import { badge, type Column, card, empty, figure, table, tiles, unlessNull, warnings } from "../parts.ts";
 import { live } from "../poll.ts";
 import { timeRange } from "../ranges.ts";
 import { sweepsRegion } from "./sweeps.ts";
@@ -21,7 +22,10 @@ export function fleetPage(signal: AbortSignal): Child {
   return [
     h("div", { class: "toolbar" }, h("h1", {}, "Fleet"), control, ranking),
     sweepsRegion(signal),
-    live(signal, 15_000, load, (fleet) => (fleet.captures === 0 ? nothingYet() : overview(fleet, rank, since))),
+    live(signal, 15_000, load, (fleet) => [
+      warnings(unsampledRacks(fleet)),
+      fleet.captures > 0 ? overview(fleet, rank, since) : fleet.failedCaptures === 0 && nothingYet(),
+    ]),
   ];
 }
 
