@@ -53,6 +53,20 @@ function cpuNs(pid: number): number {
   return threads.reduce((sum, text) => sum + Number(text.split(" ")[0]), 0);
 }
 
+async function idleRows(label: string, pid: number): Promise<Row[]> {
+  await delay(SETTLE_MS);
+  const beforeNs = cpuNs(pid);
+  await delay(IDLE_MS);
+  const idlePercent = ((cpuNs(pid) - beforeNs) / (IDLE_MS * 1e6)) * 100;
+  const status = readFileSync(`/proc/${pid}/status`, "utf8");
+  const megabytes = (name: string): number => (field(status, name) * 1024) / 1e6;
+  return [
+    limited(`${label}: resident memory, idle`, megabytes("VmRSS"), 100, " MB"),
+    limited(`${label}: resident memory, at its peak`, megabytes("VmHWM"), 100, " MB"),
+    limited(`${label}: share of a core, idle`, idlePercent, 0.1, "%"),
+  ];
+}
+
 /** Keeps the host's link full while `measure` runs. */
 async function whileBusy<T>(rack: Rack, flows: number, measure: () => Promise<T>): Promise<T> {
   const tasks = Math.min(TASKS, flows);
@@ -100,40 +114,39 @@ function sizeRow(label: string, set: SampleSet): Row {
   };
 }
 
-export async function run(): Promise<Row[]> {
+async function onOneHost(
+  config: object,
+  measure: (parts: { lab: Lab; rack: Rack; host: Host; url: string; pid: number }) => Promise<Row[]>,
+): Promise<Row[]> {
   const lab = openLab();
   try {
     const rack = buildRack(lab, { name: "bench", hosts: 1, linkBitsPerSecond: 1e9 });
-    const control = await startControlPlane(lab);
+    const control = await startControlPlane(lab, { config });
     const [agent] = await control.startAgents(rack.hosts);
     const [host] = rack.hosts;
     const pid = agent?.process.child.pid;
     if (!host || !pid) throw new Error("The agent did not start");
+    return await measure({ lab, rack, host, url: control.url, pid });
+  } finally {
+    await lab.close();
+  }
+}
 
+export async function run(): Promise<Row[]> {
+  const sampling = await onOneHost({}, async ({ lab, rack, host, url, pid }) => {
     const rows: Row[] = [];
     for (const flows of FLOW_COUNTS) {
       await whileBusy(rack, flows, async () => {
-        const capture = [...RACKSCOPE.slice(1), "capture", rack.name, "--server", control.url];
+        const capture = [...RACKSCOPE.slice(1), "capture", rack.name, "--server", url];
         for (let n = 0; n < CAPTURES; n++) await promisify(execFile)(process.execPath, capture);
         const set = await takeSample(lab, host);
         rows.push(sizeRow(flowsLabel(flows), set));
         if (flows > 1) rows.push(sizeRow("simulated noise in every series", asNoise(set)));
       });
     }
-    await delay(SETTLE_MS);
-    const beforeNs = cpuNs(pid);
-    await delay(IDLE_MS);
-    const idlePercent = ((cpuNs(pid) - beforeNs) / (IDLE_MS * 1e6)) * 100;
-    const status = readFileSync(`/proc/${pid}/status`, "utf8");
-    const megabytes = (name: string): number => (field(status, name) * 1024) / 1e6;
-    return [
-      ...rows,
-      ...kernelMemoryRows(pid),
-      limited("Agent's resident memory, idle", megabytes("VmRSS"), 100, " MB"),
-      limited("Agent's resident memory, at its peak", megabytes("VmHWM"), 100, " MB"),
-      limited("Agent's share of a core, idle", idlePercent, 0.1, "%"),
-    ];
-  } finally {
-    await lab.close();
-  }
+    const idle = await idleRows("Agent", pid);
+    return [...rows, ...kernelMemoryRows(pid), ...idle];
+  });
+  const sites = { here: "10.1.0.0/24", there: "10.1.255.0/24" };
+  return [...sampling, ...(await onOneHost({ sites }, ({ pid }) => idleRows("Agent with a ledger", pid)))];
 }
