@@ -46,18 +46,14 @@ function kernelMemoryRows(pid: number): Row[] {
   ];
 }
 
-function cpuNs(pid: number): number {
-  const threads = readdirSync(`/proc/${pid}/task`).map((id) =>
-    readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8"),
-  );
-  return threads.reduce((sum, text) => sum + Number(text.split(" ")[0]), 0);
-}
-
-async function idleRows(label: string, pid: number): Promise<Row[]> {
+async function idleRows(label: string, host: Host, pid: number): Promise<Row[]> {
+  // The agent has a cgroup to itself, which also counts the programs that it runs.
+  const stat = join(host.cgroupRoot, "system.slice/rackscope-agent.service/cpu.stat");
+  const usedUs = (): number => Number(/usage_usec (\d+)/.exec(readFileSync(stat, "utf8"))?.[1]);
   await delay(SETTLE_MS);
-  const beforeNs = cpuNs(pid);
+  const beforeUs = usedUs();
   await delay(IDLE_MS);
-  const idlePercent = ((cpuNs(pid) - beforeNs) / (IDLE_MS * 1e6)) * 100;
+  const idlePercent = ((usedUs() - beforeUs) / (IDLE_MS * 1000)) * 100;
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   const megabytes = (name: string): number => (field(status, name) * 1024) / 1e6;
   return [
@@ -144,9 +140,9 @@ export async function run(): Promise<Row[]> {
         if (flows > 1) rows.push(sizeRow("simulated noise in every series", asNoise(set)));
       });
     }
-    const idle = await idleRows("Agent", pid);
+    const idle = await idleRows("Agent", host, pid);
     return [...rows, ...kernelMemoryRows(pid), ...idle];
   });
   const sites = { here: "10.1.0.0/24", there: "10.1.255.0/24" };
-  return [...sampling, ...(await onOneHost({ sites }, ({ pid }) => idleRows("Agent with a ledger", pid)))];
+  return [...sampling, ...(await onOneHost({ sites }, ({ host, pid }) => idleRows("Agent with a ledger", host, pid)))];
 }

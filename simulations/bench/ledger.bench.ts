@@ -1,14 +1,9 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { attachCgroup } from "../../bpf/attach.ts";
 import { CGROUP_SOCKET_CREATE } from "../../bpf/ledger/ledger.ts";
 import { LedgerPrograms } from "../../bpf/ledger/programs.ts";
 import type { BpfObject } from "../../bpf/object.ts";
-import { startControlPlane } from "../lab/control-plane.ts";
 import { openLab } from "../lab/lab.ts";
 import { addNamespace } from "../lab/namespace.ts";
-import { buildRack } from "../lab/rack.ts";
 import { median, type Row } from "./benchmark.ts";
 import {
   FLOW_COUNTS,
@@ -22,8 +17,6 @@ import {
 export const title = "The ledger's always-on cost per packet: the tc and the socket program together";
 
 const ROUNDS = 15;
-const SETTLE_MS = 10_000;
-const IDLE_MS = 20_000;
 const CREATION_ROUNDS = 5;
 const TIME_SOCKETS = `import _socket, timeit
 print(min(timeit.repeat(lambda: _socket.socket().close(), number=5000, repeat=5)) / 5000 * 1e9)`;
@@ -86,27 +79,6 @@ async function creationRow(ledger: LedgerPrograms): Promise<Row> {
   }
 }
 
-/** A whole agent that keeps a ledger in 10 s periods, on a host with no traffic. */
-async function idleRow(): Promise<Row> {
-  const lab = openLab();
-  try {
-    const { hosts } = buildRack(lab, { name: "bench", hosts: 1 });
-    const control = await startControlPlane(lab, { config: { sites: { here: SOURCES, there: DESTINATIONS } } });
-    const [agent] = await control.startAgents(hosts);
-    await agent?.process.printed(/the ledger is counting/);
-    // The agent has a cgroup to itself, which also counts the programs that it runs.
-    const stat = join(hosts[0]?.cgroupRoot ?? "", "system.slice/rackscope-agent.service/cpu.stat");
-    const usedUs = (): number => Number(/usage_usec (\d+)/.exec(readFileSync(stat, "utf8"))?.[1]);
-    await delay(SETTLE_MS);
-    const beforeUs = usedUs();
-    await delay(IDLE_MS);
-    const percent = ((usedUs() - beforeUs) / (IDLE_MS * 1000)) * 100;
-    return { what: "An idle agent that keeps a ledger", measured: `${percent.toFixed(2)}% of a core` };
-  } finally {
-    await lab.close();
-  }
-}
-
 export async function run(): Promise<Row[]> {
   const yardstick = loadYardstick();
   const ledger = new LedgerPrograms(0n);
@@ -134,7 +106,6 @@ export async function run(): Promise<Row[]> {
       { what: "A program that only reads the clock", measured: `1× (${median(clocksNs).toFixed(0)} ns)` },
       ...rows,
       await creationRow(ledger),
-      await idleRow(),
     ];
   } finally {
     ledger.object.close();
