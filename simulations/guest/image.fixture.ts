@@ -1,6 +1,6 @@
 // The guest's root file system: this machine's Node and network tools, the built package, and the test cases.
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
 import { program } from "../lab/system.ts";
@@ -22,15 +22,13 @@ node /rackscope/dist/simulations/guest/main.fixture.js
 busybox poweroff -f
 `;
 
+/** Each keeps its path, since a program may look for its libraries beside itself. */
 function addPrograms(root: string) {
-  const programs = [["node", process.execPath], ...TOOLS.map((name) => [name, program(name)])];
-  for (const [name, path] of programs) cpSync(path, join(root, "bin", name), { dereference: true });
-  const libraries = execFileSync(
-    "ldd",
-    programs.map(([, path]) => path),
-    { encoding: "utf8" },
-  );
-  for (const path of new Set(libraries.match(/\/\S+(?= \(0x)/g))) cpSync(path, join(root, path), { dereference: true });
+  const programs = [["node", process.execPath], ...TOOLS.map((name) => [name, realpathSync(program(name))])];
+  const paths = programs.map(([, path]) => path);
+  const libraries = execFileSync("ldd", paths, { encoding: "utf8" }).match(/\/\S+(?= \(0x)/g);
+  for (const path of new Set([...paths, ...libraries])) cpSync(realpathSync(path), join(root, path));
+  for (const [name, path] of programs) if (path !== `/bin/${name}`) symlinkSync(path, join(root, "bin", name));
   cpSync(join(GUEST, "busybox"), join(root, "bin/busybox"));
   symlinkSync("/bin/busybox", join(root, "sbin/modprobe"));
 }
