@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startRig } from "../rack.fixture.ts";
+import { startRig, until } from "../rack.fixture.ts";
 
 let rig;
 
@@ -27,4 +27,20 @@ test("fleet folds the coordinator's reports, by rack and time", async () => {
   expect(one.rows()[0]).toMatchObject({ captures: 1, racks: [{ rack: "r2" }] });
   expect(none).toMatchObject({ status: 0, stdout: "", stderr: expect.stringContaining("No captures match") });
   expect(text.stdout).toMatch(/of 2 racks.*MOST CONTENDED.*\nr1 /s);
+});
+
+test("a far start that a pause calls off does not outdate the captures that follow", async () => {
+  const startUs = (Date.now() + 23 * 3600_000) * 1000;
+  const { captureId } = await rig.client.requestCapture({ rack: "r2", buckets: 50, startUs });
+  await rig.run("pause");
+  expect(await rig.client.waitForReport(captureId)).toMatchObject({ status: "failed" });
+  expect((await rig.run("fleet")).stdout).toContain("newest capture of 1 rack: r2. `rackscope captures` lists them.");
+  await rig.run("resume");
+
+  const events = [];
+  rig.client.subscribeReports((event) => events.push(event));
+  const { start } = await rig.client.capture({ rack: "r2", buckets: 50 });
+  await until(() => expect(events).toHaveLength(1));
+  expect(events[0].data.advice.asOf).toBe(start);
+  expect(await rig.client.reports("fleet", {})).toMatchObject({ failedCaptures: 1, unsampledRacks: { count: 0 } });
 });

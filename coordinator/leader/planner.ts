@@ -86,9 +86,14 @@ function schedule(
   if (capture.value !== "queued") return;
   const { fleet, nowUs, emit } = transaction;
   const { captureId, rack, grid, askedStartUs } = capture.context;
-  const window = askedStartUs === null ? soonest(grid, nowUs + logDelayUs) : { ...grid, startUs: askedStartUs };
-  const abandon = (reasonCode: string, reason: string): void =>
-    emit({ type: "capture.abandoned", captureId, window, hosts: hostsOf(fleet, config, rack), reasonCode, reason });
+  const earliest = soonest(grid, nowUs + logDelayUs);
+  const window = askedStartUs === null ? earliest : { ...grid, startUs: askedStartUs };
+  const abandon = (reasonCode: string, reason: string): void => {
+    // Advice keeps time by its rack's newest report, so one dated hours ahead would expire it and hold off any more.
+    const dated = window.startUs > earliest.startUs ? earliest : window;
+    const hosts = hostsOf(fleet, config, rack);
+    emit({ type: "capture.abandoned", captureId, window: dated, hosts, reasonCode, reason });
+  };
   const isDue = (): boolean =>
     askedStartUs === null
       ? isFree(onRack(rack), window, capture) && !wasJustSampled(fleet, rack, window)
