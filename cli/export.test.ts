@@ -52,6 +52,16 @@ test.each([
   expect(await query(`SELECT ${columns} FROM '${await exported(`${table}.csv`, "--table", table)}'`)).toEqual([row]);
 });
 
+test("the table of ports marks one whose link was down", async () => {
+  const set = burstingSet({ captureId: "c", host: "dark", rack: "r", window });
+  const path = join(folder, "dark.rss");
+  writeFileSync(path, encodeSampleSet({ ...set, ports: [{ ...set.ports[0], linkDown: true }] }));
+  for (const name of ["down.csv", "down.parquet"]) {
+    const out = await exported(name, path, "--table", "ports");
+    expect(await query(`SELECT host FROM '${out}' WHERE linkDown`)).toEqual([["dark"]]);
+  }
+});
+
 test.each([
   [[...files, file("c", "c", "other"), "--format", "html"], 2, /several captures/],
   [[join(folder, "absent.rss"), "--format", "csv"], 1, /absent\.rss/],

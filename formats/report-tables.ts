@@ -77,6 +77,7 @@ export const REPORT_TABLES = {
       ...fields("float", "clockErrorUs"),
       ...fields("integer", "linkBitsPerSecond", "burstCount", "nicDrops"),
       ...COUNTERS.map((name): Column<Report["ports"][number]> => [name, "integer", ({ totals }) => totals[name]]),
+      ...fields("boolean", "linkDown"),
     ],
   ),
 };

@@ -4,7 +4,9 @@ import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vi
 import { startRig, until } from "../cli/rack.fixture.ts";
 import { at, deliver, period } from "../cli/wan.fixture.ts";
 import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
+import { host } from "../correlator/sets.fixture.ts";
 import { encodeJson } from "../events/json.ts";
+import { encodeSampleSet } from "../events/sample-codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { launchChromium } from "../simulations/browser/chromium.ts";
 
@@ -132,6 +134,14 @@ test("a capture that sampled nothing does not read as one with no bursts", async
   );
   await page.getByRole("link", { name: "Fleet" }).click();
   await page.getByText("No host was sampled in the newest capture of 1 rack: r4.").waitFor();
+});
+
+test("a link that was down is named", async () => {
+  const [samples, file] = ["down.rss", "down.html"].map((name) => join(rig.folder, name));
+  writeFileSync(samples, encodeSampleSet(host("dark", { ingress: Array(50).fill(0), port: { linkDown: true } })));
+  expect((await rig.run("export", samples, "--out", file)).status).toBe(0);
+  const page = await open(`file://${file}`);
+  await page.getByText("dark/eth0: the link was down").waitFor();
 });
 
 test("an open partial report offers its next revision", async () => {
