@@ -11,10 +11,13 @@ const BAR_WIDTH = 40;
 const TREND_POINTS = 12;
 const BURST_COLUMNS = right("BURSTS", "CONTENDED", "LOSSY", "LENGTH", "VOLUME", "A SECOND");
 
-/** Fleet statistics for people, with at most `rows` racks and workloads. There is no newline at the end. */
-export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen): string {
+/**
+ * Fleet statistics for people, with at most `rows` racks and workloads. There is no newline at the end.
+ * `lister` is the command that shows the captures behind them.
+ */
+export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, lister = "captures"): string {
   const unsampled = unsampledRacks(fleet)
-    .flatMap((line) => wrap(`${printable(line)} \`rackscope captures\` lists them.`, screen.columns))
+    .flatMap((line) => wrap(`${printable(line)} \`rackscope ${lister}\` lists them.`, screen.columns))
     .map((line) => paint(screen, "yellow", line));
   if (fleet.captures === 0) return unsampled.join("\n");
   const table = (columns: Column[], cells: Cell[][]): string[] => {

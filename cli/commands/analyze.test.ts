@@ -156,6 +156,13 @@ describe("fleet on files", () => {
     expect(none).toMatchObject({ status: 0, stderr: expect.stringContaining("No captures match. Check --rack") });
   });
 
+  test("names a rack that sampled nothing, and needs no coordinator to say more", () => {
+    const port = { series: {}, failure: { reasonCode: "interface-vanished", reason: "It is gone." } };
+    write({ "gone/a.rss": encodeSampleSet(host("a", { ingress: [0], port })) });
+    expect(run("fleet", "gone").stdout).toContain("1 rack: r1. `rackscope analyze` lists them.");
+    expect(run("analyze", "gone").stdout).toContain("It is gone.");
+  });
+
   test("filters by rack and time", () => {
     const since = new Date(START_US / 1000 + 1).toISOString();
     expect(run("fleet", "sets", "--json", "--rack", "r[1]", "--since", since).documents()).toMatchObject([

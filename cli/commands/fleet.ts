@@ -53,7 +53,10 @@ export function register(program: Command): void {
       note(
         `No captures match. ${paths.length > 0 ? "Check --rack, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
       );
-    else process.stdout.write(`${renderFleet(fleet, limit ?? 10, currentScreen())}\n`);
+    else {
+      const lister = paths.length > 0 ? "analyze" : "captures";
+      process.stdout.write(`${renderFleet(fleet, limit ?? 10, currentScreen(), lister)}\n`);
+    }
   });
 }
 
