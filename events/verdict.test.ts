@@ -12,3 +12,9 @@ test.each([
   expect(report.findings).toEqual([]);
   expect(verdictOf(report).tone).toBe(tone);
 });
+
+test("silence on a link that was down is not all clear", () => {
+  const verdict = (port) => verdictOf(reportOf([host("a", { ingress: wave(50, []), port })]));
+  expect(verdict({}).tone).toBe("ok");
+  expect(verdict({ linkDown: true })).toMatchObject({ tone: "warning", headline: expect.stringContaining("no link") });
+});

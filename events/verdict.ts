@@ -38,6 +38,13 @@ function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   const [worst] = report.findings;
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
   const { all, contended, lossy } = report.burstCounts;
+  const down = report.ports.filter((port) => port.linkDown).length;
+  if (all === 0 && down > 0) {
+    return {
+      tone: "warning",
+      headline: `No bursts, but ${counted(down, "port")} had no link for some or all of the window.`,
+    };
+  }
   if (all === 0) return { tone: "ok", headline: "No bursts: no port received more than half of its line rate." };
   const loss =
     lossy === null ? "Loss was not measured." : `${lossy ? counted(lossy, "burst") : "No burst"} lost packets.`;
