@@ -1,6 +1,6 @@
 import type { HistoryRow } from "../../events/api.ts";
 import { RackscopeError } from "../../events/errors.ts";
-import type { Clock } from "../../events/runtime/clock.ts";
+import { type Clock, every } from "../../events/runtime/clock.ts";
 import type { Stream } from "../../events/transport/ports.ts";
 import { formatTime } from "../../events/units.ts";
 import { readEntry } from "../log/replica.ts";
@@ -19,12 +19,18 @@ export async function readHistory(
   const rows: HistoryRow[] = [];
   if (Math.max(first, fromSeq) > last) return rows;
   await new Promise<void>((resolve, reject) => {
-    const cancel = clock.after(PATIENCE_MS, () => {
-      unfollow();
-      reject(new RackscopeError("log-unread", "The log could not be read in time.", "Check NATS, and ask again."));
+    let progressed = false;
+    const cancel = every(clock, PATIENCE_MS, () => {
+      if (!progressed) {
+        cancel();
+        unfollow();
+        reject(new RackscopeError("log-unread", "The log stopped answering.", "Check NATS, and ask again."));
+      }
+      progressed = false;
     });
     const unfollow = log.follow(Math.max(first, fromSeq), (stored) => {
       const { seq, data } = stored;
+      progressed = true;
       const mentioned = Buffer.from(data.buffer, data.byteOffset, data.length).includes(captureId);
       const { atUs = 0, events = [] } = (mentioned && readEntry(stored)) || {};
       const own = events.filter((event) => "captureId" in event && event.captureId === captureId);
