@@ -1,11 +1,11 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { RackscopeError } from "../events/errors.ts";
-import { encodeJson } from "../events/json.ts";
-import { sleep, systemClock } from "../events/runtime/clock.ts";
-import { silentLogger } from "../events/runtime/logger.ts";
-import { readSampleHead } from "../events/sample-codec.ts";
+import { sleep, systemClock } from "../base/clock.ts";
+import { RackscopeError } from "../base/errors.ts";
+import { encodeJson } from "../base/json.ts";
+import { silentLogger } from "../base/logger.ts";
+import { readSampleHead } from "../events/samples/codec.ts";
+import { endUs } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { endUs } from "../events/window.ts";
 import { startAgent } from "./agent.ts";
 import { CLOCK, PORT, sampleSet } from "./sample-set.fixture.ts";
 

@@ -1,12 +1,13 @@
 // The agent's logic. It does no I/O of its own: see deps.ts.
-import { AgentCommand, type AgentSettings } from "../events/agent-messages.ts";
-import { messageOf } from "../events/errors.ts";
-import { decodeJson } from "../events/json.ts";
-import { LIMITS } from "../events/limits.ts";
-import { newId } from "../events/names.ts";
-import type { Reason, SampleSet } from "../events/sample-set.ts";
+
+import { messageOf } from "../base/errors.ts";
+import { decodeJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import { newId } from "../base/names.ts";
+import { AgentCommand, type AgentSettings } from "../events/agent/messages.ts";
+import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
+import { type Grid, lengthUs, onGrid, type Window } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { type Grid, lengthUs, onGrid, type Window } from "../events/window.ts";
 import { Captures } from "./captures.ts";
 import { type AgentDeps, correctedNowUs } from "./deps.ts";
 import { DutyCycle } from "./duty-cycle.ts";

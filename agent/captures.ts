@@ -1,9 +1,9 @@
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
-import type { AgentMessage } from "../events/agent-messages.ts";
-import { encodeSampleSet } from "../events/sample-codec.ts";
-import type { Reason, SampleSet } from "../events/sample-set.ts";
+import type { AgentMessage } from "../events/agent/messages.ts";
+import { encodeSampleSet } from "../events/samples/codec.ts";
+import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
+import { lengthUs, type Window } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { lengthUs, type Window } from "../events/window.ts";
 import { type WindowAction, type WindowEvent, windowMachine } from "../state-machines/window.ts";
 import { Delivery } from "./delivery.ts";
 import type { AgentDeps } from "./deps.ts";

@@ -1,9 +1,8 @@
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { decodeSampleSet } from "../events/sample-codec.ts";
+import { decodeSampleSet } from "../events/samples/codec.ts";
 import { removeCgroup } from "../simulations/lab/cgroup.ts";
-import { rackscope } from "../simulations/lab/command.fixture.ts";
 import { hostFlags, startControlPlane } from "../simulations/lab/control-plane.ts";
 import { openLab } from "../simulations/lab/lab.ts";
 import { buildRack } from "../simulations/lab/rack.ts";
@@ -11,6 +10,7 @@ import { RACKSCOPE } from "../simulations/lab/system.ts";
 import { slurmJob, systemdService } from "../simulations/lab/tasks.ts";
 import { startWorkload } from "../simulations/lab/traffic.ts";
 import { waitFor } from "../simulations/lab/wait.ts";
+import { rackscope } from "../testing/command.fixture.ts";
 
 let lab;
 let plane;

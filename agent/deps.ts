@@ -1,10 +1,11 @@
 // All that the agent's logic knows of the world, so that the fleet simulator can run it on virtual time.
-import type { AgentSettings } from "../events/agent-messages.ts";
-import type { Clock } from "../events/runtime/clock.ts";
-import type { Logger } from "../events/runtime/logger.ts";
-import type { ClockReading, Port, SampleSet } from "../events/sample-set.ts";
-import type { Bus } from "../events/transport/ports.ts";
-import type { Window } from "../events/window.ts";
+
+import type { Clock } from "../base/clock.ts";
+import type { Logger } from "../base/logger.ts";
+import type { AgentSettings } from "../events/agent/messages.ts";
+import type { ClockReading, Port, SampleSet } from "../events/samples/sample-set.ts";
+import type { Window } from "../events/samples/window.ts";
+import type { Bus } from "../transport/ports.ts";
 
 export interface WindowSampler {
   ports(): Port[];
@@ -50,9 +51,4 @@ export interface AgentDeps {
 /** UTC as well as this host knows it. */
 export function correctedNowUs({ clock, sampler }: Pick<AgentDeps, "clock" | "sampler">): number {
   return Math.round(clock.nowUs() + (sampler.clock().offsetUs ?? 0));
-}
-
-/** Between 80% and 120% of `delayMs`, so that a fleet does not act in step. */
-export function jittered(delayMs: number, random: () => number): number {
-  return delayMs * (0.8 + 0.4 * random());
 }

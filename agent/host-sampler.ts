@@ -1,12 +1,12 @@
 // The window sampler of a real host: the kernel's programs, the clock, the routes and the tasks' names.
 import { setTimeout as delay } from "node:timers/promises";
+import { RackscopeError } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
+import { formatDuration } from "../base/units.ts";
 import { openSampler, readClocks } from "../bpf/index.ts";
 import type { KernelClocks, PrefixRule } from "../bpf/types.ts";
-import { RackscopeError } from "../events/errors.ts";
-import type { Logger } from "../events/runtime/logger.ts";
-import type { Port, SampleSet } from "../events/sample-set.ts";
-import { formatDuration } from "../events/units.ts";
-import { lengthUs, type Window } from "../events/window.ts";
+import type { Port, SampleSet } from "../events/samples/sample-set.ts";
+import { lengthUs, type Window } from "../events/samples/window.ts";
 import { type ClockOptions, watchClock } from "./clock/monitor.ts";
 import { windowReading } from "./clock/reading.ts";
 import type { WindowSampler } from "./deps.ts";

@@ -1,10 +1,11 @@
-import type { AgentMessage, AgentSettings } from "../events/agent-messages.ts";
-import { encodeJson } from "../events/json.ts";
-import { newId } from "../events/names.ts";
-import type { Cancel } from "../events/runtime/clock.ts";
-import { VERSION } from "../events/runtime/package.ts";
+import type { Cancel } from "../base/clock.ts";
+import { jittered } from "../base/clock.ts";
+import { encodeJson } from "../base/json.ts";
+import { newId } from "../base/names.ts";
+import { VERSION } from "../base/package.ts";
+import type { AgentMessage, AgentSettings } from "../events/agent/messages.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { type AgentDeps, jittered } from "./deps.ts";
+import type { AgentDeps } from "./deps.ts";
 
 const FIRST_HELLO_MS = 1000;
 const LAST_HELLO_MS = 15_000;

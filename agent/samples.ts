@@ -1,6 +1,6 @@
 // From what the kernel read to the parts of a sample set.
 import type { OwnerReading, PortReading } from "../bpf/types.ts";
-import { FLOWS_SATURATED, type Port, type PortSamples, type TaskSamples } from "../events/sample-set.ts";
+import { FLOWS_SATURATED, type Port, type PortSamples, type TaskSamples } from "../events/samples/sample-set.ts";
 import type { NicChange } from "./host/nic.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 

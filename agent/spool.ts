@@ -1,9 +1,9 @@
 import { readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join, parse } from "node:path";
-import { messageOf } from "../events/errors.ts";
-import { Id } from "../events/names.ts";
-import type { Logger } from "../events/runtime/logger.ts";
-import { readSampleHead, SAMPLE_SET_EXTENSION } from "../events/sample-codec.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
+import { Id } from "../base/names.ts";
+import { readSampleHead, SAMPLE_SET_EXTENSION } from "../events/samples/codec.ts";
 import type { Spool } from "./deps.ts";
 import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "./files.ts";
 

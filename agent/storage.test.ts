@@ -2,8 +2,8 @@ import { mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { silentLogger } from "../events/runtime/logger.ts";
-import { encodeSampleSet } from "../events/sample-codec.ts";
+import { silentLogger } from "../base/logger.ts";
+import { encodeSampleSet } from "../events/samples/codec.ts";
 import { startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
 import { sampleSet } from "./sample-set.fixture.ts";

@@ -1,6 +1,6 @@
-import type { Cancel } from "../events/runtime/clock.ts";
-import type { SampleSet } from "../events/sample-set.ts";
-import { endUs, type Window } from "../events/window.ts";
+import type { Cancel } from "../base/clock.ts";
+import type { SampleSet } from "../events/samples/sample-set.ts";
+import { endUs, type Window } from "../events/samples/window.ts";
 import { type AgentDeps, correctedNowUs } from "./deps.ts";
 
 /** Opening early lets the process stall without losing the window. */

@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { PACKAGE_ROOT } from "../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../base/package.ts";
 import { readClocks } from "./index.ts";
 
 /** Imports a copy of the package that has no working addon, and gives what its probe says. */

@@ -1,5 +1,5 @@
 import type { Option } from "commander";
-import { parseDurationUs } from "../events/units.ts";
+import { parseDurationUs } from "../base/units.ts";
 import { daemonOption, flag } from "./options.ts";
 
 export function maxAgeOption(): Option {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { analysisSettings } from "../events/analysis-config.ts";
-import type { AnalysisSettings } from "../events/correlation.ts";
-import { parseBitsPerSecond } from "../events/units.ts";
-import { readConfig } from "./config-file.ts";
+import { parseBitsPerSecond } from "../base/units.ts";
+import { analysisSettings } from "../config/analysis.ts";
+import { readConfig } from "../config/file.ts";
+import type { AnalysisSettings } from "../events/reports/correlation.ts";
 import type { InputOptions } from "./inputs.ts";
 import { flag } from "./options.ts";
 

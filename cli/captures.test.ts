@@ -1,11 +1,11 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { formatTime, parseTimeUs } from "../base/units.ts";
+import { readConfig } from "../config/file.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { openStore } from "../events/transport/streams.ts";
-import { formatTime, parseTimeUs } from "../events/units.ts";
-import { readConfig } from "./config-file.ts";
-import { launch, startRig, until } from "./rack.fixture.ts";
+import { launch, startRig, until } from "../testing/rack.fixture.ts";
+import { openStore } from "../transport/streams.ts";
 
 const SHORT = ["--buckets", "50"];
 const RACK = "Rack.机 1";

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { afterAll, expect, test } from "vitest";
-import { encodeSampleSet } from "../events/sample-codec.ts";
-import { burstingSet } from "../events/sample-set.fixture.ts";
-import { launch } from "./rack.fixture.ts";
+import { encodeSampleSet } from "../events/samples/codec.ts";
+import { launch } from "../testing/rack.fixture.ts";
+import { burstingSet } from "../testing/sample-set.fixture.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rackscope-test-"));
 afterAll(() => rmSync(folder, { recursive: true }));

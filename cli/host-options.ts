@@ -1,21 +1,7 @@
-import { hostname } from "node:os";
 import type { Command } from "commander";
-import type { HostSamplerOptions } from "../agent/host-sampler.ts";
-import { UsageError } from "../events/errors.ts";
-import { parseBitsPerSecond, parseDurationUs } from "../events/units.ts";
+import { UsageError } from "../base/errors.ts";
+import { parseBitsPerSecond, parseDurationUs } from "../base/units.ts";
 import { daemonOption, flag, parseName } from "./options.ts";
-
-export interface HostOptions {
-  host?: string;
-  rack?: string;
-  interface?: string[];
-  switch?: [string, string][];
-  linkSpeed?: number;
-  cgroupRoot?: string;
-  podLogDir?: string;
-  clockError?: number;
-  chronyAddress?: string;
-}
 
 /** What a host samples. The command adds --host and --rack itself, since their defaults differ. */
 export function addHostOptions(command: Command): Command {
@@ -49,16 +35,6 @@ export function addPlaceOptions(command: Command, rackDescription: string): Comm
     .addOption(
       daemonOption("--host <name>", "this host's name (default: its own)").argParser(flag("--host", parseName)),
     );
-}
-
-/** Fills in the defaults. Samples from hosts that name no rack are analysed as one. */
-export function samplerOptionsOf(options: HostOptions): HostSamplerOptions {
-  const host = options.host ?? hostname();
-  const shift = process.env.RACKSCOPE_LAB_CLOCK_SHIFT_US || "0";
-  if (!/^[+-]?\d{1,12}$/.test(shift)) {
-    throw new UsageError(`RACKSCOPE_LAB_CLOCK_SHIFT_US is "${shift}".`, "Give whole microseconds, or unset it.");
-  }
-  return { ...options, host, rack: options.rack ?? "local", clockShiftUs: Number(shift) };
 }
 
 function listed(text: string): string[] {

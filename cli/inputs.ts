@@ -1,11 +1,11 @@
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { RackscopeError } from "../base/errors.ts";
+import { LIMITS } from "../base/limits.ts";
+import { compareNames } from "../base/names.ts";
 import { groupBy } from "../correlator/arrays.ts";
-import type { AbsentHost, ReportScope } from "../events/correlation.ts";
-import { RackscopeError } from "../events/errors.ts";
-import { LIMITS } from "../events/limits.ts";
-import { compareNames } from "../events/names.ts";
-import type { SampleSet } from "../events/sample-set.ts";
+import type { AbsentHost, ReportScope } from "../events/reports/correlation.ts";
+import type { SampleSet } from "../events/samples/sample-set.ts";
 import { metaRack } from "../formats/meta-rack.ts";
 import type { MetaRecord } from "../formats/meta-record.ts";
 import { type Input, listFiles, readInput, refuse, type Skip } from "./input-files.ts";

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { readdirSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { messageOf, RackscopeError, UsageError } from "../events/errors.ts";
-import { printable } from "../events/names.ts";
-import { VERSION } from "../events/runtime/package.ts";
+import { messageOf, RackscopeError, UsageError } from "../base/errors.ts";
+import { printable } from "../base/names.ts";
+import { VERSION } from "../base/package.ts";
 import { addCommonOptions } from "./options.ts";
 
 const COMMANDS = new URL("./commands/", import.meta.url);

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
-import { UsageError } from "../events/errors.ts";
-import { Name } from "../events/names.ts";
-import type { SecurityOptions } from "../events/transport/security.ts";
-import { parseCount, parseDurationUs, parsePastUs, parseTimeUs } from "../events/units.ts";
-import { checkGrid, type Grid } from "../events/window.ts";
+import { UsageError } from "../base/errors.ts";
+import { Name } from "../base/names.ts";
+import { parseCount, parseDurationUs, parsePastUs, parseTimeUs } from "../base/units.ts";
+import { checkGrid, type Grid } from "../events/samples/window.ts";
+import type { SecurityOptions } from "../transport/security.ts";
 
 export interface CommonOptions extends SecurityOptions {
   server?: string;

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startLocalServer } from "../events/transport/local-server.ts";
-import { startRig, until } from "./rack.fixture.ts";
+import { startRig, until } from "../testing/rack.fixture.ts";
+import { startLocalServer } from "../transport/local-server.ts";
 
 const SHORT = ["--buckets", "50", "--json"];
 const LONG_NAMES = Array.from({ length: 512 }, (_, index) =>

@@ -1,4 +1,4 @@
-import { printable } from "../events/names.ts";
+import { printable } from "../base/names.ts";
 
 /** One document on one line. JSON leaves some characters raw that a terminal would act on, so those are escaped too. */
 export function printJson(document: unknown): void {

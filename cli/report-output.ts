@@ -1,4 +1,4 @@
-import { type Report, withoutSeries } from "../events/report.ts";
+import { type Report, withoutSeries } from "../events/reports/report.ts";
 import { renderReport } from "../formats/terminal.ts";
 import type { Screen } from "../formats/text.ts";
 import type { CommonOptions } from "./options.ts";

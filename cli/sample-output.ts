@@ -1,10 +1,10 @@
 import { accessSync, constants, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { messageOf, RackscopeError } from "../base/errors.ts";
 import { correlate } from "../correlator/correlate.ts";
-import { AnalysisSettings } from "../events/correlation.ts";
-import { messageOf, RackscopeError } from "../events/errors.ts";
-import { encodeSampleSet } from "../events/sample-codec.ts";
-import type { SampleSet } from "../events/sample-set.ts";
+import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { encodeSampleSet } from "../events/samples/codec.ts";
+import type { SampleSet } from "../events/samples/sample-set.ts";
 import type { CommonOptions } from "./options.ts";
 import { note } from "./output.ts";
 import { printReport } from "./report-output.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseTimeUs } from "../events/units.ts";
-import { startRig, until } from "./rack.fixture.ts";
+import { parseTimeUs } from "../base/units.ts";
+import { startRig, until } from "../testing/rack.fixture.ts";
 
 const RACKS = ["row-1-a", "row-1-b", "row-1-c", "row-2-a"];
 let rig;

@@ -3,12 +3,12 @@ import { lookup } from "node:dns/promises";
 import { isIPv6 } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import { join } from "node:path";
-import { RackscopeError, UsageError } from "../events/errors.ts";
-import { type Address, isLoopback, parseAddress } from "../events/runtime/listen.ts";
-import { ANY_HOST } from "../events/transport/access/roles.ts";
-import { DEFAULT_SERVER, parseServers, type ServerOptions } from "../events/transport/connection.ts";
-import { type LocalServer, type LocalServerOptions, startLocalServer } from "../events/transport/local-server.ts";
-import { daemonLogger } from "./daemon.ts";
+import { daemonLogger } from "../base/daemon.ts";
+import { RackscopeError, UsageError } from "../base/errors.ts";
+import { type Address, isLoopback, parseAddress } from "../base/listen.ts";
+import { ANY_HOST } from "../transport/access/roles.ts";
+import { DEFAULT_SERVER, parseServers, type ServerOptions } from "../transport/connection.ts";
+import { type LocalServer, type LocalServerOptions, startLocalServer } from "../transport/local-server.ts";
 
 const DEFAULT_PORT = 4222;
 
@@ -52,7 +52,7 @@ export async function startForOthers(
   stateDir: string,
   { host, rack }: { host: string; rack: string },
 ): Promise<UpServer> {
-  const { startSecuredServer } = await import("../events/transport/access/secured-server.ts");
+  const { startSecuredServer } = await import("../transport/access/secured-server.ts");
   const { address } = await lookup(listen.host).catch(() => {
     throw new RackscopeError("cannot-listen", `${listen.host} is not a known name.`, "Give --listen an IP address.");
   });

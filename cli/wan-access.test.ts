@@ -2,13 +2,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { encodeJson } from "../events/json.ts";
-import { CLOCK, PORT } from "../events/sample-set.fixture.ts";
+import { encodeJson } from "../base/json.ts";
+import { sendTelemetry } from "../client/wan.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { startSecuredFleet } from "../events/transport/access/fleet.fixture.ts";
-import { sendTelemetry } from "../events/wan-client.ts";
-import { until } from "./rack.fixture.ts";
-import { at, deliver, period, SITES } from "./wan.fixture.ts";
+import { until } from "../testing/rack.fixture.ts";
+import { CLOCK, PORT } from "../testing/sample-set.fixture.ts";
+import { startSecuredFleet } from "../testing/secured.fixture.ts";
+import { at, deliver, period, SITES } from "../testing/wan.fixture.ts";
 
 let fleet, nyc, chi;
 const configPath = () => join(fleet.folder, "rackscope.yaml");

@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
+import { parseTimeUs } from "../base/units.ts";
+import { wanAsker } from "../client/wan.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { parseTimeUs } from "../events/units.ts";
-import { LinkEvent } from "../events/wan.ts";
-import { wanAsker } from "../events/wan-client.ts";
-import { startRig, until } from "./rack.fixture.ts";
-import { SITES } from "./wan.fixture.ts";
+import { LinkEvent } from "../events/wan/usage.ts";
+import { startRig, until } from "../testing/rack.fixture.ts";
+import { startSnmpd } from "../testing/snmpd.fixture.ts";
+import { SITES } from "../testing/wan.fixture.ts";
 
 test("a saturated link is announced once, and its readings have no gap, through a restart", async () => {
   const snmpd = await startSnmpd(() => ["rocommunity the-secret 127.0.0.1"]);

@@ -4,15 +4,15 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { PACKAGE_ROOT } from "../base/package.ts";
+import { sendTelemetry, wanAsker } from "../client/wan.ts";
+import { Config } from "../config/config.ts";
 import { packBatch } from "../coordinator/wan/records.ts";
 import { openWanStreams } from "../coordinator/wan/store.ts";
-import { Config } from "../events/config.ts";
-import { encodePeriod } from "../events/ledger.ts";
-import { PACKAGE_ROOT } from "../events/runtime/package.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { sendTelemetry, wanAsker } from "../events/wan-client.ts";
-import { startRig, until } from "./rack.fixture.ts";
-import { at, atUs, deliver, period, SITES } from "./wan.fixture.ts";
+import { encodePeriod } from "../events/wan/period.ts";
+import { startRig, until } from "../testing/rack.fixture.ts";
+import { at, atUs, deliver, period, SITES } from "../testing/wan.fixture.ts";
 
 // The secret is never set, so nothing is polled: the readings are put in the stream beforehand.
 const CONFIG = `${SITES}links:

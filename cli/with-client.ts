@@ -1,4 +1,4 @@
-import { type Client, connect } from "../events/transport/client.ts";
+import { type Client, connect } from "../client/client.ts";
 import type { CommonOptions } from "./options.ts";
 import { progress } from "./output.ts";
 

@@ -1,5 +1,5 @@
 import { realpath, rename, rm, stat, writeFile } from "node:fs/promises";
-import { messageOf, RackscopeError } from "../events/errors.ts";
+import { messageOf, RackscopeError } from "../base/errors.ts";
 
 const CHUNK_LENGTH = 256 * 1024;
 

@@ -1,10 +1,10 @@
-import { AgentMessage } from "../events/agent-messages.ts";
-import { messageOf } from "../events/errors.ts";
-import { decodeJson } from "../events/json.ts";
-import { LIMITS } from "../events/limits.ts";
-import { sleep } from "../events/runtime/clock.ts";
+import { sleep } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { decodeJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import { AgentMessage } from "../events/agent/messages.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import type { Message } from "../events/transport/ports.ts";
+import type { Message } from "../transport/ports.ts";
 import { type Duty, type Leadership, lead, type Term } from "./leader/lead.ts";
 import { UnreadableLogError } from "./log/replica.ts";
 import { Presence } from "./presence.ts";

@@ -1,8 +1,8 @@
-import type { Hello } from "../events/agent-messages.ts";
-import type { HostRow } from "../events/api.ts";
-import { LIMITS } from "../events/limits.ts";
-import type { Clock } from "../events/runtime/clock.ts";
-import { formatTime } from "../events/units.ts";
+import type { Clock } from "../base/clock.ts";
+import { LIMITS } from "../base/limits.ts";
+import { formatTime } from "../base/units.ts";
+import type { Hello } from "../events/agent/messages.ts";
+import type { HostRow } from "../events/requests/api.ts";
 
 const MISSED_HEARTBEATS = 3;
 

@@ -1,8 +1,8 @@
-import type { Config } from "../events/config.ts";
-import { messageOf, RackscopeError } from "../events/errors.ts";
-import type { Clock } from "../events/runtime/clock.ts";
-import type { Logger } from "../events/runtime/logger.ts";
-import type { Bus, Store } from "../events/transport/ports.ts";
+import type { Clock } from "../base/clock.ts";
+import { messageOf, RackscopeError } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
+import type { Config } from "../config/config.ts";
+import type { Bus, Store } from "../transport/ports.ts";
 import type { Analyser } from "./reports/analyse.ts";
 
 /** All that the coordinator's logic touches outside itself, so that the fleet simulator can stand in for it. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { clock } from "../testing/sets.fixture.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";
-import { clock } from "./sets.fixture.ts";
 
 const following = (utcUs, errorUs) => clock(utcUs, { id: "ntp", errorUs });
 

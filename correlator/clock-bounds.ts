@@ -1,4 +1,4 @@
-import type { ClockReading } from "../events/sample-set.ts";
+import type { ClockReading } from "../events/samples/sample-set.ts";
 
 /**
  * Each clock's bound for contention, or null where it has none. Contention needs hosts to agree with each other, not

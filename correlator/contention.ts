@@ -1,5 +1,5 @@
-import type { Report } from "../events/report.ts";
-import type { Grid } from "../events/window.ts";
+import type { Report } from "../events/reports/report.ts";
+import type { Grid } from "../events/samples/window.ts";
 import { entry, peak, sum } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { Report, withoutSeries } from "../events/report.ts";
-import { FLOWS_SATURATED } from "../events/sample-set.ts";
-import { clock, host, LINE, reportOf, START_US, wave } from "./sets.fixture.ts";
+import { Report, withoutSeries } from "../events/reports/report.ts";
+import { FLOWS_SATURATED } from "../events/samples/sample-set.ts";
+import { clock, host, LINE, reportOf, START_US, wave } from "../testing/sets.fixture.ts";
 
 const spans = (report) => report.bursts.map((burst) => [burst.startBucket, burst.lengthBuckets, burst.bytes]);
 

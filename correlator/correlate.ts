@@ -1,7 +1,7 @@
-import type { AbsentHost, ReportScope } from "../events/correlation.ts";
-import { isContended, type Report } from "../events/report.ts";
-import type { Origin, SampleSet } from "../events/sample-set.ts";
-import { formatTime } from "../events/units.ts";
+import { formatTime } from "../base/units.ts";
+import type { AbsentHost, ReportScope } from "../events/reports/correlation.ts";
+import { isContended, type Report } from "../events/reports/report.ts";
+import type { Origin, SampleSet } from "../events/samples/sample-set.ts";
 import { summariseContention } from "./contention.ts";
 import { explain } from "./findings/explain.ts";
 import { describePorts } from "./ports.ts";

@@ -1,8 +1,8 @@
 // The correlator against the definitions, written out again in the slowest and plainest way.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Report } from "../events/report.ts";
-import { clock, host, reportOf } from "./sets.fixture.ts";
+import { Report } from "../events/reports/report.ts";
+import { clock, host, reportOf } from "../testing/sets.fixture.ts";
 
 const total = (values) => [...values].reduce((sum, value) => sum + value, 0);
 const range = (from, to) => Array.from({ length: Math.max(0, to - from) }, (_, i) => from + i);

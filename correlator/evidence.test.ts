@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { Evidence } from "../events/advice.ts";
+import { Evidence } from "../events/reports/advice.ts";
+import { clock, every, host, reportOf, START_US, wave } from "../testing/sets.fixture.ts";
 import { evidenceOf } from "./evidence.ts";
-import { clock, every, host, reportOf, START_US, wave } from "./sets.fixture.ts";
 
 const rounds = wave(2000, every(100, 20, 6));
 const absent = [{ host: "dead", ports: [], status: "missing", reasonCode: "silent", reason: "No answer." }];

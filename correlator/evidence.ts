@@ -1,9 +1,9 @@
-import { ADVICE_LIMITS, type Evidence } from "../events/advice.ts";
-import { LIMITS } from "../events/limits.ts";
-import { compareNames } from "../events/names.ts";
-import type { Finding, ReportSummary } from "../events/report.ts";
-import { parseTimeUs } from "../events/units.ts";
-import { isNamed } from "../events/verdict.ts";
+import { LIMITS } from "../base/limits.ts";
+import { compareNames } from "../base/names.ts";
+import { isNamed } from "../base/task-names.ts";
+import { parseTimeUs } from "../base/units.ts";
+import { ADVICE_LIMITS, type Evidence } from "../events/reports/advice.ts";
+import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { entry, sumBy } from "./arrays.ts";
 
 /** Placement can mend these. An incast follows its workload to any rack, and a faulty NIC is no workload's doing. */

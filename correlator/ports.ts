@@ -1,7 +1,7 @@
-import type { AbsentHost } from "../events/correlation.ts";
-import { compareNames } from "../events/names.ts";
-import type { ReportPort } from "../events/report.ts";
-import { COUNTERS, type Port, type Reason, SERIES } from "../events/sample-set.ts";
+import { compareNames } from "../base/names.ts";
+import type { AbsentHost } from "../events/reports/correlation.ts";
+import type { ReportPort } from "../events/reports/report.ts";
+import { COUNTERS, type Port, type Reason, SERIES } from "../events/samples/sample-set.ts";
 import { byName, sumMeasured } from "./arrays.ts";
 import type { Rack, RackPort } from "./rack.ts";
 

@@ -1,7 +1,13 @@
-import type { ReportScope } from "../events/correlation.ts";
-import { compareNames } from "../events/names.ts";
-import type { Burst, ReportPort } from "../events/report.ts";
-import { COUNTERS, FLOWS_SATURATED, type PortSamples, type SampleSet, type TaskSamples } from "../events/sample-set.ts";
+import { compareNames } from "../base/names.ts";
+import type { ReportScope } from "../events/reports/correlation.ts";
+import type { Burst, ReportPort } from "../events/reports/report.ts";
+import {
+  COUNTERS,
+  FLOWS_SATURATED,
+  type PortSamples,
+  type SampleSet,
+  type TaskSamples,
+} from "../events/samples/sample-set.ts";
 import { byName, peak, sum } from "./arrays.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";

@@ -1,6 +1,6 @@
-import { compareNames, UNATTRIBUTED } from "../events/names.ts";
-import { type Burst, isContended, type ReportTask } from "../events/report.ts";
-import type { TaskSamples } from "../events/sample-set.ts";
+import { compareNames, UNATTRIBUTED } from "../base/names.ts";
+import { type Burst, isContended, type ReportTask } from "../events/reports/report.ts";
+import type { TaskSamples } from "../events/samples/sample-set.ts";
 import { entry, sum, sumBy, sumMeasured } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
 import type { Rack, RackHost } from "./rack.ts";

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { PACKAGE_ROOT } from "./runtime/package.ts";
+import { PACKAGE_ROOT } from "../base/package.ts";
 import { jsonSchemas } from "./schemas.ts";
 
 const FOLDER = join(PACKAGE_ROOT, "schemas");

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { CaptureRequest } from "./api.ts";
-import { Report } from "./report.ts";
-import { PublishedAdvice, ReportEvent } from "./report-event.ts";
-import { LinkEvent } from "./wan.ts";
+import { Report } from "./reports/report.ts";
+import { PublishedAdvice, ReportEvent } from "./reports/report-event.ts";
+import { CaptureRequest } from "./requests/api.ts";
+import { LinkEvent } from "./wan/usage.ts";
 
 const CONTRACTS: Record<string, [description: string, contract: z.ZodType]> = {
   "report-event": ["The CloudEvent on rackscope.reports.<rack>.", ReportEvent],

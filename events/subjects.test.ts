@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { printable } from "./names.ts";
+import { printable } from "../base/names.ts";
 import { token } from "./subjects.ts";
 
 const anyText = fc.string({ unit: "binary", minLength: 1 });

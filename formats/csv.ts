@@ -1,4 +1,4 @@
-import { printable } from "../events/printable.ts";
+import { printable } from "../base/printable.ts";
 
 /** Null and undefined are what was not measured. */
 export type Value = string | number | boolean | null | undefined;

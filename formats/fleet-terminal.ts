@@ -1,8 +1,8 @@
-import { unsampledRacks } from "../events/caveats.ts";
-import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/fleet.ts";
-import { printable } from "../events/printable.ts";
-import { formatBytes, formatDuration } from "../events/units.ts";
-import { counted, percent } from "../events/wording.ts";
+import { printable } from "../base/printable.ts";
+import { formatBytes, formatDuration } from "../base/units.ts";
+import { counted, percent } from "../base/wording.ts";
+import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/reports/fleet.ts";
+import { unsampledRacks } from "./caveats.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen, wrap } from "./text.ts";
 

@@ -1,8 +1,8 @@
-import { printable } from "../events/names.ts";
-import { type Burst, isContended, type Report, type ReportPort } from "../events/report.ts";
-import { formatDuration } from "../events/units.ts";
-import { isNamed } from "../events/verdict.ts";
-import { counted } from "../events/wording.ts";
+import { printable } from "../base/names.ts";
+import { isNamed } from "../base/task-names.ts";
+import { formatDuration } from "../base/units.ts";
+import { counted } from "../base/wording.ts";
+import { type Burst, isContended, type Report, type ReportPort } from "../events/reports/report.ts";
 import { type Ink, pad, paint, type Screen, shorten, widthOf, wrap } from "./text.ts";
 
 /** A cell shows the worst of its buckets, never their mean, so a burst of one bucket stays visible. */

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Report } from "../events/report.ts";
-import { PACKAGE_ROOT } from "../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../base/package.ts";
+import type { Report } from "../events/reports/report.ts";
 
 /**
  * The page as one file, whose policy lets it load nothing else. With a report, which should have its series, it shows

@@ -1,6 +1,6 @@
-import type { AbsentHost } from "../events/correlation.ts";
-import type { ClockReading, Port, Reason, SampleSet } from "../events/sample-set.ts";
-import type { Window } from "../events/window.ts";
+import type { AbsentHost } from "../events/reports/correlation.ts";
+import type { ClockReading, Port, Reason, SampleSet } from "../events/samples/sample-set.ts";
+import type { Window } from "../events/samples/window.ts";
 import type { MetaRecord } from "./meta-record.ts";
 
 /** Four hosts share a 50 Gbit/s NIC. The records do not say so themselves. */

@@ -1,10 +1,10 @@
 // Reads one record of Meta's Millisampler dataset (github.com/facebookresearch/Millisampler-data).
 import { gunzipSync } from "node:zlib";
 import { z } from "zod";
-import { messageOf, RackscopeError } from "../events/errors.ts";
-import { LIMITS } from "../events/limits.ts";
-import { Name } from "../events/names.ts";
-import type { PortSamples, SeriesName } from "../events/sample-set.ts";
+import { messageOf, RackscopeError } from "../base/errors.ts";
+import { LIMITS } from "../base/limits.ts";
+import { Name } from "../base/names.ts";
+import type { PortSamples, SeriesName } from "../events/samples/sample-set.ts";
 
 const MAX_RECORD_BYTES = 32_000_000;
 const SERIES_KEYS: [string, SeriesName][] = [

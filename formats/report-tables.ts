@@ -1,7 +1,8 @@
 // A report as flat tables, for spreadsheets and data frames. Columns may be added, and are never renamed.
-import type { Report } from "../events/report.ts";
-import { COUNTERS, SERIES } from "../events/sample-set.ts";
-import { formatTime, parseTimeUs } from "../events/units.ts";
+
+import { formatTime, parseTimeUs } from "../base/units.ts";
+import type { Report } from "../events/reports/report.ts";
+import { COUNTERS, SERIES } from "../events/samples/sample-set.ts";
 import { csvLines, type Value } from "./csv.ts";
 import type { ParquetColumn } from "./parquet.ts";
 

@@ -1,4 +1,4 @@
-import { printable } from "../events/names.ts";
+import { printable } from "../base/names.ts";
 import { pad, shorten, widthOf } from "./text.ts";
 
 /** A bare title is a column of text. A column of numbers aligns right by itself. */

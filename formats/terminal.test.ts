@@ -1,12 +1,12 @@
 import { stripVTControlCharacters } from "node:util";
 import { describe, expect, test } from "vitest";
-import { clock, every, host, reportOf, wave } from "../correlator/sets.fixture.ts";
-import { withoutSeries } from "../events/report.ts";
-import { verdictOf } from "../events/verdict.ts";
+import { withoutSeries } from "../events/reports/report.ts";
 import { planRack } from "../simulations/synthetic/plan.ts";
 import { simulateReport } from "../simulations/synthetic/score.ts";
+import { clock, every, host, reportOf, wave } from "../testing/sets.fixture.ts";
 import { renderReport } from "./terminal.ts";
 import { widthOf } from "./text.ts";
+import { verdictOf } from "./verdict.ts";
 
 const render = (report, columns = 120, colour = false) => renderReport(report, { columns, colour });
 const tasks = { steady: wave(2000, [], 1000), train: wave(2000, every(100, 20, 6, 20_000)) };

@@ -1,12 +1,13 @@
-import { clockTrouble, downLinks, missingHosts } from "../events/caveats.ts";
-import { printable } from "../events/names.ts";
-import type { Finding, Report } from "../events/report.ts";
-import { formatBytes, formatDuration } from "../events/units.ts";
-import { isNamed, type Verdict, verdictOf } from "../events/verdict.ts";
-import { counted, listed, percent } from "../events/wording.ts";
+import { printable } from "../base/names.ts";
+import { isNamed } from "../base/task-names.ts";
+import { formatBytes, formatDuration } from "../base/units.ts";
+import { counted, listed, percent } from "../base/wording.ts";
+import type { Finding, Report } from "../events/reports/report.ts";
+import { clockTrouble, downLinks, missingHosts } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
+import { type Verdict, verdictOf } from "./verdict.ts";
 
 const TONES: Record<Verdict["tone"], Ink> = { ok: "green", info: "plain", warning: "yellow", critical: "red" };
 const MAX_TASKS = 8;

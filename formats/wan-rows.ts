@@ -1,5 +1,5 @@
 // Traffic between sites, for other programs.
-import type { WanUsage } from "../events/wan.ts";
+import type { WanUsage } from "../events/wan/usage.ts";
 import { csvLines, type Value } from "./csv.ts";
 
 function tabulate({ by, rows }: WanUsage): { names: string[]; values: Value[][] } {

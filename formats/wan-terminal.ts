@@ -1,8 +1,8 @@
 // Traffic between sites, for a terminal.
-import { printable, UNATTRIBUTED } from "../events/names.ts";
-import { formatBitsPerSecond, formatBytes, formatDuration, parseTimeUs } from "../events/units.ts";
-import type { Balance, Gap, Reconciliation, WanRow, WanUsage } from "../events/wan.ts";
-import { counted, listed, percent } from "../events/wording.ts";
+import { printable, UNATTRIBUTED } from "../base/names.ts";
+import { formatBitsPerSecond, formatBytes, formatDuration, parseTimeUs } from "../base/units.ts";
+import { counted, listed, percent } from "../base/wording.ts";
+import type { Balance, Gap, Reconciliation, WanRow, WanUsage } from "../events/wan/usage.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen } from "./text.ts";
 

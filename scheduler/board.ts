@@ -1,11 +1,11 @@
 // What a scheduler needs to know, kept from report events alone.
 import { z } from "zod";
-import type { Spread } from "../events/advice.ts";
-import { decodeJson } from "../events/json.ts";
-import { LIMITS } from "../events/limits.ts";
-import { compareNames } from "../events/names.ts";
-import { PublishedAdvice, ReportEvent } from "../events/report-event.ts";
-import { parseTimeUs } from "../events/units.ts";
+import { decodeJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import { compareNames } from "../base/names.ts";
+import { parseTimeUs } from "../base/units.ts";
+import type { Spread } from "../events/reports/advice.ts";
+import { PublishedAdvice, ReportEvent } from "../events/reports/report-event.ts";
 
 /** Nothing else is read, so that the rest of a report may change under a scheduler that is not upgraded. */
 const AdviceEvent = z.object({ type: ReportEvent.shape.type, data: z.object({ advice: PublishedAdvice }) });

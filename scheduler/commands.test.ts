@@ -4,10 +4,10 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { until } from "../cli/rack.fixture.ts";
-import { PACKAGE_ROOT } from "../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../base/package.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { startSecuredFleet } from "../events/transport/access/fleet.fixture.ts";
+import { until } from "../testing/rack.fixture.ts";
+import { startSecuredFleet } from "../testing/secured.fixture.ts";
 import { adviceEvent, HOUR_US, pod } from "./events.fixture.ts";
 
 const EXAMPLE = join(PACKAGE_ROOT, "examples/consume-reports.mjs");

@@ -1,5 +1,5 @@
-import { encodeJson } from "../events/json.ts";
-import { formatTime } from "../events/units.ts";
+import { encodeJson } from "../base/json.ts";
+import { formatTime } from "../base/units.ts";
 
 export const HOUR_US = 3600e6;
 export const nodesOf = (rack, count = 4) => Array.from({ length: count }, (_, index) => `${rack}n0${index + 1}`);

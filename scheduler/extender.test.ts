@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { silentLogger } from "../events/runtime/logger.ts";
+import { silentLogger } from "../base/logger.ts";
 import { Board } from "./board.ts";
 import { adviceEvent, HOUR_US, pod } from "./events.fixture.ts";
 import { extenderApp } from "./extender.ts";

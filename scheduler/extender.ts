@@ -2,12 +2,12 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
-import { messageOf } from "../events/errors.ts";
-import { decodeJson } from "../events/json.ts";
-import { LIMITS } from "../events/limits.ts";
-import { ownerOf } from "../events/pod-owner.ts";
-import type { Clock } from "../events/runtime/clock.ts";
-import type { Logger } from "../events/runtime/logger.ts";
+import type { Clock } from "../base/clock.ts";
+import { messageOf } from "../base/errors.ts";
+import { decodeJson } from "../base/json.ts";
+import { LIMITS } from "../base/limits.ts";
+import type { Logger } from "../base/logger.ts";
+import { ownerOf } from "../base/pod-owner.ts";
 import type { Board } from "./board.ts";
 
 const BEST_SCORE = 10;

@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf, RackscopeError } from "../events/errors.ts";
-import type { Logger } from "../events/runtime/logger.ts";
-import { type Connection, openConnection, type ServerOptions } from "../events/transport/connection.ts";
-import { followReports, permittedConsumer, type ReportHandler } from "../events/transport/report-feed.ts";
+import { messageOf, RackscopeError } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
+import { type Connection, openConnection, type ServerOptions } from "../transport/connection.ts";
+import { followReports, permittedConsumer, type ReportHandler } from "../transport/report-feed.ts";
 import type { Board } from "./board.ts";
 
 const RETRY_MS = 1000;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { expandHostlist } from "../events/hostlist.ts";
+import { expandHostlist } from "../base/hostlist.ts";
 import { compressHostlist, exclusionOf } from "./slurm.ts";
 
 test.each([

@@ -1,4 +1,4 @@
-import { compareNames } from "../events/names.ts";
+import { compareNames } from "../base/names.ts";
 import type { Avoidance } from "./board.ts";
 
 /** Anything else would mean something to Slurm's hostlist parser, or to the shell that passes the list on. */

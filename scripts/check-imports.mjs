@@ -4,21 +4,23 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const PARTS = ["events", "state-machines", "correlator", "bpf", "agent", "coordinator", "scheduler", "web", "formats"];
 const MAY_IMPORT = {
-  events: [],
-  "state-machines": ["events"],
-  correlator: ["events"],
-  bpf: [],
-  agent: ["events", "state-machines", "bpf"],
-  coordinator: ["events", "state-machines", "correlator", "formats"],
-  scheduler: ["events"],
-  web: ["events"],
-  formats: ["events"],
-  library: ["events", "correlator"],
-  simulations: PARTS,
-  cli: [...PARTS, "simulations"],
+  base: [],
+  events: ["base"],
+  config: ["base", "events"],
+  transport: ["base", "events", "config"],
+  "state-machines": ["base", "events"],
+  correlator: ["base", "events"],
+  formats: ["base", "events"],
+  bpf: ["base"],
+  client: ["base", "events", "transport", "correlator"],
+  agent: ["base", "events", "transport", "state-machines", "bpf"],
+  coordinator: ["base", "events", "config", "transport", "client", "state-machines", "correlator", "formats"],
+  scheduler: ["base", "events", "transport", "client"],
+  web: ["base", "events", "formats"],
 };
+MAY_IMPORT.simulations = Object.keys(MAY_IMPORT);
+MAY_IMPORT.cli = Object.keys(MAY_IMPORT);
 const PURE = ["state-machines", "correlator"];
 const NOT_SOURCE = /^(\..*|node_modules|dist|build|prebuilds|docs|deploy|scripts|examples|schemas)$/;
 
@@ -29,7 +31,7 @@ function objection(file, specifier) {
   const [part] = file.split("/");
   if (!specifier.startsWith(".")) {
     const isNats = /^(@nats-io\/|nats$)/.test(specifier);
-    if (isNats && !file.startsWith("events/transport/")) return "only events/transport/ talks to NATS";
+    if (isNats && !file.startsWith("transport/")) return "only transport/ talks to NATS";
     if (specifier.startsWith("node:") && PURE.includes(part)) return `${part}/ is pure`;
     return undefined;
   }

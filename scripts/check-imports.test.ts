@@ -17,9 +17,9 @@ function check(file, text) {
 
 test.each([
   ["agent/a/b.ts", 'import {\n  x,\n  type Y,\n} from "../../coordinator/x.ts";', "agent/ may import"],
-  ["bpf/a.ts", 'export * from "../events/x.ts";', "bpf/ may import nothing"],
+  ["bpf/a.ts", 'export * from "../events/x.ts";', "bpf/ may import base"],
   ["simulations/a.ts", 'const x = await import("../cli/x.ts");', "simulations/ may import"],
-  ["agent/a.ts", 'import { connect } from "@nats-io/transport-node";', "only events/transport/"],
+  ["agent/a.ts", 'import { connect } from "@nats-io/transport-node";', "only transport/"],
   ["correlator/a.ts", 'import "node:fs";', "is pure"],
   ["agent/a.ts", 'import { x } from "./x.fixture.ts";', "test code"],
   ["novel/a.ts", "", "add it to"],

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Advice } from "../events/advice.ts";
-import { AnalysisSettings } from "../events/correlation.ts";
+import { Advice } from "../events/reports/advice.ts";
+import { AnalysisSettings } from "../events/reports/correlation.ts";
 import { AdviceHistory, foldAdvice } from "./advice.ts";
 
 const HOUR_US = 3_600_000_000;

@@ -1,10 +1,10 @@
 // One rack's advice, as a fold over its reports. Time is the captures' own, so a replay gives the same advice.
 import { z } from "zod";
-import { ADVICE_LIMITS, type Advice, type Evidence, Harm, type Spread } from "../events/advice.ts";
-import { type AdviceSettings, MAX_ADVICE_CAPTURES } from "../events/analysis-settings.ts";
-import { compareNames, Id, Name, Text, TimeUs } from "../events/names.ts";
-import { formatTime } from "../events/units.ts";
-import { counted, listed } from "../events/wording.ts";
+import { compareNames, Id, Name, Text, TimeUs } from "../base/names.ts";
+import { formatTime } from "../base/units.ts";
+import { counted, listed } from "../base/wording.ts";
+import { ADVICE_LIMITS, type Advice, type Evidence, Harm, type Spread } from "../events/reports/advice.ts";
+import { type AdviceSettings, MAX_ADVICE_CAPTURES } from "../events/reports/analysis-settings.ts";
 
 const MAX_MARKS = 2 * MAX_ADVICE_CAPTURES;
 const MAX_SEEN = 32;

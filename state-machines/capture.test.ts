@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { initialTransition, transition } from "xstate";
-import { AnalysisSettings } from "../events/correlation.ts";
-import { PORT } from "../events/sample-set.fixture.ts";
+import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { PORT } from "../testing/sample-set.fixture.ts";
 import { captureMachine, newCapture } from "./capture.ts";
 import { walk } from "./coverage.fixture.ts";
 

@@ -1,11 +1,11 @@
 import { assign, setup } from "xstate";
 import { z } from "zod";
-import { AbsentHost, AnalysisSettings } from "../events/correlation.ts";
-import { type LogEventOf, SampleRef } from "../events/log.ts";
-import { Id, Name, TimeUs } from "../events/names.ts";
-import { PublishedAdvice } from "../events/report-event.ts";
-import { Port, Reason } from "../events/sample-set.ts";
-import { Grid, Window } from "../events/window.ts";
+import { Id, Name, TimeUs } from "../base/names.ts";
+import { type LogEventOf, SampleRef } from "../events/log/log.ts";
+import { AbsentHost, AnalysisSettings } from "../events/reports/correlation.ts";
+import { PublishedAdvice } from "../events/reports/report-event.ts";
+import { Port, Reason } from "../events/samples/sample-set.ts";
+import { Grid, Window } from "../events/samples/window.ts";
 
 /** A host that has not delivered. With no ports it has never had an agent, so nobody waits for it. */
 const Outstanding = z.object({ host: Name, ports: z.array(Port), armed: z.boolean(), refusal: Reason.nullable() });

@@ -1,9 +1,9 @@
 // The fleet's state as it is stored. The log before a snapshot expires, so every later release must read this too.
 
 import { z } from "zod";
-import { Host, LOG_FORMAT } from "../events/log.ts";
-import { Id, Name, Text, TimeUs } from "../events/names.ts";
-import { Window } from "../events/window.ts";
+import { Id, Name, Text, TimeUs } from "../base/names.ts";
+import { Host, LOG_FORMAT } from "../events/log/log.ts";
+import { Window } from "../events/samples/window.ts";
 import { AdviceHistory } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
 import { addHost, type Capture, emptyFleet, type Fleet, isAlike } from "./fleet.ts";

@@ -2,9 +2,9 @@
 // else; what the maps hold is immutable.
 
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
-import type { Host, LogEvent, LogEventOf } from "../events/log.ts";
-import type { Port } from "../events/sample-set.ts";
-import type { Window } from "../events/window.ts";
+import type { Host, LogEvent, LogEventOf } from "../events/log/log.ts";
+import type { Port } from "../events/samples/sample-set.ts";
+import type { Window } from "../events/samples/window.ts";
 import { type AdviceHistory, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";

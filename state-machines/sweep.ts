@@ -1,10 +1,10 @@
 import { assign, setup } from "xstate";
 import { z } from "zod";
-import { type LogEventOf, Turn } from "../events/log.ts";
-import { Id, Name, TimeUs } from "../events/names.ts";
-import type { ReportStatus } from "../events/report.ts";
-import { SweepCounts } from "../events/sweep.ts";
-import { Grid } from "../events/window.ts";
+import { Id, Name, TimeUs } from "../base/names.ts";
+import { type LogEventOf, Turn } from "../events/log/log.ts";
+import type { ReportStatus } from "../events/reports/report.ts";
+import { SweepCounts } from "../events/requests/sweep.ts";
+import { Grid } from "../events/samples/window.ts";
 
 export const SweepContext = z.object({
   sweepId: Id,

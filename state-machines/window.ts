@@ -1,6 +1,6 @@
 // One capture, as one agent lives it. The agent runs this through `transition()` and carries out the actions itself.
 import { assign, setup } from "xstate";
-import type { Reason } from "../events/sample-set.ts";
+import type { Reason } from "../events/samples/sample-set.ts";
 
 export type WindowEvent =
   /** `refusal` is what the agent would answer if it had never seen this capture. */

@@ -1,4 +1,4 @@
-import { RackscopeError } from "../events/errors.ts";
+import { RackscopeError } from "../base/errors.ts";
 import { type Params, queryOf } from "./location.ts";
 
 const TOKEN_KEY = "rackscope-token";

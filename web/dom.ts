@@ -1,4 +1,4 @@
-import { printable } from "../events/printable.ts";
+import { printable } from "../base/printable.ts";
 
 export type Child = Node | string | number | null | undefined | false | Child[];
 type Attributes = Record<string, string | number | boolean | undefined | EventListener>;

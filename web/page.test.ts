@@ -1,14 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
-import { startRig, until } from "../cli/rack.fixture.ts";
-import { at, deliver, period } from "../cli/wan.fixture.ts";
-import { startSnmpd } from "../coordinator/wan/snmpd.fixture.ts";
-import { host } from "../correlator/sets.fixture.ts";
-import { encodeJson } from "../events/json.ts";
-import { encodeSampleSet } from "../events/sample-codec.ts";
+import { encodeJson } from "../base/json.ts";
+import { encodeSampleSet } from "../events/samples/codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { launchChromium } from "../simulations/browser/chromium.ts";
+import { startRig, until } from "../testing/rack.fixture.ts";
+import { host } from "../testing/sets.fixture.ts";
+import { startSnmpd } from "../testing/snmpd.fixture.ts";
+import { at, deliver, period } from "../testing/wan.fixture.ts";
 
 const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
 const SHOWN = HOSTILE.replace("\x1b", "\\u001b");

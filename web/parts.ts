@@ -1,5 +1,5 @@
 // The pieces that every view is made of.
-import { RackscopeError } from "../events/errors.ts";
+import { RackscopeError } from "../base/errors.ts";
 import { type Child, h } from "./dom.ts";
 
 export interface Column<Row> {

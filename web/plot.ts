@@ -1,5 +1,5 @@
 import uPlot from "uplot";
-import { formatBitsPerSecond } from "../events/units.ts";
+import { formatBitsPerSecond } from "../base/units.ts";
 import { h } from "./dom.ts";
 import { cssColour } from "./theme.ts";
 

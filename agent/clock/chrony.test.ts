@@ -6,9 +6,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
+import { silentLogger } from "../../base/logger.ts";
+import { findProgram } from "../../base/package.ts";
 import { readClocks } from "../../bpf/index.ts";
-import { silentLogger } from "../../events/runtime/logger.ts";
-import { findProgram } from "../../events/runtime/package.ts";
 import { watchClock } from "./monitor.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rackscope-chrony-"));

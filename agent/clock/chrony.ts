@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { readlinkSync } from "node:fs";
-import { findProgram } from "../../events/runtime/package.ts";
+import { findProgram } from "../../base/package.ts";
 import { readText } from "../files.ts";
 import { localAddresses } from "../host/routes.ts";
 

@@ -1,5 +1,5 @@
+import type { Logger } from "../../base/logger.ts";
 import type { KernelClocks } from "../../bpf/types.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
 import { askChrony } from "./chrony.ts";
 import { type ChronyState, type Moment, readingOf, statedReading } from "./reading.ts";
 import { ServerBound } from "./server-bound.ts";

@@ -1,6 +1,6 @@
 // From what chrony and the kernel say to a correction and its bound. Pure.
 import type { KernelClocks } from "../../bpf/types.ts";
-import type { ClockReading } from "../../events/sample-set.ts";
+import type { ClockReading } from "../../events/samples/sample-set.ts";
 import type { ChronyAnswer, Tracking } from "./chrony.ts";
 
 export interface ChronyState {

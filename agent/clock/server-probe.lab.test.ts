@@ -5,12 +5,12 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findProgram } from "../../events/runtime/package.ts";
+import { findProgram } from "../../base/package.ts";
 
 const READ = `
   import { watchClock } from "./dist/agent/clock/monitor.js";
   import { readClocks } from "./dist/bpf/index.js";
-  import { silentLogger } from "./dist/events/runtime/logger.js";
+  import { silentLogger } from "./dist/base/logger.js";
   const [chronyAddress, slowUs] = process.argv.slice(1);
   const shifted = (clocks = readClocks()) => ({ ...clocks, realtimeNs: clocks.realtimeNs - BigInt(slowUs) * 1000n });
   console.log(JSON.stringify((await watchClock({ chronyAddress }, shifted, silentLogger)).now().reading));`;

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { silentLogger } from "../../base/logger.ts";
+import { formatBitsPerSecond } from "../../base/units.ts";
 import { probeKernel } from "../../bpf/index.ts";
-import { silentLogger } from "../../events/runtime/logger.ts";
-import { formatBitsPerSecond } from "../../events/units.ts";
-import { onGrid } from "../../events/window.ts";
+import { onGrid } from "../../events/samples/window.ts";
 import { listFolder, readText } from "../files.ts";
 import { resolveCgroupRoot } from "../host/cgroup-root.ts";
 import { devicesOver, resolvePorts } from "../host/interfaces.ts";

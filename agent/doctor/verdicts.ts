@@ -1,7 +1,7 @@
 // From what was found on a host to what its operator is told. Pure.
-import { messageOf } from "../../events/errors.ts";
-import type { ClockReading } from "../../events/sample-set.ts";
-import { formatBytes, formatDuration } from "../../events/units.ts";
+import { messageOf } from "../../base/errors.ts";
+import { formatBytes, formatDuration } from "../../base/units.ts";
+import type { ClockReading } from "../../events/samples/sample-set.ts";
 import { keyOf, type Route } from "../host/route.ts";
 
 export interface Check {

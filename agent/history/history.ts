@@ -1,11 +1,12 @@
-import { AGENT_API, type HistoryState } from "../../events/agent-api.ts";
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import type { Cancel } from "../../events/runtime/clock.ts";
+import type { Cancel } from "../../base/clock.ts";
+import { jittered } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
+import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { serve } from "../../events/transport/rpc.ts";
-import { DEFAULT_GRID } from "../../events/window.ts";
+import { serve } from "../../transport/rpc.ts";
 import type { Agent } from "../agent.ts";
-import { type AgentDeps, jittered } from "../deps.ts";
+import type { AgentDeps } from "../deps.ts";
 import type { HistoryStore } from "./store.ts";
 
 export const DEFAULT_HISTORY_PERIOD_US = 600_000_000;

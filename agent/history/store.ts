@@ -1,9 +1,9 @@
 import { mkdir, readFile, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
-import type { HistoryRun } from "../../events/agent-api.ts";
-import { encodeSampleSet, SAMPLE_SET_EXTENSION } from "../../events/sample-codec.ts";
-import type { SampleSet } from "../../events/sample-set.ts";
-import { formatTime } from "../../events/units.ts";
+import { formatTime } from "../../base/units.ts";
+import type { HistoryRun } from "../../events/agent/api.ts";
+import { encodeSampleSet, SAMPLE_SET_EXTENSION } from "../../events/samples/codec.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../files.ts";
 
 const KEPT_US = 7 * 86_400 * 1_000_000;

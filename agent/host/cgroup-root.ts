@@ -1,5 +1,5 @@
 import { realpathSync, statfsSync } from "node:fs";
-import { RackscopeError } from "../../events/errors.ts";
+import { RackscopeError } from "../../base/errors.ts";
 import { readText } from "../files.ts";
 
 const CGROUP2_MAGIC = 0x6367_7270;

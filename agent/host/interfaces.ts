@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { compareNames, nearest } from "../../events/names.ts";
-import type { Port } from "../../events/sample-set.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { compareNames, nearest } from "../../base/names.ts";
+import type { Port } from "../../events/samples/sample-set.ts";
 import { listFolder, readText } from "../files.ts";
 import { defaultDevices, readRoutes } from "./routes.ts";
 

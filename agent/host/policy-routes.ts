@@ -1,7 +1,7 @@
 // /proc shows neither policy rules, nor IPv4's other tables, nor a route's second path. iproute2 does.
 import { execFileSync } from "node:child_process";
 import { z } from "zod";
-import { findProgram } from "../../events/runtime/package.ts";
+import { findProgram } from "../../base/package.ts";
 import { hexOf, keyOf, type Network, type Route } from "./route.ts";
 
 const TIMEOUT_MS = 1000;

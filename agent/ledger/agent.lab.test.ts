@@ -2,9 +2,9 @@
 import { chownSync, mkdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { decodeJson } from "../../events/json.ts";
-import { LedgerPeriod } from "../../events/ledger.ts";
+import { decodeJson } from "../../base/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { LedgerPeriod } from "../../events/wan/period.ts";
 import { startControlPlane } from "../../simulations/lab/control-plane.ts";
 import { openLab } from "../../simulations/lab/lab.ts";
 import { queueCounters } from "../../simulations/lab/link.ts";

@@ -1,8 +1,9 @@
 // The sums of one open period.
+
+import { compareNames, OTHER } from "../../base/names.ts";
 import type { PortCount, SiteBytes } from "../../bpf/ledger/types.ts";
 import type { Owner } from "../../bpf/types.ts";
-import { LEDGER_LIMITS, type LedgerPeriod, type LedgerRow, type PortTotal } from "../../events/ledger.ts";
-import { compareNames, OTHER } from "../../events/names.ts";
+import { LEDGER_LIMITS, type LedgerPeriod, type LedgerRow, type PortTotal } from "../../events/wan/period.ts";
 import type { TaskIdentity } from "../tasks/namer.ts";
 import { partOf, type Slice } from "./periods.ts";
 import { type NamespacedRow, seeThroughRelays } from "./relays.ts";

@@ -1,10 +1,11 @@
 // One stretch of counting: the kernel's programs are attached from its start to its end.
+
+import type { Cancel, Clock } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 import { openKernelLedger } from "../../bpf/ledger/ledger.ts";
 import type { KernelLedger, LedgerReading, LedgerSetup } from "../../bpf/ledger/types.ts";
-import { messageOf } from "../../events/errors.ts";
-import type { LedgerPeriod } from "../../events/ledger.ts";
-import type { Cancel, Clock } from "../../events/runtime/clock.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
+import type { LedgerPeriod } from "../../events/wan/period.ts";
 import type { TaskNamer } from "../tasks/namer.ts";
 import { Attribution } from "./attribution.ts";
 import { Book, type Charge } from "./book.ts";

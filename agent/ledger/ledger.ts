@@ -1,10 +1,10 @@
 // Keeps this host's ledger in step with the coordinator's settings, and with the host's own addresses and routes.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { every } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
 import { KernelError, type PrefixRule } from "../../bpf/types.ts";
-import { messageOf } from "../../events/errors.ts";
-import { every } from "../../events/runtime/clock.ts";
-import { siteFinder } from "../../events/wan-sites.ts";
+import { siteFinder } from "../../events/wan/sites.ts";
 import { devicesOver } from "../host/interfaces.ts";
 import { localAddresses, peerRules, readRoutes } from "../host/routes.ts";
 import { Counting, type CountingDeps } from "./counting.ts";

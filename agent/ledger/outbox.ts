@@ -1,8 +1,8 @@
 // Periods, from their end until the coordinator confirms them.
 import { parse } from "node:path";
-import { decodeJson } from "../../events/json.ts";
-import { encodePeriod, LedgerPeriod } from "../../events/ledger.ts";
+import { decodeJson } from "../../base/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { encodePeriod, LedgerPeriod } from "../../events/wan/period.ts";
 import { Delivery } from "../delivery.ts";
 import type { AgentDeps, Spool } from "../deps.ts";
 import { listFolder } from "../files.ts";

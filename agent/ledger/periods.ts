@@ -1,5 +1,5 @@
 // Cuts a stream of counts into periods on the UTC grid. Pure.
-import { ROLLUP_US } from "../../events/wan-config.ts";
+import { ROLLUP_US } from "../../events/wan/period.ts";
 
 /** A reading that is this little late still belongs wholly to the period that it closes. */
 const LATE_US = 50_000;

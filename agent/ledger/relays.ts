@@ -1,6 +1,6 @@
 // A rootless container cannot have a route out, so a relay in user space carries its traffic on sockets of its own.
 // Every byte is then seen twice: on the container's socket, and on the relay's, which is the one on the wire.
-import type { LedgerRow } from "../../events/ledger.ts";
+import type { LedgerRow } from "../../events/wan/period.ts";
 import { partOf } from "./periods.ts";
 
 const RELAY = /^(slirp4netns|pasta|passt|vpnkit)(\.avx2)?$/;

@@ -1,9 +1,9 @@
 // The coordinator's last word on sites, kept on disk, so that an agent that restarts while cut off goes on counting.
 import { existsSync, readFileSync } from "node:fs";
-import { AgentSettings } from "../../events/agent-messages.ts";
-import { messageOf } from "../../events/errors.ts";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
+import { messageOf } from "../../base/errors.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import type { Logger } from "../../base/logger.ts";
+import { AgentSettings } from "../../events/agent/messages.ts";
 import { writeAtomically } from "../files.ts";
 
 const Kept = AgentSettings.pick({ sites: true, ledger: true });

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { OTHER } from "../../base/names.ts";
 import type { Owner } from "../../bpf/types.ts";
-import { OTHER } from "../../events/names.ts";
 import { CgroupIndex } from "./cgroup-index.ts";
 import { classify, type Placement } from "./classify.ts";
 import { DEFAULT_POD_LOG_DIR, Pods } from "./pods.ts";

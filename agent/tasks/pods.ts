@@ -1,4 +1,4 @@
-import { ownerOf } from "../../events/pod-owner.ts";
+import { ownerOf } from "../../base/pod-owner.ts";
 import { listFolder } from "../files.ts";
 import { Recent } from "./recent.ts";
 

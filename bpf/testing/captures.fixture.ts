@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../../base/package.ts";
 import { count } from "./frames.fixture.ts";
 import { type Rig, sum } from "./rig.fixture.ts";
 

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../../base/package.ts";
 import { cgroupMount, makeCgroup, removeCgroup } from "../../simulations/lab/cgroup.ts";
 import type { KernelWindow, SamplerOptions, WindowReading } from "../types.ts";
 

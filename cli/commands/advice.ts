@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
-import { messageOf, UsageError } from "../../events/errors.ts";
-import { nearest } from "../../events/names.ts";
-import { systemClock } from "../../events/runtime/clock.ts";
-import { openConnection } from "../../events/transport/connection.ts";
-import { readLastReports } from "../../events/transport/report-feed.ts";
-import { counted, listed, percent } from "../../events/wording.ts";
+import { systemClock } from "../../base/clock.ts";
+import { messageOf, UsageError } from "../../base/errors.ts";
+import { nearest } from "../../base/names.ts";
+import { counted, listed, percent } from "../../base/wording.ts";
 import { Board } from "../../scheduler/board.ts";
 import { compressHostlist, exclusionOf } from "../../scheduler/slurm.ts";
+import { openConnection } from "../../transport/connection.ts";
+import { readLastReports } from "../../transport/report-feed.ts";
 import { maxAgeOption } from "../advice-options.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { type CommonOptions, flag, optionsOf } from "../options.ts";

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
-import { UsageError } from "../../events/errors.ts";
-import { type Address, type Listening, parseAddress } from "../../events/runtime/listen.ts";
-import type { Connection } from "../../events/transport/connection.ts";
-import { parseBytes, parseDurationUs } from "../../events/units.ts";
-import { addHostOptions, addPlaceOptions, samplerOptionsOf } from "../host-options.ts";
+import type { AgentOptions } from "../../agent/daemon.ts";
+import { samplerOptionsOf } from "../../agent/options.ts";
+import { UsageError } from "../../base/errors.ts";
+import { type Address, type Listening, parseAddress } from "../../base/listen.ts";
+import { parseBytes, parseDurationUs } from "../../base/units.ts";
+import type { Connection } from "../../transport/connection.ts";
+import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
-import type { AgentOptions } from "../run-agent.ts";
 
 export function register(program: Command): void {
   const command = program.command("agent").description("sample this host whenever the coordinator asks");
@@ -43,11 +44,11 @@ export function register(program: Command): void {
 async function run(command: Command): Promise<void> {
   const options = optionsOf<AgentOptions & { listen?: Address }>(command);
   if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
-  const { daemonLogger, untilSignal } = await import("../daemon.ts");
+  const { daemonLogger, untilSignal } = await import("../../base/daemon.ts");
   const signalled = untilSignal();
-  const { patientBus } = await import("../../agent/patient-bus.ts");
-  const { openConnection } = await import("../../events/transport/connection.ts");
-  const { runAgent } = await import("../run-agent.ts");
+  const { patientBus } = await import("../../transport/patient-bus.ts");
+  const { openConnection } = await import("../../transport/connection.ts");
+  const { runAgent } = await import("../../agent/daemon.ts");
   const { host, rack } = samplerOptionsOf(options);
   const log = daemonLogger("agent");
   const server = { ...options, inboxHost: host };
@@ -60,7 +61,7 @@ async function run(command: Command): Promise<void> {
   let monitor: Listening | undefined;
   try {
     if (options.listen) {
-      const { monitorAgent } = await import("../monitoring/agent.ts");
+      const { monitorAgent } = await import("../../agent/monitoring.ts");
       monitor = await monitorAgent(options.listen, {
         agent,
         host,

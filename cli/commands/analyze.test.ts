@@ -13,10 +13,10 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, describe, expect, test } from "vitest";
-import { every, host, START_US, wave } from "../../correlator/sets.fixture.ts";
-import { FleetSummary } from "../../events/fleet.ts";
-import { Report } from "../../events/report.ts";
-import { encodeSampleSet } from "../../events/sample-codec.ts";
+import { FleetSummary } from "../../events/reports/fleet.ts";
+import { Report } from "../../events/reports/report.ts";
+import { encodeSampleSet } from "../../events/samples/codec.ts";
+import { every, host, START_US, wave } from "../../testing/sets.fixture.ts";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 const META = resolve(ROOT, "../shared/data/meta-rack-156");

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import type { CaptureProgress, CaptureRequest } from "../../events/api.ts";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import type { Report } from "../../events/report.ts";
-import type { Client } from "../../events/transport/client.ts";
-import { formatDuration, parseDurationUs, parseTimeUs } from "../../events/units.ts";
-import { checkStart, lengthUs } from "../../events/window.ts";
-import { counted } from "../../events/wording.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { formatDuration, parseDurationUs, parseTimeUs } from "../../base/units.ts";
+import { counted } from "../../base/wording.ts";
+import type { Client } from "../../client/client.ts";
+import type { Report } from "../../events/reports/report.ts";
+import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
+import { checkStart, lengthUs } from "../../events/samples/window.ts";
 import {
   addWindowOptions,
   type CommonOptions,

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { CaptureFilter } from "../../events/api.ts";
-import { UsageError } from "../../events/errors.ts";
+import { UsageError } from "../../base/errors.ts";
+import { CaptureFilter } from "../../events/requests/api.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseCount, parseName, parsePastUs } from "../options.ts";
 import { note } from "../output.ts";

@@ -1,13 +1,14 @@
 import type { Command } from "commander";
-import { patientBus } from "../../agent/patient-bus.ts";
-import { type Address, parseAddress } from "../../events/runtime/listen.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
-import { type Connection, openConnection, type ServerOptions } from "../../events/transport/connection.ts";
-import { daemonLogger, defaultStateDir, untilSignal } from "../daemon.ts";
-import { liveConfig } from "../live-config.ts";
+import { daemonLogger, defaultStateDir, untilSignal } from "../../base/daemon.ts";
+import { type Address, parseAddress } from "../../base/listen.ts";
+import type { Logger } from "../../base/logger.ts";
+import { liveConfig } from "../../config/live.ts";
+import { httpOptionsOf, runHttp } from "../../coordinator/http/server.ts";
+import { runCoordinator } from "../../coordinator/run.ts";
+import { type Connection, openConnection, type ServerOptions } from "../../transport/connection.ts";
+import { patientBus } from "../../transport/patient-bus.ts";
+import { addConfigOption, addTokenOption, type CoordinatorOptions } from "../coordinator-options.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
-import { addConfigOption, type CoordinatorOptions, runCoordinator } from "../run-coordinator.ts";
-import { addTokenOption, httpOptionsOf, runHttp } from "../run-http.ts";
 
 export function register(program: Command): void {
   addTokenOption(addConfigOption(program.command("coordinator")))

@@ -1,17 +1,17 @@
 import { Argument, type Command } from "commander";
-import { UsageError } from "../../events/errors.ts";
-import { expandHostlist } from "../../events/hostlist.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { printable } from "../../events/names.ts";
-import { ROLES, type Role } from "../../events/transport/access/roles.ts";
+import { UsageError } from "../../base/errors.ts";
+import { expandHostlist } from "../../base/hostlist.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { printable } from "../../base/names.ts";
+import { ROLES, type Role } from "../../transport/access/roles.ts";
 import { daemonOption, optionsOf, parseName } from "../options.ts";
 import { note, printJson } from "../output.ts";
 
 const ROLE_LINES = Object.entries(ROLES).map(([role, may]) => `  ${role.padEnd(13)}${may}`);
 const RELOAD = "reload it (systemctl reload nats-server, or SIGHUP)";
 
-const authority = (): Promise<typeof import("../../events/transport/access/authority.ts")> =>
-  import("../../events/transport/access/authority.ts");
+const authority = (): Promise<typeof import("../../transport/access/authority.ts")> =>
+  import("../../transport/access/authority.ts");
 
 export function register(program: Command): void {
   const credentials = program

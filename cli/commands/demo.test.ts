@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rackscope } from "../../simulations/lab/command.fixture.ts";
+import { rackscope } from "../../testing/command.fixture.ts";
 
 test.each([
   [["--scenario", "colocated"], "Did you mean collocated?"],

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { type Check, failed, ok } from "../../agent/doctor/verdicts.ts";
-import { printable } from "../../events/names.ts";
-import type { ServerOptions } from "../../events/transport/connection.ts";
-import { addHostOptions, type HostOptions, samplerOptionsOf } from "../host-options.ts";
+import { type HostOptions, samplerOptionsOf } from "../../agent/options.ts";
+import { printable } from "../../base/names.ts";
+import type { ServerOptions } from "../../transport/connection.ts";
+import { addHostOptions } from "../host-options.ts";
 import { optionsOf } from "../options.ts";
 import { printJson, progress } from "../output.ts";
 
@@ -22,7 +23,7 @@ export function register(program: Command): void {
 
 /** Only a warning, since `sample` needs no server and an agent waits for one. */
 async function natsCheck(options: ServerOptions): Promise<Check> {
-  const { openConnection } = await import("../../events/transport/connection.ts");
+  const { openConnection } = await import("../../transport/connection.ts");
   try {
     await (await openConnection(options, "rackscope doctor")).close();
     return ok("nats", "The server accepts a connection.");

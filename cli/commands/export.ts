@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { type Command, Option } from "commander";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { Id } from "../../base/names.ts";
 import { correlate } from "../../correlator/correlate.ts";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { Id } from "../../events/names.ts";
-import type { Report } from "../../events/report.ts";
+import type { Report } from "../../events/reports/report.ts";
 import { renderPage } from "../../formats/html.ts";
 import { REPORT_TABLES, rowsOf, tableCsv } from "../../formats/report-tables.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";

@@ -1,12 +1,12 @@
 import { createServer } from "node:http";
 import type { Command } from "commander";
-import { systemClock } from "../../events/runtime/clock.ts";
-import { type Address, listen, parseAddress } from "../../events/runtime/listen.ts";
-import { checkConsumerName } from "../../events/transport/report-consumers.ts";
+import { systemClock } from "../../base/clock.ts";
+import { daemonLogger, untilSignal } from "../../base/daemon.ts";
+import { type Address, listen, parseAddress } from "../../base/listen.ts";
 import { Board } from "../../scheduler/board.ts";
 import { startFollower } from "../../scheduler/follower.ts";
+import { checkConsumerName } from "../../transport/report-consumers.ts";
 import { maxAgeOption } from "../advice-options.ts";
-import { daemonLogger, untilSignal } from "../daemon.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
 
 interface ExtenderOptions {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { startRig, until } from "../rack.fixture.ts";
+import { startRig, until } from "../../testing/rack.fixture.ts";
 
 let rig;
 

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
+import { UsageError } from "../../base/errors.ts";
+import { nameMatcher } from "../../base/hostlist.ts";
+import { counted } from "../../base/wording.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
 import { digestReport } from "../../correlator/fleet/digest.ts";
-import { UsageError } from "../../events/errors.ts";
-import { FLEET_LIMITS, type FleetSummary } from "../../events/fleet.ts";
-import { nameMatcher } from "../../events/hostlist.ts";
-import { counted } from "../../events/wording.ts";
+import { FLEET_LIMITS, type FleetSummary } from "../../events/reports/fleet.ts";
 import { renderFleet } from "../../formats/fleet-terminal.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
 import { readCaptures } from "../inputs.ts";

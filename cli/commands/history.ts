@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import { AGENT_API, type HistoryState } from "../../events/agent-api.ts";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { Id } from "../../events/names.ts";
-import { decodeSampleSet } from "../../events/sample-codec.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { Id } from "../../base/names.ts";
+import { formatBytes, formatDuration } from "../../base/units.ts";
+import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
+import { decodeSampleSet } from "../../events/samples/codec.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { type Bus, NoAnswerError } from "../../events/transport/ports.ts";
-import { call } from "../../events/transport/rpc.ts";
-import { formatBytes, formatDuration } from "../../events/units.ts";
+import { type Bus, NoAnswerError } from "../../transport/ports.ts";
+import { call } from "../../transport/rpc.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { type CommonOptions, flag, optionsOf, parseName, parsePastUs } from "../options.ts";
 import { note } from "../output.ts";
@@ -32,7 +32,7 @@ export function register(program: Command): void {
       const remedy = `Give an id that \`rackscope history ${host}\` lists, or latest.`;
       if (run === undefined && options.out !== undefined) throw new UsageError("--out saves one run.", remedy);
       if (run !== undefined && !Id.safeParse(run).success) throw new UsageError(`"${run}" is not a run's id.`, remedy);
-      const { openConnection } = await import("../../events/transport/connection.ts");
+      const { openConnection } = await import("../../transport/connection.ts");
       const { bus, close } = await openConnection(options, "rackscope history");
       try {
         await (run === undefined ? list(bus, host, options) : show(bus, host, run, options));

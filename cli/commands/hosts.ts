@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { HostRow } from "../../events/api.ts";
-import { formatBitsPerSecond, formatDuration } from "../../events/units.ts";
+import { formatBitsPerSecond, formatDuration } from "../../base/units.ts";
+import type { HostRow } from "../../events/requests/api.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseName } from "../options.ts";
 import { note } from "../output.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { LIMITS } from "../../events/limits.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { optionsOf } from "../options.ts";
 import { note } from "../output.ts";
 import { withClient } from "../with-client.ts";

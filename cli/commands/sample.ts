@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { correctedNowUs } from "../../agent/deps.ts";
+import { type HostOptions, samplerOptionsOf } from "../../agent/options.ts";
 import { soon } from "../../agent/soon.ts";
-import { newId } from "../../events/names.ts";
-import { sleep, systemClock } from "../../events/runtime/clock.ts";
-import { silentLogger } from "../../events/runtime/logger.ts";
-import type { SampleSet } from "../../events/sample-set.ts";
-import { formatDuration, formatTime } from "../../events/units.ts";
-import { checkStart, lengthUs, onGrid } from "../../events/window.ts";
-import { addHostOptions, addPlaceOptions, type HostOptions, samplerOptionsOf } from "../host-options.ts";
+import { sleep, systemClock } from "../../base/clock.ts";
+import { silentLogger } from "../../base/logger.ts";
+import { newId } from "../../base/names.ts";
+import { formatDuration, formatTime } from "../../base/units.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { checkStart, lengthUs, onGrid } from "../../events/samples/window.ts";
+import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { addWindowOptions, gridOf, optionsOf, type WindowOptions } from "../options.ts";
 import { progress } from "../output.ts";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { LogEvent } from "../../events/log.ts";
-import { checkId } from "../../events/transport/client.ts";
+import { checkId } from "../../client/client.ts";
+import type { LogEvent } from "../../events/log/log.ts";
 import { printList } from "../list-output.ts";
 import { optionsOf } from "../options.ts";
 import { note } from "../output.ts";

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "commander";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { Id } from "../../events/names.ts";
-import { parseRackSample, type SweepPlan, type SweepProgress } from "../../events/sweep.ts";
-import type { Client } from "../../events/transport/client.ts";
-import { parseDurationUs } from "../../events/units.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { Id } from "../../base/names.ts";
+import { parseDurationUs } from "../../base/units.ts";
+import type { Client } from "../../client/client.ts";
+import { parseRackSample, type SweepPlan, type SweepProgress } from "../../events/requests/sweep.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { addGridOptions, type CommonOptions, flag, optionsOf, parseCount, parseName } from "../options.ts";
 import { note, progress } from "../output.ts";

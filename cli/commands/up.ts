@@ -1,8 +1,7 @@
 import type { Command } from "commander";
+import { addConfigOption, addTokenOption } from "../coordinator-options.ts";
 import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
-import { addConfigOption } from "../run-coordinator.ts";
-import { addTokenOption } from "../run-http.ts";
 import type { UpOptions } from "../run-up.ts";
 import { parseListen } from "../up-server.ts";
 

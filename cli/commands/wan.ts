@@ -1,11 +1,11 @@
 import { extname } from "node:path";
 import type { Command } from "commander";
-import { UsageError } from "../../events/errors.ts";
-import { nearest, printable } from "../../events/names.ts";
-import { formatBitsPerSecond } from "../../events/units.ts";
-import { type LinkStatus, MAX_WAN_ROWS, WAN_KEYS, type WanKey, type WanUsage } from "../../events/wan.ts";
-import { wanAsker } from "../../events/wan-client.ts";
-import { percent } from "../../events/wording.ts";
+import { UsageError } from "../../base/errors.ts";
+import { nearest, printable } from "../../base/names.ts";
+import { formatBitsPerSecond } from "../../base/units.ts";
+import { percent } from "../../base/wording.ts";
+import { wanAsker } from "../../client/wan.ts";
+import { type LinkStatus, MAX_WAN_ROWS, WAN_KEYS, type WanKey, type WanUsage } from "../../events/wan/usage.ts";
 import { usageCsv, usageDocuments, usageParquet } from "../../formats/wan-rows.ts";
 import { renderUsage, usageNotes } from "../../formats/wan-terminal.ts";
 import { printList, toSecond } from "../list-output.ts";

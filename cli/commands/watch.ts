@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { printable } from "../../events/names.ts";
-import type { ReportEvent } from "../../events/report-event.ts";
-import { watchReports } from "../../events/transport/report-watch.ts";
-import { verdictOf } from "../../events/verdict.ts";
-import { untilSignal } from "../daemon.ts";
+import { untilSignal } from "../../base/daemon.ts";
+import { printable } from "../../base/names.ts";
+import type { ReportEvent } from "../../events/reports/report-event.ts";
+import { verdictOf } from "../../formats/verdict.ts";
+import { watchReports } from "../../transport/report-watch.ts";
 import { toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseName } from "../options.ts";
 import { note, printJson } from "../output.ts";

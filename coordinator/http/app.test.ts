@@ -3,9 +3,9 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
-import { startRig, until } from "../../cli/rack.fixture.ts";
-import { at, deliver, period, SITES } from "../../cli/wan.fixture.ts";
-import { startSnmpd } from "../wan/snmpd.fixture.ts";
+import { startRig, until } from "../../testing/rack.fixture.ts";
+import { startSnmpd } from "../../testing/snmpd.fixture.ts";
+import { at, deliver, period, SITES } from "../../testing/wan.fixture.ts";
 
 let rig;
 let snmpd;

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { Id, Name, Text } from "../../base/names.ts";
+import { Report } from "../../events/reports/report.ts";
 import {
   CaptureProgress,
   CaptureRequest,
@@ -6,9 +8,7 @@ import {
   CONTROL,
   REPORT_QUERIES,
   STATE_QUERIES,
-} from "../../events/api.ts";
-import { Id, Name, Text } from "../../events/names.ts";
-import { Report } from "../../events/report.ts";
+} from "../../events/requests/api.ts";
 import { countUpTo, flag, pastUs } from "./query-fields.ts";
 import { type Route, route } from "./route.ts";
 

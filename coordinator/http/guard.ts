@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
-import { RackscopeError } from "../../events/errors.ts";
-import { isLoopback } from "../../events/runtime/listen.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { isLoopback } from "../../base/listen.ts";
 
 /** A page on another site must not be able to use the browser of someone who can reach this server. */
 export function sameSiteOnly(): MiddlewareHandler {

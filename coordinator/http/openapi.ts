@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { VERSION } from "../../events/runtime/package.ts";
+import { VERSION } from "../../base/package.ts";
 import { Failure, type Route } from "./route.ts";
 
 export function openApiDocument(routes: Route[], base: string): Record<string, unknown> {

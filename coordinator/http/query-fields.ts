@@ -1,7 +1,8 @@
 // A query string's values, read as the command line reads the same things.
 import { z } from "zod";
-import { count, field } from "../../events/config-fields.ts";
-import { parsePastUs } from "../../events/units.ts";
+import { field } from "../../base/field.ts";
+import { parsePastUs } from "../../base/units.ts";
+import { count } from "../../config/fields.ts";
 
 /** The string in front is what the OpenAPI document shows. */
 export function fromText<T>(reader: z.ZodType<T, unknown>, description: string): z.ZodType<T, string> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Client } from "../../events/transport/client.ts";
+import type { Client } from "../../client/client.ts";
 
 /** One operation of the API. The same entry checks its requests and writes its part of the OpenAPI document. */
 export interface Route {

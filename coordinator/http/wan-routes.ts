@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { field, oneOf } from "../../events/config-fields.ts";
-import { MAX_WAN_ROWS, WAN_KEYS, WAN_QUERIES, WanQuery } from "../../events/wan.ts";
-import { sendTelemetry, wanAsker } from "../../events/wan-client.ts";
-import { MAX_TELEMETRY_BYTES, Telemetry, TelemetryReceipt } from "../../events/wan-telemetry.ts";
+import { field } from "../../base/field.ts";
+import { sendTelemetry, wanAsker } from "../../client/wan.ts";
+import { oneOf } from "../../config/fields.ts";
+import { MAX_TELEMETRY_BYTES, Telemetry, TelemetryReceipt } from "../../events/wan/telemetry.ts";
+import { MAX_WAN_ROWS, WAN_KEYS, WAN_QUERIES, WanQuery } from "../../events/wan/usage.ts";
 import { countUpTo, fromText, pastUs } from "./query-fields.ts";
 import { type Route, route } from "./route.ts";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import type { AgentCommand, Hello } from "../../events/agent-messages.ts";
-import { encodeJson } from "../../events/json.ts";
-import { sleep } from "../../events/runtime/clock.ts";
+import { sleep } from "../../base/clock.ts";
+import { encodeJson } from "../../base/json.ts";
+import type { AgentCommand, Hello } from "../../events/agent/messages.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import { agentSettings, type SettingsBasis } from "../agent-settings.ts";

@@ -1,7 +1,7 @@
-import type { AgentCommand, AgentMessage } from "../../events/agent-messages.ts";
-import { encodeJson } from "../../events/json.ts";
+import { encodeJson } from "../../base/json.ts";
+import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts";
+import { endUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { endUs } from "../../events/window.ts";
 import { type CaptureContext, mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction, Writer } from "../log/writer.ts";

@@ -1,6 +1,6 @@
-import type { CONTROL, STATE_QUERIES } from "../../events/api.ts";
-import type { Handlers } from "../../events/transport/rpc.ts";
-import { formatTime } from "../../events/units.ts";
+import { formatTime } from "../../base/units.ts";
+import type { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
+import type { Handlers } from "../../transport/rpc.ts";
 import type { Writer } from "../log/writer.ts";
 import type { Presence } from "../presence.ts";
 import type { Services } from "../services.ts";

@@ -1,10 +1,10 @@
-import { messageOf } from "../../events/errors.ts";
-import type { Cancel } from "../../events/runtime/clock.ts";
-import { readSampleHead } from "../../events/sample-codec.ts";
-import type { SampleHead } from "../../events/sample-set.ts";
+import type { Cancel } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import { readSampleHead } from "../../events/samples/codec.ts";
+import type { SampleHead } from "../../events/samples/sample-set.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Stored } from "../../events/transport/ports.ts";
 import { findCapture } from "../../state-machines/fleet.ts";
+import type { Stored } from "../../transport/ports.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { SampleCache } from "../reports/sample-cache.ts";
 import { malformed, type Services } from "../services.ts";

@@ -1,10 +1,10 @@
-import type { AgentMessage } from "../../events/agent-messages.ts";
-import { CONTROL, STATE_QUERIES } from "../../events/api.ts";
-import { messageOf } from "../../events/errors.ts";
-import { type Cancel, every } from "../../events/runtime/clock.ts";
+import { type Cancel, every } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { AgentMessage } from "../../events/agent/messages.ts";
+import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { serve } from "../../events/transport/rpc.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
+import { serve } from "../../transport/rpc.ts";
 import type { Replica } from "../log/replica.ts";
 import { Snapshotter } from "../log/snapshotter.ts";
 import { Writer } from "../log/writer.ts";

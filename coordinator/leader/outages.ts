@@ -1,4 +1,4 @@
-import type { Clock } from "../../events/runtime/clock.ts";
+import type { Clock } from "../../base/clock.ts";
 
 /** A call this slow means that NATS was away. */
 const OUTAGE_MS = 1000;

@@ -1,9 +1,9 @@
 // What the state and the time call for. Each decision is an event, so a new leader carries on from the log alone.
 
-import { analysisSettings } from "../../events/analysis-config.ts";
-import type { Config } from "../../events/config.ts";
-import { newId } from "../../events/names.ts";
-import { endUs, type Grid, onGrid, type Window } from "../../events/window.ts";
+import { newId } from "../../base/names.ts";
+import { analysisSettings } from "../../config/analysis.ts";
+import type { Config } from "../../config/config.ts";
+import { endUs, type Grid, onGrid, type Window } from "../../events/samples/window.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";

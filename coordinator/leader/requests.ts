@@ -1,10 +1,10 @@
-import type { CaptureProgress, CaptureRequest } from "../../events/api.ts";
-import type { Config } from "../../events/config.ts";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { newId } from "../../events/names.ts";
-import { formatTime } from "../../events/units.ts";
-import { checkGrid, checkStart, type Window } from "../../events/window.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { newId } from "../../base/names.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Config } from "../../config/config.ts";
+import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
+import { checkGrid, checkStart, type Window } from "../../events/samples/window.ts";
 import type { Capture, Fleet } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";
 import { clashes, heldWindow, wasJustSampled } from "./planner.ts";

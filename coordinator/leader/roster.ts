@@ -1,9 +1,9 @@
-import type { Hello } from "../../events/agent-messages.ts";
-import type { HostRow } from "../../events/api.ts";
-import type { Config } from "../../events/config.ts";
-import { RackscopeError } from "../../events/errors.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { compareNames, nearest } from "../../events/names.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { compareNames, nearest } from "../../base/names.ts";
+import type { Config } from "../../config/config.ts";
+import type { Hello } from "../../events/agent/messages.ts";
+import type { HostRow } from "../../events/requests/api.ts";
 import { type Fleet, isAlike } from "../../state-machines/fleet.ts";
 import type { Transaction } from "../log/writer.ts";
 import type { Presence } from "../presence.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Config } from "../../events/config.ts";
-import { parseTimeUs } from "../../events/units.ts";
+import { parseTimeUs } from "../../base/units.ts";
+import { Config } from "../../config/config.ts";
 import { apply, emptyFleet } from "../../state-machines/fleet.ts";
 import { runSchedule } from "./sweeps.ts";
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { RackscopeError } from "../../events/errors.ts";
-import { decodeJson } from "../../events/json.ts";
-import { LOG_FORMAT, LogEntry, type SnapshotRef } from "../../events/log.ts";
-import type { Stored } from "../../events/transport/ports.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { decodeJson } from "../../base/json.ts";
+import { LOG_FORMAT, LogEntry, type SnapshotRef } from "../../events/log/log.ts";
 import { apply, emptyFleet, type Fleet } from "../../state-machines/fleet.ts";
+import type { Stored } from "../../transport/ports.ts";
 import { malformed, type Services } from "../services.ts";
 import { loadSnapshot } from "./snapshots.ts";
 

@@ -1,10 +1,10 @@
 import { gunzipSync, gzipSync } from "node:zlib";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { LogEntry, type SnapshotRef } from "../../events/log.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { LogEntry, type SnapshotRef } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Store, Stream } from "../../events/transport/ports.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import { FleetSnapshot, fromSnapshot, toSnapshot } from "../../state-machines/fleet-snapshot.ts";
+import type { Store, Stream } from "../../transport/ports.ts";
 
 const PART_BYTES = 512 * 1024;
 

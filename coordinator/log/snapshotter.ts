@@ -1,5 +1,5 @@
-import { messageOf } from "../../events/errors.ts";
-import { sleep } from "../../events/runtime/clock.ts";
+import { sleep } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Services } from "../services.ts";
 import type { Replica } from "./replica.ts";
 import { expire, saveSnapshot } from "./snapshots.ts";

@@ -1,10 +1,10 @@
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import { LIMITS } from "../../events/limits.ts";
-import { LOG_FORMAT, LogEvent } from "../../events/log.ts";
-import { sleep } from "../../events/runtime/clock.ts";
+import { sleep } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { LOG_FORMAT, LogEvent } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { ConflictError } from "../../events/transport/ports.ts";
 import { apply, type Fleet } from "../../state-machines/fleet.ts";
+import { ConflictError } from "../../transport/ports.ts";
 import type { Services } from "../services.ts";
 import type { Replica } from "./replica.ts";
 

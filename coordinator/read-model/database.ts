@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 
 export interface Database {
   /** Runs `work` on a connection of its own, so that queries and writes never share a transaction. */

@@ -1,9 +1,9 @@
 import { crc32 } from "node:zlib";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import { type Cancel, every, sleep, systemClock } from "../../events/runtime/clock.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
-import type { Stored, Stream } from "../../events/transport/ports.ts";
+import { type Cancel, every, sleep, systemClock } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
+import type { Stored, Stream } from "../../transport/ports.ts";
 import type { Database } from "./database.ts";
 
 const MAX_BATCH = 500;

@@ -2,13 +2,13 @@
 
 import type { DuckDBConnection, DuckDBValue } from "@duckdb/node-api";
 import type { z } from "zod";
-import type { CaptureFilter, CaptureRow } from "../../events/api.ts";
-import type { ReportDigest } from "../../events/fleet.ts";
-import { decodeJson } from "../../events/json.ts";
-import type { ReportSummary } from "../../events/report.ts";
-import { ReportEvent } from "../../events/report-event.ts";
-import type { Stored } from "../../events/transport/ports.ts";
-import { parseTimeUs } from "../../events/units.ts";
+import { decodeJson } from "../../base/json.ts";
+import { parseTimeUs } from "../../base/units.ts";
+import type { ReportDigest } from "../../events/reports/fleet.ts";
+import type { ReportSummary } from "../../events/reports/report.ts";
+import { ReportEvent } from "../../events/reports/report-event.ts";
+import type { CaptureFilter, CaptureRow } from "../../events/requests/api.ts";
+import type { Stored } from "../../transport/ports.ts";
 import { decodeNote } from "../reports/note.ts";
 import type { Projector } from "./projection.ts";
 

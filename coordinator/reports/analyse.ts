@@ -1,17 +1,17 @@
 // The heavy work on a revision, from bytes to plain data, so that it can run in a worker thread.
 
+import { messageOf } from "../../base/errors.ts";
+import { encodeJson } from "../../base/json.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import { evidenceOf } from "../../correlator/evidence.ts";
 import { digestReport } from "../../correlator/fleet/digest.ts";
-import type { Evidence } from "../../events/advice.ts";
-import type { AbsentHost, ReportScope } from "../../events/correlation.ts";
-import { messageOf } from "../../events/errors.ts";
-import type { ReportDigest } from "../../events/fleet.ts";
-import { encodeJson } from "../../events/json.ts";
-import { type Report, type ReportSummary, summarise } from "../../events/report.ts";
-import { fitSummary } from "../../events/report-event.ts";
-import { decodeSampleSet } from "../../events/sample-codec.ts";
-import type { SampleSet } from "../../events/sample-set.ts";
+import type { Evidence } from "../../events/reports/advice.ts";
+import type { AbsentHost, ReportScope } from "../../events/reports/correlation.ts";
+import type { ReportDigest } from "../../events/reports/fleet.ts";
+import { type Report, type ReportSummary, summarise } from "../../events/reports/report.ts";
+import { fitSummary } from "../../events/reports/report-event.ts";
+import { decodeSampleSet } from "../../events/samples/codec.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
 
 export interface Revision {
   scope: ReportScope;

@@ -1,8 +1,8 @@
-import type { HistoryRow } from "../../events/api.ts";
-import { RackscopeError } from "../../events/errors.ts";
-import { type Clock, every } from "../../events/runtime/clock.ts";
-import type { Stream } from "../../events/transport/ports.ts";
-import { formatTime } from "../../events/units.ts";
+import { type Clock, every } from "../../base/clock.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { formatTime } from "../../base/units.ts";
+import type { HistoryRow } from "../../events/requests/api.ts";
+import type { Stream } from "../../transport/ports.ts";
 import { readEntry } from "../log/replica.ts";
 
 /** A log that was lost meanwhile would be followed for ever. */

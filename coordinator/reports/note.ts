@@ -3,10 +3,10 @@
 
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { ReportScope } from "../../events/correlation.ts";
-import { ReportDigest } from "../../events/fleet.ts";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { SampleRef } from "../../events/log.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { SampleRef } from "../../events/log/log.ts";
+import { ReportScope } from "../../events/reports/correlation.ts";
+import { ReportDigest } from "../../events/reports/fleet.ts";
 
 /** JetStream refuses a message with over 64 KiB of headers. */
 const MAX_NOTE_BYTES = 60_000;

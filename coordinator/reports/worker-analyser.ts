@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
-import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../../base/package.ts";
 import type { Analyser, Revision } from "./analyse.ts";
 import type { Job, JobResult } from "./worker.ts";
 

@@ -1,5 +1,5 @@
 import { parentPort } from "node:worker_threads";
-import { messageOf } from "../../events/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Analyser, inlineAnalyser, type Revision } from "./analyse.ts";
 
 export interface Job {

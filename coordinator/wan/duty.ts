@@ -1,15 +1,15 @@
 // All that the leader does about traffic between sites.
 import { isDeepStrictEqual } from "node:util";
+import { type Cancel, every } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Link } from "../../config/wan.ts";
 import type { Reading } from "../../correlator/wan/counters.ts";
 import { dueUs } from "../../correlator/wan/coverage.ts";
 import { recentUtilisation } from "../../correlator/wan/reconcile.ts";
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import { type Cancel, every } from "../../events/runtime/clock.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { serve } from "../../events/transport/rpc.ts";
-import { formatTime } from "../../events/units.ts";
-import { type LinkStatus, WAN_QUERIES, type WanQuery, type WanUsage } from "../../events/wan.ts";
-import type { Link } from "../../events/wan-config.ts";
+import { type LinkStatus, WAN_QUERIES, type WanQuery, type WanUsage } from "../../events/wan/usage.ts";
+import { serve } from "../../transport/rpc.ts";
 import { keepsLedger } from "../agent-settings.ts";
 import type { Term } from "../leader/lead.ts";
 import { requestFault } from "../services.ts";

@@ -1,13 +1,13 @@
 // What agents and services send the leader.
 import { createHash } from "node:crypto";
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { LEDGER_LIMITS, LedgerPeriod } from "../../events/ledger.ts";
-import type { Cancel } from "../../events/runtime/clock.ts";
+import type { Cancel } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { checkTelemetrySize } from "../../client/wan.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { checkTelemetrySize } from "../../events/wan-client.ts";
-import { checkSite, type Site, siteFinder } from "../../events/wan-sites.ts";
-import { Telemetry, type TelemetryReceipt } from "../../events/wan-telemetry.ts";
+import { LEDGER_LIMITS, LedgerPeriod } from "../../events/wan/period.ts";
+import { checkSite, type Site, siteFinder } from "../../events/wan/sites.ts";
+import { Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { tell } from "../leader/agents.ts";
 import { malformed, type Services } from "../services.ts";
 import type { Recorder } from "./recorder.ts";

@@ -1,11 +1,12 @@
 // The parts of an answer, each read from the tables.
+
+import { OTHER } from "../../base/names.ts";
 import type { Reading } from "../../correlator/wan/counters.ts";
 import type { CoverageFacts, Reporter } from "../../correlator/wan/coverage.ts";
 import type { HostTotals } from "../../correlator/wan/reconcile.ts";
 import { MAX_STACKS, type SeriesCell } from "../../correlator/wan/series.ts";
 import { overlapUs, type Span } from "../../correlator/wan/spans.ts";
-import { OTHER } from "../../events/names.ts";
-import type { WanKey, WanQuery, WanRow, WanUsage } from "../../events/wan.ts";
+import type { WanKey, WanQuery, WanRow, WanUsage } from "../../events/wan/usage.ts";
 import type { View } from "./store.ts";
 import {
   COLUMNS,

@@ -1,8 +1,9 @@
 // Polls one link for as long as it is configured and this coordinator leads.
+
+import type { Cancel } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Link } from "../../config/wan.ts";
 import { type CounterSample, counterStep } from "../../correlator/wan/counters.ts";
-import { messageOf } from "../../events/errors.ts";
-import type { Cancel } from "../../events/runtime/clock.ts";
-import type { Link } from "../../events/wan-config.ts";
 import type { WanServices } from "./intake.ts";
 import type { Recorder } from "./recorder.ts";
 import type { Entries } from "./records.ts";

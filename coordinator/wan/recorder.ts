@@ -1,8 +1,9 @@
 // The one writer of the record stream. It leaves out what the tables already hold, and appends on condition that the
 // stream has not grown since it looked. So neither a retry nor a deposed leader can store anything twice.
-import { messageOf, RackscopeError } from "../../events/errors.ts";
-import { sleep, systemClock } from "../../events/runtime/clock.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
+
+import { sleep, systemClock } from "../../base/clock.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type Claim, type Entries, packBatch } from "./records.ts";
 import type { View, WanStore } from "./store.ts";

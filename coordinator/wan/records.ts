@@ -1,9 +1,9 @@
 // What the two streams hold, as gzipped JSON: batches of what came in, and the roll-ups that replace old batches.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { LedgerPeriod } from "../../events/ledger.ts";
-import { TimeUs, UNATTRIBUTED } from "../../events/names.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { TimeUs, UNATTRIBUTED } from "../../base/names.ts";
+import { LedgerPeriod } from "../../events/wan/period.ts";
 import { type Cell, TABLE_NAMES, type TableRows } from "./tables.ts";
 
 const MAX_UNPACKED_BYTES = 256 * 1024 * 1024;

@@ -1,10 +1,11 @@
 // Sums batches over five minutes, to replace them later. A roll-up stands for a run of batches, not for a time, so a
 // period that arrives days late is rolled up like any other.
+
+import { LIMITS } from "../../base/limits.ts";
+import type { Config } from "../../config/config.ts";
 import { ceilTo, floorTo } from "../../correlator/wan/spans.ts";
-import type { Config } from "../../events/config.ts";
-import { LIMITS } from "../../events/limits.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { ROLLUP_US } from "../../events/wan-config.ts";
+import { ROLLUP_US } from "../../events/wan/period.ts";
 import { packRollup } from "./records.ts";
 import type { View, WanStore } from "./store.ts";
 import { RECENT, ROLLED, type Table, type TableRows } from "./tables.ts";

@@ -1,13 +1,14 @@
 // Publishes an event when a direction of a link becomes saturated, and another when it no longer is.
+
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Link } from "../../config/wan.ts";
 import type { Reading } from "../../correlator/wan/counters.ts";
 import { isSaturated, LINK_DIRECTIONS, type LinkDirection, recentUtilisation } from "../../correlator/wan/reconcile.ts";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { REPORT_CONTENT_TYPE } from "../../events/report-event.ts";
+import { REPORT_CONTENT_TYPE } from "../../events/reports/report-event.ts";
 import { SUBJECTS, token } from "../../events/subjects.ts";
-import type { Stream } from "../../events/transport/ports.ts";
-import { formatTime } from "../../events/units.ts";
-import { LinkEvent, WanQuery, type WanUsage } from "../../events/wan.ts";
-import type { Link } from "../../events/wan-config.ts";
+import { LinkEvent, WanQuery, type WanUsage } from "../../events/wan/usage.ts";
+import type { Stream } from "../../transport/ports.ts";
 
 const TOP_ROWS = 10;
 /** How far back a new leader looks. An episode that began before them is announced once more. */

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { Links } from "../../config/wan.ts";
 import { counterStep } from "../../correlator/wan/counters.ts";
-import { Links } from "../../events/wan-config.ts";
+import { startSnmpd } from "../../testing/snmpd.fixture.ts";
 import { counterSampler } from "./snmp.ts";
-import { startSnmpd } from "./snmpd.fixture.ts";
 
 /** An interface that the kernel does not have, whose counters the test writes. */
 const SCRIPTED = 9999;

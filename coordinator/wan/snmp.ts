@@ -2,11 +2,11 @@
 import { lookup } from "node:dns/promises";
 import { readFile } from "node:fs/promises";
 import snmp, { type Session, type SessionOptions, type Varbind } from "net-snmp";
+import { systemClock } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import { nearest } from "../../base/names.ts";
+import type { Secret, SnmpSettings } from "../../config/wan.ts";
 import type { CounterSample } from "../../correlator/wan/counters.ts";
-import { messageOf } from "../../events/errors.ts";
-import { nearest } from "../../events/names.ts";
-import { systemClock } from "../../events/runtime/clock.ts";
-import type { Secret, SnmpSettings } from "../../events/wan-config.ts";
 
 const TIMEOUT_MS = 1500;
 const MAX_INTERFACES = 100_000;

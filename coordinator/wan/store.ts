@@ -1,11 +1,11 @@
 // The ledger's two streams and their tables. Only the leader writes to the streams, and never the same thing twice.
 import { type DuckDBConnection, type DuckDBValue, listValue } from "@duckdb/node-api";
-import type { Config } from "../../events/config.ts";
-import type { Logger } from "../../events/runtime/logger.ts";
+import type { Logger } from "../../base/logger.ts";
+import type { Config } from "../../config/config.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Connection } from "../../events/transport/connection.ts";
-import type { Stored, Stream } from "../../events/transport/ports.ts";
-import { openStream } from "../../events/transport/streams.ts";
+import type { Connection } from "../../transport/connection.ts";
+import type { Stored, Stream } from "../../transport/ports.ts";
+import { openStream } from "../../transport/streams.ts";
 import type { Database } from "../read-model/database.ts";
 import { project } from "../read-model/projection.ts";
 import { batchRows, rollupRows } from "./records.ts";

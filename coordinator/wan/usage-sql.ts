@@ -1,8 +1,9 @@
 // The SQL that sums the ledger. Users' text travels only as parameters; the numbers in it are our own.
+
+import { UNATTRIBUTED } from "../../base/names.ts";
 import type { Span } from "../../correlator/wan/spans.ts";
-import { UNATTRIBUTED } from "../../events/names.ts";
-import type { WanKey, WanQuery } from "../../events/wan.ts";
-import { ROLLUP_US } from "../../events/wan-config.ts";
+import { ROLLUP_US } from "../../events/wan/period.ts";
+import type { WanKey, WanQuery } from "../../events/wan/usage.ts";
 import type { Parameters, View } from "./store.ts";
 
 export const COLUMNS: Record<WanKey, string> = { user: "username", program: "program", task: "task", host: "host" };

@@ -1,4 +1,9 @@
 // Answers `rackscope wan`.
+
+import { RackscopeError, UsageError } from "../../base/errors.ts";
+import { listed } from "../../base/wording.ts";
+import type { Config } from "../../config/config.ts";
+import type { Link } from "../../config/wan.ts";
 import { type Reading, readingsFor } from "../../correlator/wan/counters.ts";
 import { describeCoverage, dueUs, type Reporter } from "../../correlator/wan/coverage.ts";
 import {
@@ -10,12 +15,9 @@ import {
 } from "../../correlator/wan/reconcile.ts";
 import { seriesStepUs, stackedRates } from "../../correlator/wan/series.ts";
 import { ceilTo, floorTo, overlapUs, type Span, spanTimes, uncovered } from "../../correlator/wan/spans.ts";
-import type { Config } from "../../events/config.ts";
-import { RackscopeError, UsageError } from "../../events/errors.ts";
-import type { Reconciliation, WanQuery, WanSeries, WanUsage } from "../../events/wan.ts";
-import { type Link, ROLLUP_US } from "../../events/wan-config.ts";
-import { checkSite, suggestFrom } from "../../events/wan-sites.ts";
-import { listed } from "../../events/wording.ts";
+import { ROLLUP_US } from "../../events/wan/period.ts";
+import { checkSite, suggestFrom } from "../../events/wan/sites.ts";
+import type { Reconciliation, WanQuery, WanSeries, WanUsage } from "../../events/wan/usage.ts";
 import {
   countUsageRows,
   readCandidates,

@@ -1,5 +1,5 @@
-import { formatBytes } from "../../events/units.ts";
-import { percent } from "../../events/wording.ts";
+import { formatBytes } from "../../base/units.ts";
+import { percent } from "../../base/wording.ts";
 import { groupBy, peak } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { lostPackets, type Weighed } from "./harm.ts";

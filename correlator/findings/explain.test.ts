@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { clock, every, host, LINE, reportOf, wave } from "../sets.fixture.ts";
+import { clock, every, host, LINE, reportOf, wave } from "../../testing/sets.fixture.ts";
 
 const N = 2000;
 const findings = (sets, settings) => reportOf(sets, { settings }).findings;

@@ -1,6 +1,6 @@
-import { compareNames } from "../../events/names.ts";
-import type { Finding } from "../../events/report.ts";
-import { isNamed } from "../../events/verdict.ts";
+import { compareNames } from "../../base/names.ts";
+import { isNamed } from "../../base/task-names.ts";
+import type { Finding } from "../../events/reports/report.ts";
 import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack } from "../rack.ts";
 import { findBufferShares } from "./buffer-share.ts";

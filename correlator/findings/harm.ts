@@ -1,6 +1,6 @@
-import type { Thresholds } from "../../events/analysis-settings.ts";
-import type { Finding } from "../../events/report.ts";
-import { counted, percent } from "../../events/wording.ts";
+import { counted, percent } from "../../base/wording.ts";
+import type { Thresholds } from "../../events/reports/analysis-settings.ts";
+import type { Finding } from "../../events/reports/report.ts";
 import { sumBy, sumMeasured } from "../arrays.ts";
 import type { RackPort } from "../rack.ts";
 import type { Owned } from "./owners.ts";

@@ -1,5 +1,5 @@
-import { isNamed } from "../../events/verdict.ts";
-import { listed } from "../../events/wording.ts";
+import { isNamed } from "../../base/task-names.ts";
+import { listed } from "../../base/wording.ts";
 import { groupBy, sum, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { poissonTail } from "./chance.ts";

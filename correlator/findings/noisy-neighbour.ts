@@ -1,6 +1,6 @@
-import type { Finding } from "../../events/report.ts";
-import { isNamed } from "../../events/verdict.ts";
-import { counted, percent } from "../../events/wording.ts";
+import { isNamed } from "../../base/task-names.ts";
+import { counted, percent } from "../../base/wording.ts";
+import type { Finding } from "../../events/reports/report.ts";
 import { groupBy, reaches, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { drawTail } from "./chance.ts";

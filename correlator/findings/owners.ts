@@ -1,6 +1,6 @@
-import { compareNames, UNATTRIBUTED } from "../../events/names.ts";
-import type { Burst } from "../../events/report.ts";
-import { listed } from "../../events/wording.ts";
+import { compareNames, UNATTRIBUTED } from "../../base/names.ts";
+import { listed } from "../../base/wording.ts";
+import type { Burst } from "../../events/reports/report.ts";
 import { groupBy, sumBy } from "../arrays.ts";
 import type { RackHost, RackPort } from "../rack.ts";
 

@@ -1,5 +1,5 @@
-import { UNATTRIBUTED } from "../../events/names.ts";
-import { counted, listed, percent } from "../../events/wording.ts";
+import { UNATTRIBUTED } from "../../base/names.ts";
+import { counted, listed, percent } from "../../base/wording.ts";
 import { sum, sumBy, sumMeasured } from "../arrays.ts";
 import { type Rack, type RackHost, type RackPort, retransmitsOf } from "../rack.ts";
 import { FULL_FRAME_BYTES, hasFanIn, type Weighed } from "./harm.ts";

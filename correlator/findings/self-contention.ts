@@ -1,6 +1,6 @@
-import type { Thresholds } from "../../events/analysis-settings.ts";
-import { isNamed } from "../../events/verdict.ts";
-import { counted } from "../../events/wording.ts";
+import { isNamed } from "../../base/task-names.ts";
+import { counted } from "../../base/wording.ts";
+import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { atLeastTogether, poissonTail } from "./chance.ts";

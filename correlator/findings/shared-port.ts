@@ -1,7 +1,8 @@
 // A victim on the culprit's own port. Retransmits are counted by port, so the sign of harm is its rate collapsing.
-import { isContended } from "../../events/report.ts";
-import { isNamed } from "../../events/verdict.ts";
-import { listed, percent } from "../../events/wording.ts";
+
+import { isNamed } from "../../base/task-names.ts";
+import { listed, percent } from "../../base/wording.ts";
+import { isContended } from "../../events/reports/report.ts";
 import { entry, groupBy, reaches, sum } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";

@@ -1,5 +1,5 @@
-import { formatBytes, formatDuration } from "../../events/units.ts";
-import { counted } from "../../events/wording.ts";
+import { formatBytes, formatDuration } from "../../base/units.ts";
+import { counted } from "../../base/wording.ts";
 import { peak, sum } from "../arrays.ts";
 import { type Rack, type RackPort, retransmitsOf } from "../rack.ts";
 import type { Weighed } from "./harm.ts";

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Thresholds } from "../../events/analysis-settings.ts";
-import { FLEET_LIMITS, FleetSummary, ReportDigest } from "../../events/fleet.ts";
+import { Thresholds } from "../../events/reports/analysis-settings.ts";
+import { FLEET_LIMITS, FleetSummary, ReportDigest } from "../../events/reports/fleet.ts";
 import { renderFleet } from "../../formats/fleet-terminal.ts";
 import { planRack } from "../../simulations/synthetic/plan.ts";
 import { simulateReport } from "../../simulations/synthetic/score.ts";
-import { clock, every, host, reportOf, START_US, wave } from "../sets.fixture.ts";
+import { clock, every, host, reportOf, START_US, wave } from "../../testing/sets.fixture.ts";
 import { FleetAccumulator } from "./accumulator.ts";
 import { digestReport } from "./digest.ts";
 import { addPacked, histogramOf, histogramQuantiles } from "./histogram.ts";

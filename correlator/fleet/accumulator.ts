@@ -1,13 +1,13 @@
-import type { Thresholds } from "../../events/analysis-settings.ts";
+import { compareNames, OTHER } from "../../base/names.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import {
   FLEET_LIMITS,
   type FleetRack,
   type FleetSummary,
   type Quantiles,
   type ReportDigest,
-} from "../../events/fleet.ts";
-import { compareNames, OTHER } from "../../events/names.ts";
-import { formatTime } from "../../events/units.ts";
+} from "../../events/reports/fleet.ts";
 import { entry } from "../arrays.ts";
 import { BurstTotals, ratio } from "./burst-totals.ts";
 import { addPacked, type Histogram, histogramQuantiles, quantilesOf } from "./histogram.ts";

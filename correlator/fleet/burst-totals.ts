@@ -1,4 +1,4 @@
-import type { BurstFigures, BurstTally } from "../../events/fleet.ts";
+import type { BurstFigures, BurstTally } from "../../events/reports/fleet.ts";
 import { addPacked, type Histogram, histogramQuantiles, pack } from "./histogram.ts";
 
 const COUNTS = ["count", "bytes", "timed", "contended", "checked", "lossy", "portSeconds"] as const;

@@ -1,9 +1,9 @@
-import { type BurstTally, FLEET_LIMITS, type ReportDigest } from "../../events/fleet.ts";
-import { compareNames } from "../../events/names.ts";
-import { type Burst, isContended, type Report } from "../../events/report.ts";
-import { parseTimeUs } from "../../events/units.ts";
-import { isNamed } from "../../events/verdict.ts";
-import { lengthUs } from "../../events/window.ts";
+import { compareNames } from "../../base/names.ts";
+import { isNamed } from "../../base/task-names.ts";
+import { parseTimeUs } from "../../base/units.ts";
+import { type BurstTally, FLEET_LIMITS, type ReportDigest } from "../../events/reports/fleet.ts";
+import { type Burst, isContended, type Report } from "../../events/reports/report.ts";
+import { lengthUs } from "../../events/samples/window.ts";
 import { entry, sumBy } from "../arrays.ts";
 import { histogramOf } from "./histogram.ts";
 

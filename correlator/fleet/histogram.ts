@@ -1,4 +1,4 @@
-import type { PackedHistogram, Quantiles } from "../../events/fleet.ts";
+import type { PackedHistogram, Quantiles } from "../../events/reports/fleet.ts";
 
 /**
  * Counts by bin. A value's bin is its nearest round number on a logarithmic scale: within 10% of it, and exactly it

@@ -1,6 +1,6 @@
-import type { Thresholds } from "../../events/analysis-settings.ts";
-import { FLEET_LIMITS, type FleetRack, type ReportDigest } from "../../events/fleet.ts";
-import { formatTime } from "../../events/units.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Thresholds } from "../../events/reports/analysis-settings.ts";
+import { FLEET_LIMITS, type FleetRack, type ReportDigest } from "../../events/reports/fleet.ts";
 import { BurstTotals, ratio } from "./burst-totals.ts";
 
 interface Point {

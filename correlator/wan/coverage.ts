@@ -1,7 +1,7 @@
 // Which hosts have reported which times.
-import { compareNames } from "../../events/names.ts";
-import { formatTime } from "../../events/units.ts";
-import type { Gap, WanUsage } from "../../events/wan.ts";
+import { compareNames } from "../../base/names.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Gap, WanUsage } from "../../events/wan/usage.ts";
 import { type Span, spanTimes } from "./spans.ts";
 
 const MAX_GAPS = 1000;

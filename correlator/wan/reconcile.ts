@@ -1,7 +1,15 @@
-import type { Balance } from "../../events/wan.ts";
-import type { Link } from "../../events/wan-config.ts";
+import type { Balance } from "../../events/wan/usage.ts";
 import type { Reading } from "./counters.ts";
 import { overlapUs, type Span } from "./spans.ts";
+
+/** The part of a configured link that the arithmetic needs. */
+interface Link {
+  from: string;
+  to: string[];
+  framing: number;
+  saturatedAbove: number;
+  saturatedFor: number;
+}
 
 /** As the router's site sees them. */
 export const LINK_DIRECTIONS = ["out", "in"] as const;

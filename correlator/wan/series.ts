@@ -1,5 +1,5 @@
-import { OTHER } from "../../events/names.ts";
-import type { WanSeries } from "../../events/wan.ts";
+import { OTHER } from "../../base/names.ts";
+import type { WanSeries } from "../../events/wan/usage.ts";
 import type { Reading } from "./counters.ts";
 import { type LinkDirection, routerTotal } from "./reconcile.ts";
 import { ceilTo, coveredUs, type Span } from "./spans.ts";

@@ -1,4 +1,4 @@
-import { formatTime } from "../../events/units.ts";
+import { formatTime } from "../../base/units.ts";
 
 export interface Span {
   startUs: number;

@@ -9,7 +9,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { vi } from "vitest";
 import { parse, stringify } from "yaml";
-import { initAuthority } from "../../events/transport/access/authority.ts";
+import { initAuthority } from "../../transport/access/authority.ts";
 
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");

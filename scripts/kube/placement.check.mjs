@@ -1,8 +1,8 @@
 // Simulated samples, and from there on real parts: NATS, the coordinator, the extender and kube-scheduler.
 import { once } from "node:events";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { startRig, until } from "../../cli/rack.fixture.ts";
-import { decodeSampleSet, encodeSampleSet } from "../../events/sample-codec.ts";
+import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
+import { startRig, until } from "../../testing/rack.fixture.ts";
 import { startCluster } from "./cluster.mjs";
 
 const WORKLOAD = "k8s:default/train";

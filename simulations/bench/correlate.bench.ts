@@ -1,8 +1,8 @@
 // The correlator on simulated racks, beside one plain pass over the same arrays.
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/correlation.ts";
-import type { SampleSet } from "../../events/sample-set.ts";
-import { DEFAULT_GRID } from "../../events/window.ts";
+import { AnalysisSettings } from "../../events/reports/correlation.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { synthesiseRack } from "../synthetic/host.ts";
 import { type Cause, planRack } from "../synthetic/plan.ts";
 import { median, type Row } from "./benchmark.ts";

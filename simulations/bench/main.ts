@@ -1,7 +1,7 @@
 // `npm run bench` runs every NAME.bench.ts in this folder, and `npm run bench -- NAME...` runs some.
 import { readdirSync } from "node:fs";
 import { cpus, release } from "node:os";
-import { messageOf } from "../../events/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Benchmark, Row } from "./benchmark.ts";
 
 const SUFFIX = ".bench.js";

@@ -1,6 +1,6 @@
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/correlation.ts";
-import { DEFAULT_GRID } from "../../events/window.ts";
+import { AnalysisSettings } from "../../events/reports/correlation.ts";
+import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { renderPage } from "../../formats/html.ts";
 import { synthesiseRack } from "../synthetic/host.ts";
 import { planRack } from "../synthetic/plan.ts";

@@ -1,4 +1,8 @@
 import { loadavg } from "node:os";
+import { systemClock } from "../../base/clock.ts";
+import { silentLogger } from "../../base/logger.ts";
+import { analysisSettings } from "../../config/analysis.ts";
+import { Config } from "../../config/config.ts";
 import { logRevision } from "../../coordinator/leader/planner.ts";
 import { pin } from "../../coordinator/leader/reporter.ts";
 import { loadReplica } from "../../coordinator/log/replica.ts";
@@ -6,14 +10,10 @@ import { EVENTS_PER_SNAPSHOT, Snapshotter } from "../../coordinator/log/snapshot
 import { type Transaction, Writer } from "../../coordinator/log/writer.ts";
 import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
 import { newStats, type Services } from "../../coordinator/services.ts";
-import type { Evidence } from "../../events/advice.ts";
-import { analysisSettings } from "../../events/analysis-config.ts";
-import { Config } from "../../events/config.ts";
-import { systemClock } from "../../events/runtime/clock.ts";
-import { silentLogger } from "../../events/runtime/logger.ts";
-import { openStore } from "../../events/transport/streams.ts";
-import { DEFAULT_GRID, endUs } from "../../events/window.ts";
+import type { Evidence } from "../../events/reports/advice.ts";
+import { DEFAULT_GRID, endUs } from "../../events/samples/window.ts";
 import type { Capture } from "../../state-machines/fleet.ts";
+import { openStore } from "../../transport/streams.ts";
 import { waitFor } from "../lab/wait.ts";
 import { median, type Row } from "./benchmark.ts";
 import { HOSTS_PER_RACK, hostName, makeTemplates, portsOf, rackName, stamp } from "./fleet/hosts.ts";

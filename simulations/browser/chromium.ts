@@ -1,6 +1,6 @@
 import { type Browser, chromium } from "playwright-core";
-import { RackscopeError } from "../../events/errors.ts";
-import { findProgram } from "../../events/runtime/package.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { findProgram } from "../../base/package.ts";
 
 /** The machine's own Chromium, for the page's tests and its benchmark. */
 export function launchChromium(): Promise<Browser> {

@@ -1,6 +1,6 @@
 // Each checker states one guarantee, and yields a sentence for each breach of it.
 import { isDeepStrictEqual } from "node:util";
-import { endUs, type Window } from "../../events/window.ts";
+import { endUs, type Window } from "../../events/samples/window.ts";
 import { apply, emptyFleet } from "../../state-machines/fleet.ts";
 import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
 import { eventsOf, finalReport, type History } from "./history.ts";

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../../base/package.ts";
 
 export interface CoordinatorProcess {
   child: ChildProcess;

@@ -1,7 +1,7 @@
+import { decodeJson } from "../../base/json.ts";
+import { Config } from "../../config/config.ts";
 import { inlineAnalyser, type Revision } from "../../coordinator/reports/analyse.ts";
-import { Config } from "../../events/config.ts";
-import { decodeJson } from "../../events/json.ts";
-import { Report } from "../../events/report.ts";
+import { Report } from "../../events/reports/report.ts";
 import { type Cause, planRack } from "../synthetic/plan.ts";
 import { World } from "./world.ts";
 

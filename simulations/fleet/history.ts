@@ -1,7 +1,7 @@
 // What happened in a run, as seen from outside the coordinators. It is all that the checkers get.
-import type { LogEntry, LogEvent, LogEventOf } from "../../events/log.ts";
-import type { ReportEvent } from "../../events/report-event.ts";
-import type { Window } from "../../events/window.ts";
+import type { LogEntry, LogEvent, LogEventOf } from "../../events/log/log.ts";
+import type { ReportEvent } from "../../events/reports/report-event.ts";
+import type { Window } from "../../events/samples/window.ts";
 
 /** A sample set that reached a host's spool. */
 export interface Spooled {

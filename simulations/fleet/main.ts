@@ -1,6 +1,6 @@
 // `npm run simulate -- --seeds 10000` tries many seeds, and `npm run simulate -- --seed 17` traces one.
 import { Command, InvalidArgumentError } from "commander";
-import { messageOf } from "../../events/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Breach, check } from "./checkers.ts";
 import { eventsOf } from "./history.ts";
 import { type Run, simulate } from "./simulate.ts";

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../events/runtime/clock.ts";
+import type { Cancel, Clock } from "../../base/clock.ts";
 import type { VirtualTime } from "./time.ts";
 
 /** Virtual time 0. */

@@ -1,7 +1,7 @@
 // The seeded runs show that nothing breaks. These show that one fault, at its worst moment, costs no more than it must.
 import { expect, test } from "vitest";
+import { Config } from "../../config/config.ts";
 import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
-import { Config } from "../../events/config.ts";
 import { planRack } from "../synthetic/plan.ts";
 import { World } from "./world.ts";
 

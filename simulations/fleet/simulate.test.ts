@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { decodeJson, encodeJson } from "../../events/json.ts";
-import { ReportEvent } from "../../events/report-event.ts";
-import { readSampleHead } from "../../events/sample-codec.ts";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { ReportEvent } from "../../events/reports/report-event.ts";
+import { readSampleHead } from "../../events/samples/codec.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { CHECKERS, check } from "./checkers.ts";
 import { simulatedDemo } from "./demo.ts";

@@ -1,15 +1,15 @@
 // One run: a fleet from the seed, requests and faults, then calm until all has ended.
 import type { AgentDeps } from "../../agent/deps.ts";
+import { every } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
+import { decodeJson } from "../../base/json.ts";
+import { silentLogger } from "../../base/logger.ts";
+import { Config } from "../../config/config.ts";
 import { fold, loadReplica } from "../../coordinator/log/replica.ts";
 import { newStats } from "../../coordinator/services.ts";
-import { Config } from "../../events/config.ts";
-import { messageOf } from "../../events/errors.ts";
-import { decodeJson } from "../../events/json.ts";
-import { LogEntry } from "../../events/log.ts";
-import { ReportEvent } from "../../events/report-event.ts";
-import { every } from "../../events/runtime/clock.ts";
-import { silentLogger } from "../../events/runtime/logger.ts";
-import { decodeSampleSet } from "../../events/sample-codec.ts";
+import { LogEntry } from "../../events/log/log.ts";
+import { ReportEvent } from "../../events/reports/report-event.ts";
+import { decodeSampleSet } from "../../events/samples/codec.ts";
 import type { Fleet } from "../../state-machines/fleet.ts";
 import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
 import { planRack, type RackPlan } from "../synthetic/plan.ts";

@@ -1,4 +1,4 @@
-import type { Cancel } from "../../events/runtime/clock.ts";
+import type { Cancel } from "../../base/clock.ts";
 
 interface Timer {
   atMs: number;

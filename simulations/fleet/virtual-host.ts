@@ -1,8 +1,8 @@
 // What stands in for a host's kernel and disk, under the real agent.
 import type { Spool, WindowSampler } from "../../agent/deps.ts";
-import { type Clock, sleep } from "../../events/runtime/clock.ts";
-import type { SampleSet } from "../../events/sample-set.ts";
-import { endUs } from "../../events/window.ts";
+import { type Clock, sleep } from "../../base/clock.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { endUs } from "../../events/samples/window.ts";
 import { synthesiseHost } from "../synthetic/host.ts";
 import type { RackPlan } from "../synthetic/plan.ts";
 

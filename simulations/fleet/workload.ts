@@ -1,8 +1,8 @@
 // What operators ask of the fleet while it is failing.
-import { RackscopeError } from "../../events/errors.ts";
-import { decodeJson } from "../../events/json.ts";
-import { ReportEvent } from "../../events/report-event.ts";
-import type { Grid } from "../../events/window.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { decodeJson } from "../../base/json.ts";
+import { ReportEvent } from "../../events/reports/report-event.ts";
+import type { Grid } from "../../events/samples/window.ts";
 import type { RackPlan } from "../synthetic/plan.ts";
 import { pick } from "./faults.ts";
 import type { History } from "./history.ts";

@@ -1,16 +1,16 @@
 // Real coordinators and agents, wired to virtual time and the faulty transport.
 import { type Agent, startAgent } from "../../agent/agent.ts";
 import type { AgentDeps, Spool } from "../../agent/deps.ts";
+import { messageOf } from "../../base/errors.ts";
+import { type Logger, silentLogger } from "../../base/logger.ts";
+import type { Config } from "../../config/config.ts";
 import { type Coordinator, startCoordinator } from "../../coordinator/coordinator.ts";
 import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
 import type { Dependencies } from "../../coordinator/services.ts";
-import { CONTROL, STATE_QUERIES } from "../../events/api.ts";
-import type { Config } from "../../events/config.ts";
-import { messageOf } from "../../events/errors.ts";
-import { type Logger, silentLogger } from "../../events/runtime/logger.ts";
+import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { type Ask, asker } from "../../events/transport/ask.ts";
-import type { Store } from "../../events/transport/ports.ts";
+import { type Ask, asker } from "../../transport/ask.ts";
+import type { Store } from "../../transport/ports.ts";
 import type { RackPlan } from "../synthetic/plan.ts";
 import { Random } from "../synthetic/random.ts";
 import { Network } from "./network.ts";

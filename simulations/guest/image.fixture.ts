@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { PACKAGE_ROOT } from "../../base/package.ts";
 import { program } from "../lab/system.ts";
 
 export const GUEST = join(PACKAGE_ROOT, ".tools/guest");

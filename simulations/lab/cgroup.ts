@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../../events/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { labError } from "./system.ts";
 import { block } from "./wait.ts";
 

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import type { Report } from "../../events/report.ts";
-import { type Client, connect } from "../../events/transport/client.ts";
-import { startLocalServer } from "../../events/transport/local-server.ts";
-import type { Grid } from "../../events/window.ts";
+import { type Client, connect } from "../../client/client.ts";
+import type { Report } from "../../events/reports/report.ts";
+import type { Grid } from "../../events/samples/window.ts";
+import { startLocalServer } from "../../transport/local-server.ts";
 import { CHRONY_ADDRESS, startTimeClient, startTimeServer, tracking, untilSettled } from "./chrony.ts";
 import type { Lab } from "./lab.ts";
 import { addBridge, addLink } from "./link.ts";

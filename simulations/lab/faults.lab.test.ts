@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseTimeUs } from "../../events/units.ts";
-import { rackscope } from "./command.fixture.ts";
+import { parseTimeUs } from "../../base/units.ts";
+import { rackscope } from "../../testing/command.fixture.ts";
 import { startControlPlane, TIME_SERVER_ADDRESS } from "./control-plane.ts";
 import { portOf } from "./figures.fixture.ts";
 import { openLab } from "./lab.ts";

@@ -5,8 +5,8 @@ import { createServer, get, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { finished } from "node:stream/promises";
 import { setTimeout as delay } from "node:timers/promises";
-import { openConnection } from "../../events/transport/connection.ts";
-import { sendTelemetry } from "../../events/wan-client.ts";
+import { sendTelemetry } from "../../client/wan.ts";
+import { openConnection } from "../../transport/connection.ts";
 
 export interface Serve {
   type: "serve";

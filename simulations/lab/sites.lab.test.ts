@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { parseTimeUs } from "../../events/units.ts";
-import { rackscope } from "./command.fixture.ts";
+import { parseTimeUs } from "../../base/units.ts";
+import { rackscope } from "../../testing/command.fixture.ts";
 import { measured } from "./figures.fixture.ts";
 import { openLab } from "./lab.ts";
 import { queueCounters } from "./link.ts";

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { RackscopeError } from "../../events/errors.ts";
-import { findProgram, PACKAGE_ROOT } from "../../events/runtime/package.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { findProgram, PACKAGE_ROOT } from "../../base/package.ts";
 
 const COMMAND_TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;

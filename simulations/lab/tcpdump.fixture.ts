@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseTimeUs } from "../../events/units.ts";
+import { parseTimeUs } from "../../base/units.ts";
 import { program } from "./system.ts";
 import { waitFor } from "./wait.ts";
 

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { RackscopeError } from "../../events/errors.ts";
+import { RackscopeError } from "../../base/errors.ts";
 
 const POLL_MS = 50;
 

@@ -1,4 +1,4 @@
-import type { Window } from "../../events/window.ts";
+import type { Window } from "../../events/samples/window.ts";
 import type { RackPlan, Workload } from "./plan.ts";
 import { Random } from "./random.ts";
 

@@ -1,5 +1,5 @@
-import { FLOWS_SATURATED, type NicCounters, type SampleSet } from "../../events/sample-set.ts";
-import type { Window } from "../../events/window.ts";
+import { FLOWS_SATURATED, type NicCounters, type SampleSet } from "../../events/samples/sample-set.ts";
+import type { Window } from "../../events/samples/window.ts";
 import { roundsOf, type Span, transfersOf } from "./bursts.ts";
 import type { RackPlan, Workload } from "./plan.ts";
 import { Random } from "./random.ts";

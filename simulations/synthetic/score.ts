@@ -1,7 +1,7 @@
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/correlation.ts";
-import type { Report } from "../../events/report.ts";
-import { DEFAULT_GRID } from "../../events/window.ts";
+import { AnalysisSettings } from "../../events/reports/correlation.ts";
+import type { Report } from "../../events/reports/report.ts";
+import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { synthesiseRack } from "./host.ts";
 import { type Cause, planRack, type RackPlan } from "./plan.ts";
 

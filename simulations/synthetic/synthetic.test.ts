@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { decodeSampleSet, encodeSampleSet } from "../../events/sample-codec.ts";
+import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
 import { synthesiseHost, synthesiseRack } from "./host.ts";
 import { CAUSES, planRack } from "./plan.ts";
 import { scoreCause, simulateReport } from "./score.ts";

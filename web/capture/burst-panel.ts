@@ -1,6 +1,6 @@
-import type { Burst } from "../../events/report.ts";
-import { formatBitsPerSecond, formatBytes, formatDuration } from "../../events/units.ts";
-import { counted, percent } from "../../events/wording.ts";
+import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
+import { counted, percent } from "../../base/wording.ts";
+import type { Burst } from "../../events/reports/report.ts";
 import { type Child, fill, h, swatch } from "../dom.ts";
 import { badge, table, unlessNull } from "../parts.ts";
 import { bitsPerSecond, endOf, offset } from "./model.ts";

@@ -1,6 +1,6 @@
-import type { CaptureProgress } from "../../events/api.ts";
-import { RackscopeError } from "../../events/errors.ts";
-import type { Report } from "../../events/report.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import type { Report } from "../../events/reports/report.ts";
+import type { CaptureProgress } from "../../events/requests/api.ts";
 import { get } from "../api.ts";
 import { type Child, fill, h } from "../dom.ts";
 import { card, failure, utc } from "../parts.ts";

@@ -1,4 +1,4 @@
-import { printable } from "../../events/printable.ts";
+import { printable } from "../../base/printable.ts";
 import { cssColour } from "../theme.ts";
 import { columns, LEFT, type Surface, surface } from "./canvas.ts";
 import { endOf, type Row } from "./model.ts";

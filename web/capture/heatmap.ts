@@ -1,7 +1,8 @@
 // The heatmap's elements, and what the pointer and the keyboard do to them.
-import type { Burst } from "../../events/report.ts";
-import { formatBitsPerSecond, formatBytes } from "../../events/units.ts";
-import { percent } from "../../events/wording.ts";
+
+import { formatBitsPerSecond, formatBytes } from "../../base/units.ts";
+import { percent } from "../../base/wording.ts";
+import type { Burst } from "../../events/reports/report.ts";
 import { type Child, fill, h } from "../dom.ts";
 import { DRAG_PIXELS } from "../plot.ts";
 import { LEFT, RIGHT } from "./canvas.ts";

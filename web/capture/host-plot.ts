@@ -1,5 +1,5 @@
 import uPlot from "uplot";
-import { formatBitsPerSecond } from "../../events/units.ts";
+import { formatBitsPerSecond } from "../../base/units.ts";
 import { fill, h } from "../dom.ts";
 import { axis, onDrag, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
 import { cssColour } from "../theme.ts";

@@ -1,6 +1,7 @@
 // A report, rearranged for drawing.
-import type { Burst, Report, ReportPort } from "../../events/report.ts";
-import { isNamed } from "../../events/verdict.ts";
+
+import { isNamed } from "../../base/task-names.ts";
+import type { Burst, Report, ReportPort } from "../../events/reports/report.ts";
 import { CATEGORY_COLOURS, REST_COLOUR } from "../theme.ts";
 
 /** Line rate, in `Row.level`. A burst is above half of it. */

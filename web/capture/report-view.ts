@@ -1,7 +1,7 @@
-import { clockTrouble, downLinks, missingHosts } from "../../events/caveats.ts";
-import type { Report } from "../../events/report.ts";
-import { formatDuration } from "../../events/units.ts";
-import { verdictOf } from "../../events/verdict.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { Report } from "../../events/reports/report.ts";
+import { clockTrouble, downLinks, missingHosts } from "../../formats/caveats.ts";
+import { verdictOf } from "../../formats/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
 import { badge, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { burstPanel } from "./burst-panel.ts";

@@ -1,4 +1,4 @@
-import type { FleetStatus } from "../../events/api.ts";
+import type { FleetStatus } from "../../events/requests/api.ts";
 import { get, post } from "../api.ts";
 import { choice, fill, h } from "../dom.ts";
 import { href } from "../location.ts";

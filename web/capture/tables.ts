@@ -1,5 +1,5 @@
-import type { Finding, ReportTask } from "../../events/report.ts";
-import { formatBitsPerSecond, formatBytes, formatDuration } from "../../events/units.ts";
+import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
+import type { Finding, ReportTask } from "../../events/reports/report.ts";
 import { type Child, h, swatch } from "../dom.ts";
 import { badge, type Column, card, figure, table, unlessNull, withCode } from "../parts.ts";
 import type { Model, Row } from "./model.ts";

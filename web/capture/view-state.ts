@@ -1,4 +1,4 @@
-import type { Burst } from "../../events/report.ts";
+import type { Burst } from "../../events/reports/report.ts";
 import { here, remember } from "../location.ts";
 import { endOf, type Model, type Row } from "./model.ts";
 

@@ -1,5 +1,5 @@
-import type { CaptureProgress, CaptureRow } from "../../events/api.ts";
-import { formatDuration } from "../../events/units.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { CaptureProgress, CaptureRow } from "../../events/requests/api.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
 import { go, here, href } from "../location.ts";

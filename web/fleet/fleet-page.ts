@@ -1,7 +1,7 @@
-import { unsampledRacks } from "../../events/caveats.ts";
-import type { BurstFigures, FleetRack, FleetSummary } from "../../events/fleet.ts";
-import { formatBytes, formatDuration } from "../../events/units.ts";
-import { counted, percent } from "../../events/wording.ts";
+import { formatBytes, formatDuration } from "../../base/units.ts";
+import { counted, percent } from "../../base/wording.ts";
+import type { BurstFigures, FleetRack, FleetSummary } from "../../events/reports/fleet.ts";
+import { unsampledRacks } from "../../formats/caveats.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h, svg } from "../dom.ts";
 import { go, here, href } from "../location.ts";

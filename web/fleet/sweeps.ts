@@ -1,5 +1,5 @@
-import type { FleetStatus } from "../../events/api.ts";
-import type { SweepProgress } from "../../events/sweep.ts";
+import type { FleetStatus } from "../../events/requests/api.ts";
+import type { SweepProgress } from "../../events/requests/sweep.ts";
 import { get } from "../api.ts";
 import { type Child, h } from "../dom.ts";
 import { badge, type Column, card, table, utc } from "../parts.ts";

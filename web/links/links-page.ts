@@ -1,6 +1,6 @@
-import { formatBitsPerSecond } from "../../events/units.ts";
-import type { LinkStatus, WanKey, WanUsage } from "../../events/wan.ts";
-import { percent } from "../../events/wording.ts";
+import { formatBitsPerSecond } from "../../base/units.ts";
+import { percent } from "../../base/wording.ts";
+import type { LinkStatus, WanKey, WanUsage } from "../../events/wan/usage.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
 import { go, here, href } from "../location.ts";

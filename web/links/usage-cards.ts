@@ -1,7 +1,7 @@
 // One link's usage: a card for each direction, and how far its figures can be trusted.
-import { formatBitsPerSecond, formatBytes } from "../../events/units.ts";
-import type { Balance, Reconciliation, WanKey, WanRow, WanUsage } from "../../events/wan.ts";
-import { counted, listed, percent } from "../../events/wording.ts";
+import { formatBitsPerSecond, formatBytes } from "../../base/units.ts";
+import { counted, listed, percent } from "../../base/wording.ts";
+import type { Balance, Reconciliation, WanKey, WanRow, WanUsage } from "../../events/wan/usage.ts";
 import { type Child, h, swatch } from "../dom.ts";
 import { type Column, card, table, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { colouredNames, colourOf, topRate, usagePlot } from "./usage-plot.ts";

@@ -1,7 +1,7 @@
 import uPlot from "uplot";
-import { printable } from "../../events/printable.ts";
-import { isNamed } from "../../events/verdict.ts";
-import type { WanSeries } from "../../events/wan.ts";
+import { printable } from "../../base/printable.ts";
+import { isNamed } from "../../base/task-names.ts";
+import type { WanSeries } from "../../events/wan/usage.ts";
 import { go } from "../location.ts";
 import { axis, onDrag, plot, rateAxis, rateValue } from "../plot.ts";
 import { CATEGORY_COLOURS, cssColour, REST_COLOUR } from "../theme.ts";

@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { PACKAGE_ROOT } from "../../../base/package.ts";
 import { assertNear, buildTraffic, PEER, startRig, sum } from "../../../bpf/testing/rig.fixture.ts";
-import { LedgerPeriod } from "../../../events/ledger.ts";
-import { PACKAGE_ROOT } from "../../../events/runtime/package.ts";
+import { LedgerPeriod } from "../../../events/wan/period.ts";
 import { waitFor } from "../../../simulations/lab/wait.ts";
 
 /** The rig's host is in `here`, and its peer in `there` by a longer prefix. */

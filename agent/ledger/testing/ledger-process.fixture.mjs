@@ -2,7 +2,7 @@
 // What it publishes goes to the test.
 import { openLedger } from "../../../dist/agent/ledger/ledger.js";
 import { TaskNamer } from "../../../dist/agent/tasks/namer.js";
-import { systemClock } from "../../../dist/events/runtime/clock.js";
+import { systemClock } from "../../../dist/base/clock.js";
 
 const [cgroupRoot, folder, ...interfaces] = process.argv.slice(2);
 const log = (fields, message) => process.send({ logged: { ...fields, message } });

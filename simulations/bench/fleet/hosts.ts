@@ -1,13 +1,13 @@
 // Up to 100,000 virtual hosts on one connection. They speak the agent's protocol but do none of its work, which a real
 // fleet spreads over its own processors: their sample sets are made once, and sent again under new names.
 import { crc32 } from "node:zlib";
-import { AgentCommand, type AgentMessage } from "../../../events/agent-messages.ts";
-import { decodeJson, encodeJson } from "../../../events/json.ts";
-import { encodeSampleSet } from "../../../events/sample-codec.ts";
-import type { ClockReading, Port } from "../../../events/sample-set.ts";
+import { decodeJson, encodeJson } from "../../../base/json.ts";
+import { AgentCommand, type AgentMessage } from "../../../events/agent/messages.ts";
+import { encodeSampleSet } from "../../../events/samples/codec.ts";
+import type { ClockReading, Port } from "../../../events/samples/sample-set.ts";
+import { DEFAULT_GRID, endUs, type Window } from "../../../events/samples/window.ts";
 import { SUBJECTS } from "../../../events/subjects.ts";
-import type { Bus } from "../../../events/transport/ports.ts";
-import { DEFAULT_GRID, endUs, type Window } from "../../../events/window.ts";
+import type { Bus } from "../../../transport/ports.ts";
 import { synthesiseRack } from "../../synthetic/host.ts";
 import { planRack } from "../../synthetic/plan.ts";
 

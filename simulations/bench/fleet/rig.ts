@@ -1,8 +1,8 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Client, connect } from "../../../events/transport/client.ts";
-import { type LocalServer, startLocalServer } from "../../../events/transport/local-server.ts";
+import { type Client, connect } from "../../../client/client.ts";
+import { type LocalServer, startLocalServer } from "../../../transport/local-server.ts";
 import { type CoordinatorProcess, spawnCoordinator } from "../../fleet/coordinator-process.ts";
 
 const TICKS_PER_SECOND = 100;

@@ -1,6 +1,6 @@
 import { loadavg } from "node:os";
-import type { Client } from "../../../events/transport/client.ts";
-import { openConnection } from "../../../events/transport/connection.ts";
+import type { Client } from "../../../client/client.ts";
+import { openConnection } from "../../../transport/connection.ts";
 import { waitFor } from "../../lab/wait.ts";
 import { rackName, startHosts, type Template } from "./hosts.ts";
 import { cpuSeconds, peakMemoryBytes, type Rig, withRig } from "./rig.ts";

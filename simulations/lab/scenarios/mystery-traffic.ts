@@ -1,8 +1,8 @@
-import { decodeJson } from "../../../events/json.ts";
+import { decodeJson } from "../../../base/json.ts";
+import { formatBytes } from "../../../base/units.ts";
+import { percent } from "../../../base/wording.ts";
 import { SUBJECTS } from "../../../events/subjects.ts";
-import { formatBytes } from "../../../events/units.ts";
-import { LinkEvent, type WanKey } from "../../../events/wan.ts";
-import { percent } from "../../../events/wording.ts";
+import { LinkEvent, type WanKey } from "../../../events/wan/usage.ts";
 import { usageDocuments } from "../../../formats/wan-rows.ts";
 import { renderUsage } from "../../../formats/wan-terminal.ts";
 import type { Lab } from "../lab.ts";

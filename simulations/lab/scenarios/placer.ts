@@ -1,4 +1,4 @@
-import type { ReportEvent } from "../../../events/report-event.ts";
+import type { ReportEvent } from "../../../events/reports/report-event.ts";
 
 type Advice = ReportEvent["data"]["advice"];
 

@@ -1,8 +1,8 @@
-import { RackscopeError } from "../../../events/errors.ts";
-import type { Report } from "../../../events/report.ts";
-import type { Client } from "../../../events/transport/client.ts";
-import { formatBytes } from "../../../events/units.ts";
-import { onGrid } from "../../../events/window.ts";
+import { RackscopeError } from "../../../base/errors.ts";
+import { formatBytes } from "../../../base/units.ts";
+import type { Client } from "../../../client/client.ts";
+import type { Report } from "../../../events/reports/report.ts";
+import { onGrid } from "../../../events/samples/window.ts";
 import { renderTable } from "../../../formats/table.ts";
 import { LEAD_MS, startControlPlane } from "../control-plane.ts";
 import { buildRack, type Host, type Rack } from "../rack.ts";

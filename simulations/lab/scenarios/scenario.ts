@@ -1,4 +1,4 @@
-import type { Report } from "../../../events/report.ts";
+import type { Report } from "../../../events/reports/report.ts";
 import type { Lab } from "../lab.ts";
 
 export type Progress = (text: string) => void;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rackscope } from "../command.fixture.ts";
+import { rackscope } from "../../../testing/command.fixture.ts";
 import { expectComplete, measured } from "../figures.fixture.ts";
 
 async function demo(scenario) {

@@ -1,5 +1,5 @@
-import { DEFAULT_GRID } from "../../../events/window.ts";
-import { counted } from "../../../events/wording.ts";
+import { counted } from "../../../base/wording.ts";
+import { DEFAULT_GRID } from "../../../events/samples/window.ts";
 import { startControlPlane } from "../control-plane.ts";
 import type { Lab } from "../lab.ts";
 import { buildRack, LINK_BITS_PER_SECOND, type Rack } from "../rack.ts";

@@ -1,0 +1,102 @@
+import { Cron } from "croner";
+import { z } from "zod";
+import { messageOf, UsageError } from "../base/errors.ts";
+import { field } from "../base/field.ts";
+import { expandHostlist } from "../base/hostlist.ts";
+import { LIMITS } from "../base/limits.ts";
+import { parseRackSample, SweepPlan } from "../events/requests/sweep.ts";
+import { checkGrid } from "../events/samples/window.ts";
+import { analysisSections } from "./analysis.ts";
+import { bytes, count, durationUs, listOf, name, named, section, text } from "./fields.ts";
+import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
+
+const SECOND_US = 1_000_000;
+const DAY_US = 86_400 * SECOND_US;
+
+const hostlist = listOf(field(expandHostlist), LIMITS.hostsPerRack)
+  .transform((lists) => [...new Set(lists.flat().map((host) => host.normalize()))])
+  .refine((hosts) => hosts.length <= LIMITS.hostsPerRack, `A rack has at most ${LIMITS.hostsPerRack} hosts.`)
+  .refine((hosts) => hosts.every((host) => host.length <= LIMITS.nameLength), "A host's name is too long.");
+
+const rackPatterns = listOf(
+  field((pattern) => {
+    expandHostlist(pattern);
+    return pattern.normalize();
+  }),
+  256,
+);
+
+const atLeast = (minUs: number, what: string): z.ZodType<number, unknown> =>
+  durationUs.refine((us) => us >= minUs, `Give at least ${what}.`);
+
+const Schedule = section({
+  name,
+  every: atLeast(SECOND_US, "1s").optional(),
+  cron: text.optional(),
+  timezone: text.default("UTC"),
+  racks: rackPatterns.optional(),
+  sample: field(parseRackSample).optional(),
+  interval: durationUs.optional(),
+  buckets: count.optional(),
+  jitter: durationUs.refine((us) => us <= DAY_US, "Give at most 1d.").optional(),
+  concurrency: count.refine((n) => n >= 1 && n <= LIMITS.sweepConcurrency, "Give 1 to 1000.").optional(),
+}).transform(({ name, every, cron, timezone, racks, sample, interval, buckets, jitter, concurrency }, context) => {
+  const complain = (message: string, ...path: string[]): never => {
+    context.addIssue({ code: "custom", message, path });
+    return z.NEVER;
+  };
+  if ((every === undefined) === (cron === undefined)) return complain('A sweep needs either "every" or "cron".');
+  try {
+    new Intl.DateTimeFormat("en", { timeZone: timezone });
+  } catch {
+    return complain(`"${timezone}" is not a time zone. Give one such as UTC or America/Chicago.`, "timezone");
+  }
+  try {
+    if (cron !== undefined && !new Cron(cron, { timezone }).nextRun()) throw new Error("it never comes round");
+  } catch (error) {
+    return complain(
+      `"${cron}" is not a schedule (${messageOf(error)}). Give five fields, such as "0 * * * *".`,
+      "cron",
+    );
+  }
+  try {
+    const grid = checkGrid({ intervalUs: interval, buckets });
+    const plan = SweepPlan.parse({ name, racks, sample, grid, jitterUs: jitter, concurrency });
+    return { name, everyUs: every, cron, timezone, plan };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return complain(`${error.message} ${error.remedy}`, error.message.includes("interval") ? "interval" : "buckets");
+  }
+});
+export type Schedule = z.infer<typeof Schedule>;
+
+const Retention = section({
+  events: atLeast(SECOND_US, "1s").default(7 * DAY_US),
+  samples: atLeast(SECOND_US, "1s").default(7 * DAY_US),
+  reports: atLeast(SECOND_US, "1s").default(30 * DAY_US),
+  /** How long periods keep their full detail, beside their roll-ups. */
+  ledger: atLeast(SECOND_US, "1s").default(2 * 3600 * SECOND_US),
+  rollups: atLeast(SECOND_US, "1s").default(30 * DAY_US),
+  samplesSize: bytes.refine((size) => size >= 10 * LIMITS.messageBytes, "Give at least 10MB.").optional(),
+}).refine(
+  ({ ledger, rollups }) => rollups >= ledger + 3600 * SECOND_US,
+  'Keep "rollups" at least 1h longer than "ledger".',
+);
+
+/** rackscope.yaml. Durations are in microseconds. */
+export const Config = section({
+  racks: named(section({ hosts: hostlist.default([]) })).default(new Map()),
+  sweeps: listOf(Schedule, 100)
+    .refine((all) => new Set(all.map((one) => one.name)).size === all.length, "Two sweeps have one name. Rename one.")
+    .default([]),
+  ...analysisSections,
+  sites: Sites.default([]),
+  ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
+  links: Links.default(new Map()),
+  retention: Retention.prefault({}),
+  replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),
+}).transform((config, context) => {
+  checkLinkEnds(config, context);
+  return config;
+});
+export type Config = z.infer<typeof Config>;

@@ -1,0 +1,120 @@
+// The sections of rackscope.yaml about sites and the links between them, as people type them.
+import { isIP } from "node:net";
+import { z } from "zod";
+import { UsageError } from "../base/errors.ts";
+import { field } from "../base/field.ts";
+import { ROLLUP_US } from "../events/wan/period.ts";
+import { MAX_PREFIXES, MAX_SITES, parsePrefix, type Site, suggestFrom } from "../events/wan/sites.ts";
+import { bitsPerSecond, durationUs, listOf, name, named, oneOf, section, share, text } from "./fields.ts";
+
+const SECOND_US = 1_000_000;
+const MAX_LINKS = 256;
+const SNMP_PORT = 161;
+
+/** So that no period straddles two roll-ups. */
+export const ledgerPeriod = durationUs.refine(
+  (us) => us >= SECOND_US && us % SECOND_US === 0 && ROLLUP_US % us === 0,
+  "Give whole seconds that divide 5m, such as 1s, 10s, 30s or 1m.",
+);
+
+const prefixes = listOf(
+  field((list) => list.split(/\s*[,;]\s*|(?<!\/)\s+(?![\s/])/).flatMap((one) => (one ? [parsePrefix(one)] : []))),
+  MAX_PREFIXES,
+).transform((lists) => [...new Set(lists.flat())]);
+
+export const Sites = named(prefixes).transform((sites, context): Site[] => {
+  const complain = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", message, path });
+  const owners = new Map<string, string>();
+  for (const [site, own] of sites) {
+    for (const prefix of own) {
+      if (owners.has(prefix)) complain(`${prefix} is also in ${owners.get(prefix)}. Keep it in one site.`, site);
+      owners.set(prefix, site);
+    }
+  }
+  if (sites.size > MAX_SITES) complain(`At most ${MAX_SITES} sites are allowed.`);
+  if (owners.size > MAX_PREFIXES) complain(`At most ${MAX_PREFIXES} prefixes are allowed. Aggregate them.`);
+  return [...sites].map(([site, own]) => ({ name: site, prefixes: own }));
+});
+
+const WHERE_SECRETS_GO = "Say where the secret is, as { env: NAME } or { file: PATH }; never put it in this file.";
+
+/** No complaint repeats what was typed, which may be the secret itself. */
+const Secret = z.unknown().transform((value, context): { from: "env" | "file"; name: string } => {
+  const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
+  const [key = "", where] = entries[0] ?? [];
+  const from = key.toLowerCase();
+  if (entries.length === 1 && (from === "env" || from === "file") && typeof where === "string") {
+    return { from, name: where.trim() };
+  }
+  context.addIssue({ code: "custom", message: WHERE_SECRETS_GO });
+  return z.NEVER;
+});
+export type Secret = z.infer<typeof Secret>;
+
+const address = field((typed) => {
+  if (isIP(typed)) return { host: typed, port: SNMP_PORT };
+  const [, ipv6, host = ipv6, port = SNMP_PORT] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(typed) ?? [];
+  if (host && Number(port) >= 1 && Number(port) <= 65_535) return { host, port: Number(port) };
+  throw new UsageError(`"${typed}" is not an address.`, 'Give one such as router1, 10.1.0.1:161 or "[fd00::1]:161".');
+});
+
+const Snmp = section({
+  address,
+  /** Its ifName, ifDescr or ifIndex. */
+  interface: text,
+  community: Secret.optional(),
+  user: text.optional(),
+  authProtocol: oneOf(["md5", "sha", "sha224", "sha256", "sha384", "sha512"]).default("sha"),
+  authKey: Secret.optional(),
+  privProtocol: oneOf(["aes", "aes256b", "aes256r"]).default("aes"),
+  privKey: Secret.optional(),
+  context: text.optional(),
+})
+  .refine(
+    ({ community, user }) => (community === undefined) !== (user === undefined),
+    'Give either "community" (v2c) or "user" (v3).',
+  )
+  .refine(({ user, authKey }) => user !== undefined || !authKey, '"authKey" needs "user" (v3).')
+  .refine(({ authKey, privKey }) => authKey !== undefined || !privKey, '"privKey" needs "authKey" too.');
+export type SnmpSettings = z.infer<typeof Snmp>;
+
+const framing = field((typed) => {
+  const [, amount] = /^([+-]?\d{1,3})\s*(?:b|bytes?)?$/i.exec(typed.replace("−", "-")) ?? [];
+  if (amount !== undefined) return Number(amount);
+  throw new UsageError(
+    `"${typed}" is not a framing size.`,
+    "Give the bytes that the router adds to a packet, such as 4.",
+  );
+});
+
+const secondToHour = durationUs.refine((us) => us >= SECOND_US && us <= 3600 * SECOND_US, "Give 1s to 1h.");
+
+const Link = section({
+  /** The router's site. Its interface faces the sites in `to`. */
+  from: name,
+  to: listOf(name, MAX_SITES).refine((sites) => sites.length > 0, "Name at least one site."),
+  snmp: Snmp,
+  /** By default, what the interface reports. */
+  speed: bitsPerSecond.optional(),
+  /** The bytes that the router counts for each packet, beyond those that a host counts. */
+  framing: framing.default(0),
+  poll: secondToHour.default(10 * SECOND_US),
+  saturatedAbove: share.refine((part) => part > 0, "Give more than 0.").default(0.9),
+  saturatedFor: secondToHour.default(30 * SECOND_US),
+});
+export type Link = z.infer<typeof Link>;
+
+export const Links = named(Link).refine((links) => links.size <= MAX_LINKS, `At most ${MAX_LINKS} links are allowed.`);
+
+/** Complains of each link whose ends are not configured sites. */
+export function checkLinkEnds(config: { sites: Site[]; links: Map<string, Link> }, context: z.RefinementCtx): void {
+  const known = config.sites.map((site) => site.name);
+  for (const [link, { from, to }] of config.links) {
+    const complain = (key: string, message: string): void =>
+      context.addIssue({ code: "custom", message, path: ["links", link, key] });
+    for (const site of [from, ...to].filter((end) => !known.includes(end))) {
+      complain(site === from ? "from" : "to", `There is no site "${site}". ${suggestFrom("sites", site, known)}`);
+    }
+    if (to.includes(from)) complain("to", `A link joins different sites. Take "${from}" out.`);
+  }
+}

@@ -1,0 +1,86 @@
+import { byLabel, type Metric, renderMetrics } from "../base/metrics.ts";
+import type { Client } from "../client/client.ts";
+import { type CaptureRow, HostRow } from "../events/requests/api.ts";
+import type { CoordinatorDaemon } from "./daemon.ts";
+import type { Monitoring } from "./http/app.ts";
+
+/** The only label that users name. Hosts, tasks and users are never labels here. */
+const MAX_RACK_LABELS = 1000;
+const RECENT_US = 2 * 3600 * 1_000_000;
+/** The log may be out of reach, and a scrape must still answer. */
+const PATIENCE_MS = 2000;
+
+export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Client): Monitoring {
+  const connected = (): boolean => client.connection.connected();
+  return {
+    trouble: () => (connected() ? null : "not connected to NATS"),
+    async metrics() {
+      const { stats } = coordinator;
+      const inTime = (metrics: Promise<Metric[]>): Promise<Metric[]> =>
+        new Promise((resolve) => {
+          setTimeout(resolve, PATIENCE_MS, []).unref();
+          metrics.then(resolve, () => resolve([]));
+        });
+      const leading = coordinator.term() !== undefined;
+      const ofLeader = leading ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client)].map(inTime)) : [];
+      return renderMetrics([
+        ["rackscope_coordinator_connected", "1 while connected to NATS.", Number(connected())],
+        ["rackscope_coordinator_leader", "1 on the leader, and 0 on a standby.", Number(leading)],
+        ["rackscope_coordinator_elections_total", "Times that this process took the lead.", stats.elections],
+        ["rackscope_coordinator_events_total", "Events that it logged.", stats.eventsLogged],
+        ["rackscope_coordinator_sample_sets_total", "Sample sets that it logged.", stats.sampleSets],
+        [
+          "rackscope_coordinator_sample_sets_unused_total",
+          "Repeats, and sets too late to use.",
+          stats.sampleSetsUnused,
+        ],
+        ["rackscope_coordinator_malformed_messages_total", "Messages that could not be used.", stats.malformedMessages],
+        [
+          "rackscope_coordinator_reports_total",
+          "Revisions published.",
+          byLabel("status", Object.entries(stats.reports)),
+        ],
+        ...ofLeader.flat(),
+      ]);
+    },
+  };
+}
+
+async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metric[]> {
+  const metrics = await term()?.read((fleet): Metric[] => {
+    const hosts = new Map(HostRow.shape.status.exclude(["no-agent"]).options.map((status) => [status, 0]));
+    for (const host of fleet.hosts.keys()) {
+      const status = presence.status(host);
+      hosts.set(status, (hosts.get(status) ?? 0) + 1);
+    }
+    const sweeps = [...fleet.sweeps.values()].filter(({ status }) => status === "active");
+    return [
+      ["rackscope_hosts", "Hosts on the roster.", byLabel("status", hosts)],
+      ["rackscope_paused", "1 while sampling is paused.", Number(fleet.paused !== null)],
+      ["rackscope_captures_active", "Captures that are queued, sampling or being reported.", fleet.active.size],
+      ["rackscope_sweeps_running", "Sweeps that are running.", sweeps.length],
+    ];
+  });
+  return metrics ?? [];
+}
+
+async function rackMetrics(client: Client): Promise<Metric[]> {
+  const filter = { sinceUs: Date.now() * 1000 - RECENT_US, limit: 5 * MAX_RACK_LABELS };
+  const newest = new Map<string, CaptureRow>();
+  for (const row of await client.reports("captures", filter, 0)) {
+    if (!newest.has(row.rack) && newest.size < MAX_RACK_LABELS && row.status !== "failed") newest.set(row.rack, row);
+  }
+  const gauge = (name: string, what: string, pick: (row: CaptureRow) => number | null): Metric => [
+    `rackscope_rack_${name}`,
+    `${what} in the rack's newest capture of the last 2 hours.`,
+    byLabel(
+      "rack",
+      Array.from(newest, ([rack, row]) => [rack, pick(row)]),
+    ),
+  ];
+  return [
+    gauge("bursts", "Bursts", (row) => row.bursts),
+    gauge("lossy_bursts", "Lossy bursts", (row) => row.lossyBursts),
+    gauge("contention_max", "The highest contention", (row) => row.maxContention),
+  ];
+}

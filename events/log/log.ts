@@ -1,0 +1,95 @@
+// The event log's format. Stored logs must always open, so a field may be added, but a new kind of event needs a new
+// format number: an older coordinator has to stop at it, not skip it.
+
+import { z } from "zod";
+import { Id, Name, Text, TimeUs } from "../../base/names.ts";
+import { Evidence } from "../reports/advice.ts";
+import { AnalysisSettings } from "../reports/correlation.ts";
+import { ReportStatus } from "../reports/report.ts";
+import { PublishedAdvice } from "../reports/report-event.ts";
+import { Port, Reason } from "../samples/sample-set.ts";
+import { Grid, Window } from "../samples/window.ts";
+
+export const LOG_FORMAT = 1;
+
+export const Host = z.object({ host: Name, rack: Name, nodeName: Name.optional(), ports: z.array(Port) });
+export type Host = z.infer<typeof Host>;
+
+/** A sample set, by its sequence in the sample stream. */
+export const SampleRef = z.object({ host: Name, seq: z.int().positive() });
+export type SampleRef = z.infer<typeof SampleRef>;
+
+/** When a sweep may take a rack. */
+export const Turn = z.object({ rack: Name, notBeforeUs: TimeUs });
+
+const event = <T extends string, S extends z.ZodRawShape>(
+  type: T,
+  shape: S,
+): z.ZodObject<{ type: z.ZodLiteral<T> } & S> => z.object({ type: z.literal(type), ...shape });
+
+const captureId = Id;
+const revision = z.int().positive();
+
+export const LogEvent = z.discriminatedUnion("type", [
+  event("leader.elected", { coordinator: Name }),
+  /** Its entry is the first to point at a new snapshot. */
+  event("log.snapshotted", {}),
+  event("fleet.paused", { reason: Text }),
+  event("fleet.resumed", {}),
+  /** Also a move to another rack, or a change of ports. */
+  event("host.joined", Host.shape),
+  event("host.forgotten", { host: Name }),
+
+  event("capture.requested", {
+    captureId,
+    rack: Name,
+    grid: Grid,
+    startUs: TimeUs.optional(),
+    key: Text.optional(),
+    sweepId: Id.optional(),
+  }),
+  event("capture.scheduled", { captureId, window: Window, deadlineUs: TimeUs, hosts: z.array(Name) }),
+  /** The start passed before any host heard of it, so it queues again. */
+  event("capture.postponed", { captureId }),
+  /** It can never start, and ends in a failed report. */
+  event("capture.abandoned", { captureId, window: Window, hosts: z.array(Name), ...Reason.shape }),
+  event("capture.armed", { captureId, host: Name }),
+  event("capture.refused", { captureId, host: Name, ...Reason.shape }),
+  event("capture.delivered", { captureId, ...SampleRef.shape }),
+  event("capture.deadline", { captureId }),
+  event("capture.revised", { captureId, revision, samples: z.array(z.int()), settings: AnalysisSettings }),
+  /** `sha256` and `advice` pin the revision's content before anything is published. */
+  event("capture.correlated", { captureId, revision, sha256: z.string(), evidence: Evidence, advice: PublishedAdvice }),
+  event("capture.published", { captureId, revision, status: ReportStatus }),
+  /** It waits no longer for late sample sets. */
+  event("capture.closed", { captureId }),
+
+  /** The schedule owes no run for any slot up to this entry's time. */
+  event("schedule.advanced", { name: Name }),
+  event("sweep.started", {
+    sweepId: Id,
+    name: Name,
+    grid: Grid,
+    concurrency: z.int(),
+    turns: z.array(Turn),
+    key: Text.optional(),
+  }),
+  event("sweep.skipped", { sweepId: Id, rack: Name }),
+  event("sweep.cancelled", { sweepId: Id }),
+]);
+export type LogEvent = z.infer<typeof LogEvent>;
+export type LogEventOf<T extends LogEvent["type"]> = Extract<LogEvent, { type: T }>;
+
+/** The fold of the log up to `seq`, stored in these messages of the snapshot stream. */
+export const SnapshotRef = z.object({ seq: z.int(), parts: z.array(z.int()).min(1) });
+export type SnapshotRef = z.infer<typeof SnapshotRef>;
+
+/** One message of the log. Each names the newest snapshot, so the last entry is all that a start needs to find. */
+export const LogEntry = z.object({
+  format: z.literal(LOG_FORMAT),
+  atUs: TimeUs,
+  writer: Name,
+  snapshot: SnapshotRef.nullable(),
+  events: z.array(LogEvent),
+});
+export type LogEntry = z.infer<typeof LogEntry>;

@@ -1,0 +1,34 @@
+import { z } from "zod";
+import { LIMITS } from "../../base/limits.ts";
+import { Id, Name } from "../../base/names.ts";
+import { Port, Reason } from "../samples/sample-set.ts";
+import { Window } from "../samples/window.ts";
+import { AdviceSettings, SwitchBuffer, Thresholds } from "./analysis-settings.ts";
+
+/** All that a report depends on besides its samples. It is logged with each revision, so a revision never changes. */
+export const AnalysisSettings = z.object({
+  repairWindowUs: z.int().nonnegative().default(10_000),
+  thresholds: Thresholds.prefault({}),
+  switches: z.array(SwitchBuffer).default([]),
+  advice: AdviceSettings.prefault({}),
+});
+export type AnalysisSettings = z.infer<typeof AnalysisSettings>;
+
+/** A host that should have been sampled and was not. `ports` is empty where it has never had an agent. */
+export const AbsentHost = Reason.extend({
+  host: Name,
+  ports: z.array(Port).max(LIMITS.portsPerHost),
+  status: z.enum(["refused", "missing"]),
+});
+export type AbsentHost = z.infer<typeof AbsentHost>;
+
+/** What the correlator is told beside the sample sets. */
+export const ReportScope = z.object({
+  captureId: Id,
+  revision: z.int().positive(),
+  rack: Name,
+  window: Window,
+  absent: z.array(AbsentHost),
+  settings: AnalysisSettings,
+});
+export type ReportScope = z.infer<typeof ReportScope>;

@@ -1,0 +1,148 @@
+// What was not measured is null, never 0.
+import { z } from "zod";
+import { Id, Name, Text } from "../../base/names.ts";
+import { ClockReading, COUNTERS, NicCounters, Origin, SERIES } from "../samples/sample-set.ts";
+
+const amount = z.number().nonnegative();
+const series = z.array(amount);
+
+export const ReportStatus = z.enum(["complete", "partial", "failed"]);
+export type ReportStatus = z.infer<typeof ReportStatus>;
+
+const PortSummary = z.object({
+  host: Name,
+  /** Null for a host that is expected in the rack but has never had an agent. */
+  interface: Name.nullable(),
+  switch: Name.nullable(),
+  status: z.enum(["sampled", "refused", "missing"]),
+  reasonCode: z.string().optional(),
+  reason: Text.optional(),
+  linkBitsPerSecond: amount.nullable(),
+  /** The bound that contention uses. A port with none keeps its bursts, and is left out of contention. */
+  clockErrorUs: amount.nullable(),
+  clock: ClockReading.nullable(),
+  /** The sum of `nic`. */
+  nicDrops: amount.nullable(),
+  nic: NicCounters.nullable(),
+  /** The link was down for some or all of the window, so its silence is not idleness. */
+  linkDown: z.literal(true).optional(),
+  totals: z.record(z.enum(COUNTERS), amount.nullable()),
+  burstCount: amount.nullable(),
+});
+
+export const ReportPort = PortSummary.extend({ series: z.record(z.enum(SERIES), series.nullable()).optional() });
+export type ReportPort = z.infer<typeof ReportPort>;
+
+export const Burst = z.object({
+  host: Name,
+  interface: Name,
+  startBucket: z.int(),
+  lengthBuckets: z.int(),
+  bytes: amount,
+  peakBytes: amount,
+  /** Null on a host whose clock has no bound. */
+  maxContention: z.int().nullable(),
+  maxFlows: amount.nullable(),
+  /** The sketch was full, so `maxFlows` is a lower bound. */
+  flowsSaturated: z.boolean(),
+  /** Null where retransmits were not measured, or no TCP arrived. */
+  lossy: z.boolean().nullable(),
+  /** Received during the burst or the repair window after it. */
+  retransmitBytes: amount.nullable(),
+  ecnBytes: amount.nullable(),
+  /** Largest first. */
+  tasks: z.array(z.object({ task: Text, bytes: amount })),
+});
+export type Burst = z.infer<typeof Burst>;
+
+export function isContended(burst: Burst): boolean {
+  return (burst.maxContention ?? 0) >= 2;
+}
+
+const ContentionSummary = z.object({
+  mean: amount.nullable(),
+  p90: amount.nullable(),
+  max: amount.nullable(),
+  certain: z.object({ mean: amount.nullable(), max: amount.nullable() }),
+});
+
+const TaskSummary = z.object({
+  task: Text,
+  workload: Text,
+  user: Text.nullable(),
+  hosts: z.array(Name),
+  ingressBytes: amount,
+  egressBytes: amount.nullable(),
+  burstBytes: amount,
+  /** Its bytes in contended bursts. Null where none of its hosts has a clock bound. */
+  contendedBytes: amount.nullable(),
+});
+
+export const ReportTask = TaskSummary.extend({
+  /** Ingress bytes in each bucket, on each of `hosts`. */
+  series: z.array(z.object({ host: Name, ingressBytes: series })).optional(),
+});
+export type ReportTask = z.infer<typeof ReportTask>;
+
+export const Finding = z.object({
+  /** New kinds may appear. */
+  kind: z.string(),
+  severity: z.enum(["info", "warning", "critical"]),
+  /** `overlap` rests on timing alone; `confirmed` also on ECN marks, retransmits or counters. */
+  strength: z.enum(["overlap", "confirmed"]),
+  message: z.string(),
+  nextStep: z.string(),
+  hosts: z.array(Name),
+  /** Workloads. */
+  culprit: Text.optional(),
+  victim: Text.optional(),
+  evidence: z.record(z.string(), z.union([z.number(), z.string(), z.boolean(), z.null()])),
+});
+export type Finding = z.infer<typeof Finding>;
+
+/** The report without its bursts and series: small enough for an event. */
+export const ReportSummary = z.object({
+  schemaVersion: z.literal(1),
+  captureId: Id,
+  revision: z.int().positive(),
+  rack: Name,
+  status: ReportStatus,
+  origin: Origin,
+  /** RFC 3339 UTC, to the microsecond. */
+  start: z.string(),
+  intervalUs: z.int(),
+  buckets: z.int(),
+  /** How long after a burst a retransmit still makes it lossy. */
+  repairWindowUs: z.int(),
+  ports: z.array(PortSummary),
+  burstCounts: z.object({ all: amount, contended: amount.nullable(), lossy: amount.nullable() }),
+  contention: ContentionSummary,
+  /** Largest `contendedBytes` first. */
+  tasks: z.array(TaskSummary),
+  findings: z.array(Finding),
+});
+export type ReportSummary = z.infer<typeof ReportSummary>;
+
+export const Report = ReportSummary.extend({
+  ports: z.array(ReportPort),
+  bursts: z.array(Burst),
+  contention: ContentionSummary.extend({ series: series.optional() }),
+  tasks: z.array(ReportTask),
+  /** The sample sets have passed their retention, so `bursts` is empty and there are no series. */
+  samplesExpired: z.literal(true).optional(),
+});
+export type Report = z.infer<typeof Report>;
+
+export function summarise(report: Report): ReportSummary {
+  return ReportSummary.parse(report);
+}
+
+export function withoutSeries(report: Report): Report {
+  const drop = <T extends { series?: unknown }>({ series: _, ...rest }: T): Omit<T, "series"> => rest;
+  return {
+    ...report,
+    ports: report.ports.map(drop),
+    contention: drop(report.contention),
+    tasks: report.tasks.map(drop),
+  };
+}

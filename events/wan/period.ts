@@ -1,0 +1,82 @@
+// An agent publishes each period on `SUBJECTS.ledger(host)`, over core NATS, and again until `confirm-period` comes.
+// Any order and any number of repeats are safe.
+import { z } from "zod";
+import { encodeJson } from "../../base/json.ts";
+import { Name, OTHER, Text, TimeUs } from "../../base/names.ts";
+import { MAX_SITES } from "./sites.ts";
+
+export const LEDGER_LIMITS = {
+  rows: 4096,
+  candidates: 64,
+  periodBytes: 512 * 1024,
+  /** How many unconfirmed periods an agent should have on their way at once. */
+  periodsInFlight: 32,
+} as const;
+
+/** The grain of old periods, and of the time within which telemetry splits a service's bytes. */
+export const ROLLUP_US = 300_000_000;
+
+/** As the host sees it. */
+export const Direction = z.enum(["ingress", "egress"]);
+export type Direction = z.infer<typeof Direction>;
+
+const Amount = z.int().nonnegative();
+
+/** Wire bytes of one owner's sockets. What did not fit a table has `other` as its user, program and task. */
+export const LedgerRow = z.object({
+  user: Text,
+  program: Text,
+  task: Text,
+  remoteSite: Name,
+  direction: Direction,
+  bytes: Amount,
+});
+export type LedgerRow = z.infer<typeof LedgerRow>;
+
+/** What crossed the host's ports, all together. The coordinator shows what the rows leave of it as `unattributed`. */
+export const PortTotal = z.object({
+  remoteSite: Name,
+  direction: Direction,
+  bytes: Amount,
+  /** As on the wire: a GSO or GRO packet counts once per segment. */
+  packets: Amount,
+});
+export type PortTotal = z.infer<typeof PortTotal>;
+
+/**
+ * All that a host counted from `startUs` to `endUs`; an idle period is sent too. Periods end on multiples of the
+ * period's length, but for the last before a stop. While counting goes on, each starts exactly where the one before
+ * ended, and time that no period covers is shown as a gap. A host's periods never overlap, even if its clock steps.
+ */
+export const LedgerPeriod = z
+  .object({
+    version: z.literal(1),
+    host: Name,
+    rack: Name,
+    /** The host's own. A host that is in no site sends no periods. */
+    site: Name,
+    startUs: TimeUs,
+    endUs: TimeUs,
+    rows: z.array(LedgerRow).max(LEDGER_LIMITS.rows),
+    ports: z.array(PortTotal).max(2 * MAX_SITES),
+    /** Where a row's task is `kernel:nfs` or the like: the host's tasks of that time, one of which caused it. */
+    candidates: z.array(z.object({ task: Text, user: Text })).max(LEDGER_LIMITS.candidates),
+  })
+  .refine(({ startUs, endUs }) => endUs > startUs, "must end after it starts");
+export type LedgerPeriod = z.infer<typeof LedgerPeriod>;
+
+/** The bytes to spool and publish. The smallest rows are folded into `other` until it fits the limits. */
+export function encodePeriod(period: LedgerPeriod): Uint8Array {
+  const largestFirst = period.rows.toSorted((a, b) => b.bytes - a.bytes);
+  for (let keep = largestFirst.length; ; keep >>= 1) {
+    const others = new Map<string, LedgerRow>();
+    for (const { remoteSite, direction, bytes } of largestFirst.slice(keep)) {
+      const key = `${direction} ${remoteSite}`;
+      const sum = bytes + (others.get(key)?.bytes ?? 0);
+      others.set(key, { user: OTHER, program: OTHER, task: OTHER, remoteSite, direction, bytes: sum });
+    }
+    const rows = [...largestFirst.slice(0, keep), ...others.values()];
+    const data = encodeJson({ ...period, rows });
+    if (keep === 0 || (rows.length <= LEDGER_LIMITS.rows && data.length <= LEDGER_LIMITS.periodBytes)) return data;
+  }
+}

@@ -1,0 +1,68 @@
+import { formatDuration } from "../base/units.ts";
+import { counted, listed } from "../base/wording.ts";
+import type { FleetSummary } from "../events/reports/fleet.ts";
+import type { ReportSummary } from "../events/reports/report.ts";
+import type { ClockReading } from "../events/samples/sample-set.ts";
+
+type Port = ReportSummary["ports"][number];
+
+const CLOCK_TROUBLE: Record<ClockReading["status"], string | undefined> = {
+  synchronised: undefined,
+  unsynchronised: "the clock is unsynchronised",
+  stale: "chrony's last update is stale",
+  hung: "chrony is hung",
+  absent: "chrony is absent",
+  stepped: "the clock stepped during the window",
+};
+const MAX_NAMES = 12;
+
+/** A line for each reason that ports were not sampled, with the hosts that share it. */
+export function missingHosts({ ports }: ReportSummary): string[] {
+  const whole = (host: string): boolean => ports.every((port) => port.host !== host || port.status !== "sampled");
+  const lost = ports.filter((port) => port.status !== "sampled");
+  const nameOf = (port: Port): string => (whole(port.host) ? port.host : `${port.host}/${port.interface}`);
+  return grouped(lost, nameOf, (port) => `${port.status}. ${port.reason ?? ""}`).map(
+    ({ names, key }) => `${names}: ${key}`,
+  );
+}
+
+/** One line, or none. */
+export function downLinks({ ports }: ReportSummary): string[] {
+  const names = ports.filter((port) => port.linkDown).map((port) => `${port.host}/${port.interface}`);
+  return names.length > 0 ? [`${listed(names, MAX_NAMES)}: the link was down for some or all of the window.`] : [];
+}
+
+/** A line for each kind of clock trouble, with what it does to contention. */
+export function clockTrouble({ ports, intervalUs }: ReportSummary): string[] {
+  const trouble = ({ clock, clockErrorUs }: Port): string => {
+    if (!clock) return "";
+    const status = CLOCK_TROUBLE[clock.status];
+    if (clockErrorUs === null)
+      return `${status ?? "the clock is unchecked"}. With no error bound, left out of contention`;
+    const wide = Math.round(clockErrorUs / intervalUs) > 0;
+    return status ?? (wide ? "the clock's error may move bursts by a bucket or more" : "");
+  };
+  return grouped(ports.filter(trouble), (port) => port.host, trouble).map(({ names, key, members }) => {
+    const worstUs = Math.max(...members.map((port) => port.clockErrorUs ?? -1));
+    return `${names}: ${key}${worstUs < 0 ? "" : ` (within ${formatDuration(worstUs)})`}.`;
+  });
+}
+
+/** One line, or none. Without it, a rack that cannot be sampled would pass for a quiet one. */
+export function unsampledRacks({ unsampledRacks: { count, names } }: FleetSummary): string[] {
+  const shown = names.slice(0, MAX_NAMES);
+  const all = count > shown.length ? [...shown, `${count - shown.length} more`] : shown;
+  const racks = `${counted(count, "rack")}: ${listed(all, MAX_NAMES)}`;
+  return count > 0 ? [`No host was sampled in the newest capture of ${racks}.`] : [];
+}
+
+function grouped(
+  ports: Port[],
+  nameOf: (port: Port) => string,
+  keyOf: (port: Port) => string,
+): { key: string; names: string; members: Port[] }[] {
+  return [...new Set(ports.map(keyOf))].map((key) => {
+    const members = ports.filter((port) => keyOf(port) === key);
+    return { key, members, names: listed([...new Set(members.map(nameOf))], MAX_NAMES) };
+  });
+}

@@ -1,0 +1,195 @@
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  type ConsumerMessages,
+  DeliverPolicy,
+  JetStreamApiCodes,
+  JetStreamApiError,
+  type JetStreamManager,
+  jetstreamManager,
+  type StreamConfig,
+} from "@nats-io/jetstream";
+import { headers, type MsgHdrs } from "@nats-io/transport-node";
+import { messageOf, RackscopeError } from "../base/errors.ts";
+import { SUBJECTS } from "../events/subjects.ts";
+import type { Connection } from "./connection.ts";
+import { ConflictError, type Store, type Stored, type Stream } from "./ports.ts";
+
+export const REPORT_STREAM = "RACKSCOPE_REPORTS";
+
+const NOTE_HEADER = "Rackscope-Note";
+const TIMEOUT_MS = 2000;
+const REOPEN_MS = 250;
+const STALL_MS = 2000;
+const DUPLICATE_WINDOW_US = 600_000_000;
+
+export interface StreamSpec {
+  name: string;
+  subject: string;
+  /** For ever, by default. */
+  maxAgeUs?: number;
+  maxBytes?: number;
+  /** By default 3 in a cluster and 1 otherwise; a stream that exists keeps what it has. */
+  replicas?: number;
+}
+
+export interface StoreSpec {
+  retention: { samples: number; reports: number; samplesSize?: number };
+  replicas?: number;
+}
+
+/** Makes the coordinator's streams, or brings their limits up to date. */
+export async function openStore(connection: Connection, { retention, replicas }: StoreSpec): Promise<Store> {
+  const open = (name: string, subject: string, limits: Partial<StreamSpec> = {}): Promise<Stream> =>
+    openStream(connection, { name, subject, replicas, ...limits });
+  return {
+    // The leader trims these two itself, never past what a start needs.
+    log: await open("RACKSCOPE_LOG", SUBJECTS.log),
+    snapshots: await open("RACKSCOPE_SNAPSHOTS", SUBJECTS.snapshots),
+    samples: await open("RACKSCOPE_SAMPLES", SUBJECTS.allSamples, {
+      maxAgeUs: retention.samples,
+      maxBytes: retention.samplesSize,
+    }),
+    reports: await open(REPORT_STREAM, SUBJECTS.allReports, { maxAgeUs: retention.reports }),
+  };
+}
+
+export async function openStream(connection: Connection, spec: StreamSpec): Promise<Stream> {
+  const manager = await jetstreamManager(connection.nats, { checkAPI: false, timeout: TIMEOUT_MS });
+  const declare = (): Promise<void> => declareStream(manager, spec, connection.clustered ? 3 : 1);
+  await declare().catch((error: unknown) => {
+    const refused = error instanceof JetStreamApiError && error.status !== 503;
+    throw new RackscopeError(
+      refused ? "stream-refused" : "no-jetstream",
+      `NATS cannot set up the stream ${spec.name} (${messageOf(error)}).`,
+      "Run nats-server with JetStream (-js), with room on its disk and as many servers as `replicas` asks for.",
+    );
+  });
+  const { name } = spec;
+  const client = manager.jetstream();
+  async function bounds(): ReturnType<Stream["bounds"]> {
+    const { state } = await manager.streams.info(name).catch(async (error: unknown) => {
+      // The servers may have come back with an empty store.
+      if (hasCode(error, JetStreamApiCodes.StreamNotFound)) await declare();
+      throw error;
+    });
+    return { first: state.messages === 0 ? state.last_seq + 1 : state.first_seq, last: state.last_seq };
+  }
+  return {
+    async append(subject, data, { id, afterSeq, note, contentType }) {
+      const head = headers();
+      if (note) head.set(NOTE_HEADER, note);
+      if (contentType) head.set("Content-Type", contentType);
+      if (afterSeq !== undefined) head.set("Nats-Expected-Last-Sequence", String(afterSeq));
+      const ack = await client
+        .publish(subject, data, { msgID: id, headers: head, timeout: TIMEOUT_MS })
+        .catch((error: unknown) => {
+          if (hasCode(error, JetStreamApiCodes.StreamWrongLastSequence)) throw new ConflictError(messageOf(error));
+          // Makes the stream again if it is gone, so that the caller's next try can work.
+          bounds().catch(() => {});
+          throw error;
+        });
+      // A cluster answers so for a repeat of an append that it refused, and has stored nothing.
+      if (ack.seq === 0) throw new Error(`${name} did not store the message`);
+      return ack.seq;
+    },
+    async get(seq) {
+      const message = await manager.streams.getMessage(name, { seq });
+      return message && stored(message.seq, message.subject, message.data, message.header);
+    },
+    bounds,
+    follow: (fromSeq, handle) => follow(connection, manager, name, fromSeq, handle),
+    async trim(seq) {
+      // Purging up to 1 would purge everything.
+      if (seq > 1) await manager.streams.purge(name, { seq });
+    },
+  };
+}
+
+async function declareStream(manager: JetStreamManager, spec: StreamSpec, defaultReplicas: number): Promise<void> {
+  const { name, subject, maxAgeUs = 0, maxBytes = -1 } = spec;
+  const existing = await manager.streams.info(name).catch((error: unknown) => {
+    if (!hasCode(error, JetStreamApiCodes.StreamNotFound)) throw error;
+  });
+  const limits = {
+    max_age: maxAgeUs * 1000,
+    max_bytes: maxBytes,
+    duplicate_window: Math.min(DUPLICATE_WINDOW_US, maxAgeUs || Number.POSITIVE_INFINITY) * 1000,
+    num_replicas: spec.replicas ?? existing?.config.num_replicas ?? defaultReplicas,
+  } satisfies Partial<StreamConfig>;
+  if (!existing) await manager.streams.add({ name, subjects: [subject], ...limits });
+  else if (Object.entries(limits).some(([key, value]) => existing.config[key as keyof typeof limits] !== value)) {
+    await manager.streams.update(name, limits);
+  }
+}
+
+function follow(
+  { nats }: Connection,
+  manager: JetStreamManager,
+  name: string,
+  fromSeq: number,
+  handle: (stored: Stored) => void | Promise<void>,
+): () => void {
+  let next = Math.max(fromSeq, 1);
+  let cancelled = false;
+  let messages: ConsumerMessages | undefined;
+
+  async function read(): Promise<void> {
+    const consumer = await manager.jetstream().consumers.get(name, {
+      deliver_policy: DeliverPolicy.StartSequence,
+      opt_start_seq: next,
+      inactive_threshold: 10_000,
+    });
+    const current = await consumer.consume({ max_messages: 128, expires: 5000, idle_heartbeat: 1000 });
+    messages = current;
+    if (cancelled) return current.stop();
+    // An ordered consumer hangs when the server that hosts it dies, and only says that heartbeats are missing.
+    void (async () => {
+      for await (const status of current.status()) if (status.type === "heartbeats_missed") current.stop();
+    })().catch(() => {});
+    // Where this client was on that server too, the library stops listening for heartbeats, and never starts again.
+    // So a stream that is ahead of an idle reader counts as a hang.
+    let handling = false;
+    let nextBefore = next;
+    const watchdog = setInterval(async () => {
+      const waitingFor = next;
+      const idle = !handling && next === nextBefore;
+      nextBefore = next;
+      const info = idle ? await manager.streams.info(name).catch(() => null) : null;
+      if (!info || info.state.messages === 0 || info.state.last_seq < waitingFor) return;
+      await delay(REOPEN_MS, undefined, { ref: false });
+      if (!handling && next === waitingFor) current.stop();
+    }, STALL_MS).unref();
+    try {
+      for await (const message of current) {
+        if (cancelled) break;
+        if (message.seq < next) continue;
+        handling = true;
+        await handle(stored(message.seq, message.subject, message.data, message.headers));
+        [handling, next] = [false, message.seq + 1];
+      }
+    } finally {
+      clearInterval(watchdog);
+      current.stop();
+    }
+  }
+
+  void (async () => {
+    while (!cancelled && !nats.isClosed()) {
+      // Whatever failed, the cure is to open again at the next sequence.
+      await read().catch(() => {});
+      await delay(REOPEN_MS, undefined, { ref: false });
+    }
+  })();
+  return () => {
+    cancelled = true;
+    messages?.stop();
+  };
+}
+
+function stored(seq: number, subject: string, data: Uint8Array, head: MsgHdrs | undefined): Stored {
+  return { seq, subject, data, note: head?.get(NOTE_HEADER) || undefined };
+}
+
+function hasCode(error: unknown, code: number): boolean {
+  return error instanceof JetStreamApiError && error.code === code;
+}
