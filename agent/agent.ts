@@ -8,12 +8,12 @@ import { AgentCommand, type AgentSettings } from "../events/agent/messages.ts";
 import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
 import { type Grid, lengthUs, onGrid, type Window } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { Captures } from "./captures.ts";
 import { type AgentDeps, correctedNowUs } from "./deps.ts";
-import { DutyCycle } from "./duty-cycle.ts";
 import { Presence } from "./presence.ts";
-import { PAUSED, refusalOf, STOPPED } from "./refusals.ts";
-import { WindowQueue } from "./window-queue.ts";
+import { Captures } from "./windows/captures.ts";
+import { DutyCycle } from "./windows/duty-cycle.ts";
+import { WindowQueue } from "./windows/queue.ts";
+import { PAUSED, refusalOf, STOPPED } from "./windows/refusals.ts";
 
 const LOCAL_LEAD_US = 300_000;
 /** History stops at this share of the duty cycle, so that it never uses up the time for rack windows. */

@@ -5,15 +5,15 @@ import type { Logger } from "../base/logger.ts";
 import { token } from "../events/subjects.ts";
 import type { Connection } from "../transport/connection.ts";
 import { type Agent, startAgent } from "./agent.ts";
+import { openSpool } from "./delivery/spool.ts";
 import { correctedNowUs } from "./deps.ts";
-import { DEFAULT_DUTY_CYCLE } from "./duty-cycle.ts";
 import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
 import { resolvePorts } from "./host/interfaces.ts";
 import { openHostSampler } from "./host-sampler.ts";
-import { type Ledger, openLedger } from "./ledger/ledger.ts";
 import { type HostOptions, samplerOptionsOf } from "./options.ts";
-import { openSpool } from "./spool.ts";
+import { type Ledger, openLedger } from "./wan/ledger.ts";
+import { DEFAULT_DUTY_CYCLE } from "./windows/duty-cycle.ts";
 
 export interface AgentOptions extends HostOptions {
   nodeName?: string;

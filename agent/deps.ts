@@ -5,7 +5,7 @@ import type { Logger } from "../base/logger.ts";
 import type { AgentSettings } from "../events/agent/messages.ts";
 import type { ClockReading, Port, SampleSet } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
-import type { Bus } from "../transport/ports.ts";
+import type { Bus } from "../transport/bus.ts";
 
 export interface WindowSampler {
   ports(): Port[];

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { silentLogger } from "../base/logger.ts";
 import { encodeSampleSet } from "../events/samples/codec.ts";
+import { openSpool } from "./delivery/spool.ts";
 import { startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
 import { sampleSet } from "./sample-set.fixture.ts";
-import { openSpool } from "./spool.ts";
 
 let folder;
 beforeEach(() => {

@@ -10,7 +10,7 @@ import {
 } from "../events/wan/telemetry.ts";
 import { WAN_QUERIES } from "../events/wan/usage.ts";
 import { type Ask, asker } from "../transport/ask.ts";
-import type { Bus } from "../transport/ports.ts";
+import type { Bus } from "../transport/bus.ts";
 
 const TIMEOUT_MS = 10_000;
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { decodeJson } from "../base/json.ts";
-import { agentSettings } from "../coordinator/agent-settings.ts";
+import { agentSettings } from "../coordinator/agents/settings.ts";
 import { encodePeriod, LEDGER_LIMITS, LedgerPeriod } from "../events/wan/period.ts";
 import { siteFinder } from "../events/wan/sites.ts";
 import { parseConfig } from "./file.ts";

@@ -4,10 +4,10 @@ import { decodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { AgentMessage } from "../events/agent/messages.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import type { Message } from "../transport/ports.ts";
+import type { Message } from "../transport/bus.ts";
+import { Presence } from "./agents/presence.ts";
 import { type Duty, type Leadership, lead, type Term } from "./leader/lead.ts";
 import { UnreadableLogError } from "./log/replica.ts";
-import { Presence } from "./presence.ts";
 import { type Dependencies, malformed, newStats, type Services, type Stats } from "./services.ts";
 import { standBy } from "./standby.ts";
 

@@ -47,17 +47,17 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
 }
 
 async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metric[]> {
-  const metrics = await term()?.read((fleet): Metric[] => {
+  const metrics = await term()?.read((state): Metric[] => {
     const hosts = new Map(HostRow.shape.status.exclude(["no-agent"]).options.map((status) => [status, 0]));
-    for (const host of fleet.hosts.keys()) {
+    for (const host of state.hosts.keys()) {
       const status = presence.status(host);
       hosts.set(status, (hosts.get(status) ?? 0) + 1);
     }
-    const sweeps = [...fleet.sweeps.values()].filter(({ status }) => status === "active");
+    const sweeps = [...state.sweeps.values()].filter(({ status }) => status === "active");
     return [
       ["rackscope_hosts", "Hosts on the roster.", byLabel("status", hosts)],
-      ["rackscope_paused", "1 while sampling is paused.", Number(fleet.paused !== null)],
-      ["rackscope_captures_active", "Captures that are queued, sampling or being reported.", fleet.active.size],
+      ["rackscope_paused", "1 while sampling is paused.", Number(state.paused !== null)],
+      ["rackscope_captures_active", "Captures that are queued, sampling or being reported.", state.active.size],
       ["rackscope_sweeps_running", "Sweeps that are running.", sweeps.length],
     ];
   });

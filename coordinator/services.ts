@@ -2,7 +2,8 @@ import type { Clock } from "../base/clock.ts";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Config } from "../config/config.ts";
-import type { Bus, Store } from "../transport/ports.ts";
+import type { Bus } from "../transport/bus.ts";
+import type { Store } from "../transport/store.ts";
 import type { Analyser } from "./reports/analyse.ts";
 
 /** All that the coordinator's logic touches outside itself, so that the fleet simulator can stand in for it. */

@@ -1,7 +1,7 @@
 import { sleep } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { NoAnswerError } from "../transport/ports.ts";
+import { NoAnswerError } from "../transport/bus.ts";
 import { fold, loadReplica, type Replica } from "./log/replica.ts";
 import type { Services } from "./services.ts";
 

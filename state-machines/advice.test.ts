@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Advice } from "../events/reports/advice.ts";
 import { AnalysisSettings } from "../events/reports/correlation.ts";
-import { AdviceHistory, foldAdvice } from "./advice.ts";
+import { AdviceState, foldAdvice } from "./advice.ts";
 
 const HOUR_US = 3_600_000_000;
 /** Loss, ECN marks, there but harmless, mostly moved away, and gone. */
@@ -16,16 +16,12 @@ function evidence(hour, letter, revision = 1, workload = "train") {
   return { captureId: `c${hour}`, revision, rack: "r1", startUs: hour * HOUR_US, hosts: ["a", "b"], workloads };
 }
 
-/** The advice after each, with the history stored and read back in between. */
+/** The advice after each, with the state stored and read back in between. */
 function fold(all, advice = {}) {
   let stored;
   return all.map((one) => {
-    const result = foldAdvice(
-      stored && AdviceHistory.parse(JSON.parse(stored)),
-      one,
-      AnalysisSettings.parse({ advice }),
-    );
-    stored = JSON.stringify(result.history);
+    const result = foldAdvice(stored && AdviceState.parse(JSON.parse(stored)), one, AnalysisSettings.parse({ advice }));
+    stored = JSON.stringify(result.state);
     return Advice.parse(result.advice);
   });
 }
@@ -89,7 +85,7 @@ test("old captures and the settings count", () => {
   expect(shown(fold(hourly("LL."), { captures: 2, clearAfter: 1 }))).toBe("-A-");
 });
 
-test("whatever comes, the history stays valid, a repeat changes nothing, and no advice is past its expiry", () => {
+test("whatever comes, the state stays valid, a repeat changes nothing, and no advice is past its expiry", () => {
   const any = fc.tuple(
     fc.nat(60),
     fc.constantFrom("L", "L", "e", ".", "_"),

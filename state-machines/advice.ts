@@ -16,47 +16,47 @@ type Mark = z.infer<typeof Mark>;
 const Track = z.object({ workload: Text, advisedSinceUs: TimeUs.nullable(), marks: z.array(Mark).max(MAX_MARKS) });
 type Track = z.infer<typeof Track>;
 
-export const AdviceHistory = z.object({
+export const AdviceState = z.object({
   newestUs: TimeUs,
   hosts: z.array(Name),
   seen: z.array(z.object({ captureId: Id, revision: z.int() })).max(MAX_SEEN),
   tracks: z.array(Track).max(ADVICE_LIMITS.workloads),
 });
-export type AdviceHistory = z.infer<typeof AdviceHistory>;
+export type AdviceState = z.infer<typeof AdviceState>;
 
 /** Safe to repeat: a revision replaces its capture's evidence, and an older revision changes nothing. */
 export function foldAdvice(
-  history: AdviceHistory | undefined,
+  state: AdviceState | undefined,
   evidence: Evidence,
   { advice: settings }: { advice: AdviceSettings },
-): { history: AdviceHistory; advice: Advice } {
-  const before = history ?? { newestUs: 0, hosts: [], seen: [], tracks: [] };
+): { state: AdviceState; advice: Advice } {
+  const before = state ?? { newestUs: 0, hosts: [], seen: [], tracks: [] };
   const known = before.seen.some((seen) => seen.captureId === evidence.captureId && seen.revision >= evidence.revision);
   const after = known ? before : record(before, evidence, settings);
   const spread = after.tracks.flatMap((track) => spreadOf(track, evidence.rack, settings) ?? []);
   spread.sort((a, b) => b.harm - a.harm || compareNames(a.workload, b.workload));
   return {
-    history: after,
+    state: after,
     advice: { rack: evidence.rack, hosts: after.hosts, asOf: formatTime(after.newestUs), spread },
   };
 }
 
-function record(history: AdviceHistory, evidence: Evidence, settings: AdviceSettings): AdviceHistory {
+function record(state: AdviceState, evidence: Evidence, settings: AdviceSettings): AdviceState {
   const { captureId, revision, startUs } = evidence;
-  const newestUs = Math.max(history.newestUs, startUs);
+  const newestUs = Math.max(state.newestUs, startUs);
   const fresh = evidence.workloads
-    .filter(({ workload, weight }) => weight > 0 && !history.tracks.some((track) => track.workload === workload))
+    .filter(({ workload, weight }) => weight > 0 && !state.tracks.some((track) => track.workload === workload))
     .map(({ workload }): Track => ({ workload, advisedSinceUs: null, marks: [] }));
-  const tracks = [...history.tracks, ...fresh]
-    .map((track) => judge(mark(lapse(track, history.newestUs, newestUs, settings), evidence), newestUs, settings))
+  const tracks = [...state.tracks, ...fresh]
+    .map((track) => judge(mark(lapse(track, state.newestUs, newestUs, settings), evidence), newestUs, settings))
     .filter((track) => track.marks.length > 0)
     .sort(
       (a, b) => Number(b.advisedSinceUs !== null) - Number(a.advisedSinceUs !== null) || lastHarmUs(b) - lastHarmUs(a),
     );
   return {
     newestUs,
-    hosts: startUs === newestUs && evidence.hosts.length > 0 ? evidence.hosts : history.hosts,
-    seen: [...history.seen.filter((seen) => seen.captureId !== captureId), { captureId, revision }].slice(-MAX_SEEN),
+    hosts: startUs === newestUs && evidence.hosts.length > 0 ? evidence.hosts : state.hosts,
+    seen: [...state.seen.filter((seen) => seen.captureId !== captureId), { captureId, revision }].slice(-MAX_SEEN),
     tracks: tracks.slice(0, ADVICE_LIMITS.workloads),
   };
 }

@@ -18,7 +18,7 @@ export const CaptureContext = z.object({
   askedStartUs: TimeUs.nullable(),
   sweepId: Id.nullable(),
   requestedAtUs: TimeUs,
-  /** Where its history starts in the log. */
+  /** Where its events start in the log. */
   firstSeq: z.int(),
   window: Window.nullable(),
   deadlineUs: TimeUs.nullable(),

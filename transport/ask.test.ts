@@ -3,7 +3,7 @@ import { z } from "zod";
 import { sleep, systemClock } from "../base/clock.ts";
 import { RackscopeError } from "../base/errors.ts";
 import { asker } from "./ask.ts";
-import { NoAnswerError } from "./ports.ts";
+import { NoAnswerError } from "./bus.ts";
 import { serve } from "./rpc.ts";
 
 const OPERATIONS = { work: { request: z.object({}), answer: z.string() } };

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import type { Cancel, Clock } from "../base/clock.ts";
 import { RackscopeError } from "../base/errors.ts";
 import { decodeJson } from "../base/json.ts";
-import { type Bus, NoAnswerError } from "./ports.ts";
+import { type Bus, NoAnswerError } from "./bus.ts";
 import { callJson, type Operations } from "./rpc.ts";
 
 /** Longer than a standby needs to take over. */

@@ -9,7 +9,7 @@ import {
 import { RackscopeError, UsageError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { type Bus, NoAnswerError } from "./ports.ts";
+import { type Bus, NoAnswerError } from "./bus.ts";
 import { connectFailure, notPermitted, whose } from "./refusals.ts";
 import { type Credentials, readCredentials, type SecurityOptions, securitySettings } from "./security.ts";
 

@@ -3,8 +3,8 @@ import type { Cancel } from "../base/clock.ts";
 import { jittered } from "../base/clock.ts";
 import { RackscopeError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
+import { type Bus, NoAnswerError } from "./bus.ts";
 import type { Connection } from "./connection.ts";
-import { type Bus, NoAnswerError } from "./ports.ts";
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;

@@ -11,9 +11,9 @@ import { PermissionViolationError } from "@nats-io/transport-node";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "./connection.ts";
-import type { Stored } from "./ports.ts";
 import { notPermitted } from "./refusals.ts";
 import { consumerRequest } from "./report-consumers.ts";
+import type { Stored } from "./store.ts";
 import { REPORT_STREAM } from "./streams.ts";
 
 const TIMEOUT_MS = 5000;

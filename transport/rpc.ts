@@ -8,7 +8,7 @@ import type { Cancel } from "../base/clock.ts";
 import { messageOf, RackscopeError, UsageError } from "../base/errors.ts";
 import { decodeJson, encodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
-import { type Bus, type Message, NoAnswerError } from "./ports.ts";
+import { type Bus, type Message, NoAnswerError } from "./bus.ts";
 
 export type Operations = Record<string, { request: z.ZodType; answer: z.ZodType }>;
 

@@ -5,7 +5,7 @@ import { jetstreamManager } from "@nats-io/jetstream";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { openConnection } from "./connection.ts";
 import { startLocalServer } from "./local-server.ts";
-import { ConflictError } from "./ports.ts";
+import { ConflictError } from "./store.ts";
 import { openStream } from "./streams.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rackscope-streams-"));

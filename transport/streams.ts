@@ -12,7 +12,7 @@ import { headers, type MsgHdrs } from "@nats-io/transport-node";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "./connection.ts";
-import { ConflictError, type Store, type Stored, type Stream } from "./ports.ts";
+import { ConflictError, type Store, type Stored, type Stream } from "./store.ts";
 
 export const REPORT_STREAM = "RACKSCOPE_REPORTS";
 

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { readlinkSync } from "node:fs";
 import { findProgram } from "../../base/package.ts";
-import { readText } from "../files.ts";
+import { readText } from "../host/files.ts";
 import { localAddresses } from "../host/routes.ts";
 
 export interface Server {

@@ -4,13 +4,13 @@ import { silentLogger } from "../../base/logger.ts";
 import { formatBitsPerSecond } from "../../base/units.ts";
 import { probeKernel } from "../../bpf/index.ts";
 import { onGrid } from "../../events/samples/window.ts";
-import { listFolder, readText } from "../files.ts";
 import { resolveCgroupRoot } from "../host/cgroup-root.ts";
+import { listFolder, readText } from "../host/files.ts";
 import { devicesOver, resolvePorts } from "../host/interfaces.ts";
 import { readStatistic } from "../host/nic.ts";
 import { readRoutes } from "../host/routes.ts";
 import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../host-sampler.ts";
-import { soon } from "../soon.ts";
+import { soon } from "../windows/soon.ts";
 import {
   type Check,
   cgroupCheck,

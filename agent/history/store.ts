@@ -4,7 +4,7 @@ import { formatTime } from "../../base/units.ts";
 import type { HistoryRun } from "../../events/agent/api.ts";
 import { encodeSampleSet, SAMPLE_SET_EXTENSION } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
-import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../files.ts";
+import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../host/files.ts";
 
 const KEPT_US = 7 * 86_400 * 1_000_000;
 const MAX_RUNS = 20_000;

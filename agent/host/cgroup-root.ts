@@ -1,6 +1,6 @@
 import { realpathSync, statfsSync } from "node:fs";
 import { RackscopeError } from "../../base/errors.ts";
-import { readText } from "../files.ts";
+import { readText } from "./files.ts";
 
 const CGROUP2_MAGIC = 0x6367_7270;
 

@@ -4,7 +4,7 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { compareNames, nearest } from "../../base/names.ts";
 import type { Port } from "../../events/samples/sample-set.ts";
-import { listFolder, readText } from "../files.ts";
+import { listFolder, readText } from "./files.ts";
 import { defaultDevices, readRoutes } from "./routes.ts";
 
 export const SYS_NET = "/sys/class/net";

@@ -1,6 +1,6 @@
 import { endianness, networkInterfaces } from "node:os";
 import type { PrefixRule } from "../../bpf/types.ts";
-import { readText } from "../files.ts";
+import { readText } from "./files.ts";
 import { readPolicyRoutes } from "./policy-routes.ts";
 import { addressOf, keyOf, type Route } from "./route.ts";
 

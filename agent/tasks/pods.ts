@@ -1,5 +1,5 @@
 import { ownerOf } from "../../base/pod-owner.ts";
-import { listFolder } from "../files.ts";
+import { listFolder } from "../host/files.ts";
 import { Recent } from "./recent.ts";
 
 export const DEFAULT_POD_LOG_DIR = "/var/log/pods";

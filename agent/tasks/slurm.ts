@@ -1,6 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { readText } from "../files.ts";
+import { readText } from "../host/files.ts";
 
 export interface SlurmJob {
   name?: string;

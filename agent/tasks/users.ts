@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { readText } from "../files.ts";
+import { readText } from "../host/files.ts";
 import { Recent } from "./recent.ts";
 
 const MAX_USERS = 4096;

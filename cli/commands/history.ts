@@ -5,7 +5,7 @@ import { formatBytes, formatDuration } from "../../base/units.ts";
 import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { type Bus, NoAnswerError } from "../../transport/ports.ts";
+import { type Bus, NoAnswerError } from "../../transport/bus.ts";
 import { call } from "../../transport/rpc.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { type CommonOptions, flag, optionsOf, parseName, parsePastUs } from "../options.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { correctedNowUs } from "../../agent/deps.ts";
 import { type HostOptions, samplerOptionsOf } from "../../agent/options.ts";
-import { soon } from "../../agent/soon.ts";
+import { soon } from "../../agent/windows/soon.ts";
 import { sleep, systemClock } from "../../base/clock.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { newId } from "../../base/names.ts";

@@ -3,10 +3,10 @@ import { sleep } from "../../base/clock.ts";
 import { encodeJson } from "../../base/json.ts";
 import type { AgentCommand, Hello } from "../../events/agent/messages.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
-import { agentSettings, type SettingsBasis } from "../agent-settings.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
+import { heartbeatMs, type Presence } from "../agents/presence.ts";
+import { agentSettings, type SettingsBasis } from "../agents/settings.ts";
 import type { Writer } from "../log/writer.ts";
-import { heartbeatMs, type Presence } from "../presence.ts";
 import type { Services } from "../services.ts";
 import { isOnRoster, join } from "./roster.ts";
 
@@ -25,21 +25,21 @@ export class AgentDesk {
   readonly #services: Services;
   readonly #presence: Presence;
   readonly #writer: Writer;
-  readonly #fleet: Fleet;
+  readonly #state: LogState;
   #basis: SettingsBasis | undefined;
   #welcomes = new Map<string, Welcome>();
 
-  constructor(services: Services, presence: Presence, writer: Writer, fleet: Fleet) {
+  constructor(services: Services, presence: Presence, writer: Writer, state: LogState) {
     this.#services = services;
     this.#presence = presence;
     this.#writer = writer;
-    this.#fleet = fleet;
+    this.#state = state;
   }
 
   /** Asks the hosts that this coordinator has not heard, so that the roster is soon true. */
   async rollcall(): Promise<void> {
     let asked = 0;
-    for (const host of [...this.#fleet.hosts.keys()]) {
+    for (const host of [...this.#state.hosts.keys()]) {
       if (this.#writer.closed) return;
       if (this.#presence.status(host) !== "silent") continue;
       tell(this.#services, host, { type: "rollcall", spreadMs: ROLLCALL_STEP_MS });
@@ -49,8 +49,8 @@ export class AgentDesk {
 
   async greet(hello: Hello): Promise<void> {
     // Two agents with one name would move it back and forth for ever.
-    const contested = this.#presence.status(hello.host) === "conflict" && this.#fleet.hosts.has(hello.host);
-    if (!contested && !isOnRoster(this.#fleet, hello)) await this.#writer.submit((entry) => join(entry, hello));
+    const contested = this.#presence.status(hello.host) === "conflict" && this.#state.hosts.has(hello.host);
+    if (!contested && !isOnRoster(this.#state, hello)) await this.#writer.submit((entry) => join(entry, hello));
     const welcome = this.#welcome(hello.rack);
     if (welcome && welcome.settingsId !== hello.settingsId) tell(this.#services, hello.host, welcome);
   }
@@ -62,13 +62,13 @@ export class AgentDesk {
     const settings = agentSettings(this.#basis, rack);
     const settingsId = createHash("sha256").update(JSON.stringify(settings)).digest("hex").slice(0, 16);
     const welcome: Welcome = { type: "welcome", settingsId, settings };
-    if (this.#fleet.racks.has(rack)) this.#welcomes.set(rack, welcome);
+    if (this.#state.racks.has(rack)) this.#welcomes.set(rack, welcome);
     return welcome;
   }
 
   /** A pause or a new configuration goes out at once. Whoever misses it gets it with the next heartbeat. */
   act(): void {
-    const { hosts, paused } = this.#fleet;
+    const { hosts, paused } = this.#state;
     const before = this.#basis;
     const now = { config: this.#services.config(), paused: paused !== null, heartbeatMs: heartbeatMs(hosts.size) };
     const urgent = before !== undefined && (before.config !== now.config || before.paused !== now.paused);

@@ -3,7 +3,7 @@ import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts"
 import { endUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type CaptureContext, mayStillDeliver } from "../../state-machines/capture.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Services } from "../services.ts";
 import { tell } from "./agents.ts";
@@ -19,22 +19,22 @@ type Answer = Extract<AgentMessage, { captureId: string }>;
 export class Arming {
   readonly #services: Services;
   readonly #writer: Writer;
-  readonly #fleet: Fleet;
+  readonly #state: LogState;
   /** When each sampling capture's hosts were last told. An earlier leader may have told those that it left. */
   readonly #toldAtMs = new Map<string, number>();
   /** A second miss means a wrong clock, which the report should say. */
   readonly #missedOnce = new Set<string>();
 
-  constructor(services: Services, writer: Writer, fleet: Fleet) {
+  constructor(services: Services, writer: Writer, state: LogState) {
     this.#services = services;
     this.#writer = writer;
-    this.#fleet = fleet;
+    this.#state = state;
     for (const { captureId } of this.#sampling()) this.#toldAtMs.set(captureId, Number.NEGATIVE_INFINITY);
   }
 
   act(): void {
     const { bus, clock } = this.#services;
-    const { active } = this.#fleet;
+    const { active } = this.#state;
     for (const id of this.#toldAtMs.keys()) if (active.get(id)?.value !== "sampling") this.#toldAtMs.delete(id);
     for (const id of this.#missedOnce) if (!active.has(id)) this.#missedOnce.delete(id);
     for (const context of this.#sampling()) {
@@ -73,7 +73,7 @@ export class Arming {
   }
 
   #sampling(): CaptureContext[] {
-    return [...this.#fleet.active.values()].filter(({ value }) => value === "sampling").map(({ context }) => context);
+    return [...this.#state.active.values()].filter(({ value }) => value === "sampling").map(({ context }) => context);
   }
 
   /** As far as is known, no host has taken the window. */
@@ -86,9 +86,9 @@ export class Arming {
     );
   }
 
-  #record({ fleet, emit }: Transaction, answer: Answer): void {
+  #record({ state, emit }: Transaction, answer: Answer): void {
     const { captureId } = answer;
-    const capture = fleet.active.get(captureId);
+    const capture = state.active.get(captureId);
     if (capture?.value !== "sampling") return;
     const { context } = capture;
     const host = context.outstanding.find((entry) => entry.host === answer.host);
@@ -108,8 +108,8 @@ export class Arming {
   }
 
   #postponeUntold(captureId: string, startUs: number): void {
-    const postpone = ({ fleet, emit }: Transaction): void => {
-      const capture = fleet.active.get(captureId);
+    const postpone = ({ state, emit }: Transaction): void => {
+      const capture = state.active.get(captureId);
       const untold = capture?.value === "sampling" && !this.#toldAtMs.has(captureId);
       if (untold && capture.context.window?.startUs === startUs) emit({ type: "capture.postponed", captureId });
     };

@@ -1,8 +1,8 @@
 import { formatTime } from "../../base/units.ts";
 import type { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import type { Handlers } from "../../transport/rpc.ts";
+import type { Presence } from "../agents/presence.ts";
 import type { Writer } from "../log/writer.ts";
-import type { Presence } from "../presence.ts";
 import type { Services } from "../services.ts";
 import { progressOf, requestCapture } from "./requests.ts";
 import { forget, hostRows, hostsOf, rackNames } from "./roster.ts";
@@ -18,17 +18,17 @@ export function controlHandlers(services: Services, writer: Writer, presence: Pr
       return {};
     },
     async pause({ reason }) {
-      await writer.submit(({ fleet, emit }) => fleet.paused ?? emit({ type: "fleet.paused", reason }));
+      await writer.submit(({ state, emit }) => state.paused ?? emit({ type: "fleet.paused", reason }));
       return {};
     },
     async resume() {
-      await writer.submit(({ fleet, emit }) => fleet.paused && emit({ type: "fleet.resumed" }));
+      await writer.submit(({ state, emit }) => state.paused && emit({ type: "fleet.resumed" }));
       return {};
     },
     startSweep: ({ schedule, plan, key }) =>
       writer.submit((entry) => {
         const sweepId = startSweep(entry, config(), random, resolvePlan(config(), schedule, plan), key);
-        return sweepProgress(entry.fleet, sweepId);
+        return sweepProgress(entry.state, sweepId);
       }),
     cancelSweep: ({ sweepId }) => writer.submit((entry) => cancelSweep(entry, sweepId)),
   };
@@ -42,20 +42,20 @@ export function stateHandlers(
 ): Handlers<typeof STATE_QUERIES> {
   return {
     status: () =>
-      writer.submit(({ fleet }) => ({
+      writer.submit(({ state }) => ({
         leader: id,
-        paused: fleet.paused && { reason: fleet.paused.reason, since: formatTime(fleet.paused.atUs) },
-        racks: rackNames(fleet, config()).map((rack) => ({ rack, hosts: hostsOf(fleet, config(), rack).length })),
+        paused: state.paused && { reason: state.paused.reason, since: formatTime(state.paused.atUs) },
+        racks: rackNames(state, config()).map((rack) => ({ rack, hosts: hostsOf(state, config(), rack).length })),
       })),
-    hosts: ({ rack }) => writer.submit(({ fleet }) => hostRows(fleet, config(), presence, rack)),
+    hosts: ({ rack }) => writer.submit(({ state }) => hostRows(state, config(), presence, rack)),
     pending: ({ captureId, rack }) =>
-      writer.submit(({ fleet }) =>
-        [...fleet.active.values()]
+      writer.submit(({ state }) =>
+        [...state.active.values()]
           .filter(({ context }) => context.published === 0)
           .filter(({ context }) => (captureId ?? context.captureId) === context.captureId)
           .filter(({ context }) => (rack ?? context.rack) === context.rack)
           .map(progressOf),
       ),
-    sweeps: () => writer.submit(({ fleet }) => [...fleet.sweeps.keys()].map((key) => sweepProgress(fleet, key))),
+    sweeps: () => writer.submit(({ state }) => [...state.sweeps.keys()].map((key) => sweepProgress(state, key))),
   };
 }

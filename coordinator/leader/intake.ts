@@ -3,8 +3,8 @@ import { messageOf } from "../../base/errors.ts";
 import { readSampleHead } from "../../events/samples/codec.ts";
 import type { SampleHead } from "../../events/samples/sample-set.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { findCapture } from "../../state-machines/fleet.ts";
-import type { Stored } from "../../transport/ports.ts";
+import { findCapture } from "../../state-machines/log-state.ts";
+import type { Stored } from "../../transport/store.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { SampleCache } from "../reports/sample-cache.ts";
 import { malformed, type Services } from "../services.ts";
@@ -120,9 +120,9 @@ export class Intake {
   }
 }
 
-function deliver({ fleet, emit }: Transaction, head: SampleHead, seq: number): Outcome {
+function deliver({ state, emit }: Transaction, head: SampleHead, seq: number): Outcome {
   const { captureId, host } = head;
-  const { window, outstanding = [], samples = [] } = findCapture(fleet, captureId)?.context ?? {};
+  const { window, outstanding = [], samples = [] } = findCapture(state, captureId)?.context ?? {};
   const sameWindow =
     window?.startUs === head.startUs && window.intervalUs === head.intervalUs && window.buckets === head.buckets;
   if (!sameWindow || !outstanding.some((entry) => entry.host === host)) {

@@ -3,12 +3,12 @@ import { messageOf } from "../../base/errors.ts";
 import type { AgentMessage } from "../../events/agent/messages.ts";
 import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
 import { serve } from "../../transport/rpc.ts";
+import type { Presence } from "../agents/presence.ts";
 import type { Replica } from "../log/replica.ts";
 import { Snapshotter } from "../log/snapshotter.ts";
 import { Writer } from "../log/writer.ts";
-import type { Presence } from "../presence.ts";
 import { SampleCache } from "../reports/sample-cache.ts";
 import { requestFault, type Services } from "../services.ts";
 import { AgentDesk } from "./agents.ts";
@@ -27,7 +27,7 @@ const MAX_LOG_DELAY_MS = 3000;
 /** What the parts that run only on the leader get. */
 export interface Term {
   /** Answers from state that is in the log. */
-  read<T>(query: (fleet: Fleet, seq: number) => T): Promise<T>;
+  read<T>(query: (state: LogState, seq: number) => T): Promise<T>;
   samples: SampleCache;
 }
 
@@ -45,12 +45,12 @@ export interface Leadership extends Term {
 /** Claims the log, and leads until another coordinator writes to it. Nothing is done before the claim is stored. */
 export function lead(services: Services, replica: Replica, presence: Presence, duties: Duty[]): Leadership {
   const { id, bus, clock, store, config, random, log, stats } = services;
-  const { fleet } = replica;
+  const { state } = replica;
   let leading = false;
   let logDelayMs = 0;
   const outages = new Outages(clock);
   // The old leader may have gone because NATS did.
-  if (fleet.leader !== null) outages.suspect();
+  if (state.leader !== null) outages.suspect();
   let cancelTick: Cancel = () => {};
 
   const writer = new Writer(services, replica, {
@@ -70,24 +70,24 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       outages.noteCall(appendMs ?? 0);
       desk.act();
       arming.act();
-      reporter.act(fleet);
+      reporter.act(state);
       const nowUs = clock.nowUs();
-      const captures = [...fleet.active.values()];
+      const captures = [...state.active.values()];
       const overdue = captures.some(({ value, context }) => value === "sampling" && (context.deadlineUs ?? 0) <= nowUs);
       if (overdue && outages.calm) void intake.catchUp();
       cancelTick();
-      const busy = captures.length > 0 || [...fleet.sweeps.values()].some(({ status }) => status === "active");
+      const busy = captures.length > 0 || [...state.sweeps.values()].some(({ status }) => status === "active");
       if (busy) cancelTick = clock.after(BUSY_TICK_MS, () => writer.wake());
       snapshotter.act();
     },
   });
   const samples = new SampleCache(store.samples);
-  const desk = new AgentDesk(services, presence, writer, fleet);
-  const arming = new Arming(services, writer, fleet);
-  const intake = new Intake(services, writer, samples, outages, fleet.sampleSeq);
+  const desk = new AgentDesk(services, presence, writer, state);
+  const arming = new Arming(services, writer, state);
+  const intake = new Intake(services, writer, samples, outages, state.sampleSeq);
   const reporter = new Reporter(services, writer, samples);
   const snapshotter = new Snapshotter(services, replica, writer);
-  const term: Term = { samples, read: (query) => writer.submit(() => query(fleet, replica.seq)) };
+  const term: Term = { samples, read: (query) => writer.submit(() => query(state, replica.seq)) };
   const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
 
   function eachSecond(): void {
@@ -117,7 +117,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
     if (writer.closed) return false;
     leading = true;
     stats.elections++;
-    log.info({ seq: replica.seq, hosts: fleet.hosts.size }, "leading");
+    log.info({ seq: replica.seq, hosts: state.hosts.size }, "leading");
     const fault = (subject: string) => (error: unknown) => requestFault(services, subject, error);
     const { control, stateQuery } = SUBJECTS;
     stops.push(
@@ -127,7 +127,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       every(clock, IDLE_TICK_MS, eachSecond),
       ...duties.map((duty) => duty(term)),
     );
-    void intake.start(fleet.active.size + fleet.awaitingLate.size === 0);
+    void intake.start(state.active.size + state.awaitingLate.size === 0);
     void desk.rollcall();
     eachSecond();
     return true;

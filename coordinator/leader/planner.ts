@@ -5,7 +5,7 @@ import { analysisSettings } from "../../config/analysis.ts";
 import type { Config } from "../../config/config.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/samples/window.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
-import type { Capture, Fleet } from "../../state-machines/fleet.ts";
+import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
 import { hostsOf } from "./roster.ts";
 
@@ -48,25 +48,25 @@ export function clashes(a: Window, b: Window | null): boolean {
   return b !== null && a.startUs < endUs(b) + GAP_US && b.startUs < endUs(a) + GAP_US;
 }
 
-export function wasJustSampled({ recentWindows }: Fleet, rack: string, window: Window): boolean {
+export function wasJustSampled({ recentWindows }: LogState, rack: string, window: Window): boolean {
   return recentWindows.some((recent) => recent.rack === rack && clashes(window, recent.window));
 }
 
 export function plan(transaction: Transaction, circumstances: Circumstances): void {
-  const { fleet } = transaction;
+  const { state } = transaction;
   const byRack = new Map<string, string[]>();
-  for (const { context } of fleet.active.values()) {
+  for (const { context } of state.active.values()) {
     byRack.set(context.rack, [...(byRack.get(context.rack) ?? []), context.captureId]);
   }
-  const onRack = (rack: string): Capture[] => (byRack.get(rack) ?? []).flatMap((id) => fleet.active.get(id) ?? []);
+  const onRack = (rack: string): Capture[] => (byRack.get(rack) ?? []).flatMap((id) => state.active.get(id) ?? []);
   // One pass for each step, so that a capture takes all the steps that are due in the same entry.
   for (const step of [fireDeadline, schedule, revise]) {
-    for (const capture of [...fleet.active.values()]) {
+    for (const capture of [...state.active.values()]) {
       if (!transaction.full) step(transaction, circumstances, capture, onRack);
     }
   }
   closeOldCaptures(transaction, circumstances);
-  if (!fleet.paused && circumstances.sweepsMayStart) advanceSweeps(transaction, circumstances, onRack);
+  if (!state.paused && circumstances.sweepsMayStart) advanceSweeps(transaction, circumstances, onRack);
 }
 
 type OnRack = (rack: string) => Capture[];
@@ -84,23 +84,23 @@ function schedule(
   onRack: OnRack,
 ): void {
   if (capture.value !== "queued") return;
-  const { fleet, nowUs, emit } = transaction;
+  const { state, nowUs, emit } = transaction;
   const { captureId, rack, grid, askedStartUs } = capture.context;
   const earliest = soonest(grid, nowUs + logDelayUs);
   const window = askedStartUs === null ? earliest : { ...grid, startUs: askedStartUs };
   const abandon = (reasonCode: string, reason: string): void => {
     // Advice keeps time by its rack's newest report, so one dated hours ahead would expire it and hold off any more.
     const dated = window.startUs > earliest.startUs ? earliest : window;
-    const hosts = hostsOf(fleet, config, rack);
+    const hosts = hostsOf(state, config, rack);
     emit({ type: "capture.abandoned", captureId, window: dated, hosts, reasonCode, reason });
   };
   const isDue = (): boolean =>
     askedStartUs === null
-      ? isFree(onRack(rack), window, capture) && !wasJustSampled(fleet, rack, window)
+      ? isFree(onRack(rack), window, capture) && !wasJustSampled(state, rack, window)
       : askedStartUs - nowUs <= CHOSEN_LEAD_US;
-  if (fleet.paused) abandon("paused", "Sampling was paused in the whole fleet before the window was armed.");
+  if (state.paused) abandon("paused", "Sampling was paused in the whole fleet before the window was armed.");
   else if (window.startUs - nowUs < MIN_LEAD_US) abandon("too-late", "The start came before the rack could be armed.");
-  else if (isDue()) arm(transaction, captureId, window, hostsOf(fleet, config, rack));
+  else if (isDue()) arm(transaction, captureId, window, hostsOf(state, config, rack));
 }
 
 function soonest(grid: Grid, nowUs: number): Window {
@@ -128,8 +128,8 @@ function revise(transaction: Transaction, { config }: Circumstances, capture: Ca
   }
 }
 
-export function logRevision({ fleet, emit }: Transaction, config: Config, { context }: Capture): void {
-  const switches = context.samples.flatMap(({ host }) => fleet.hosts.get(host)?.ports.map((port) => port.switch) ?? []);
+export function logRevision({ state, emit }: Transaction, config: Config, { context }: Capture): void {
+  const switches = context.samples.flatMap(({ host }) => state.hosts.get(host)?.ports.map((port) => port.switch) ?? []);
   emit({
     type: "capture.revised",
     captureId: context.captureId,
@@ -140,11 +140,11 @@ export function logRevision({ fleet, emit }: Transaction, config: Config, { cont
 }
 
 function closeOldCaptures(transaction: Transaction, { config }: Circumstances): void {
-  const { fleet, nowUs, emit } = transaction;
+  const { state, nowUs, emit } = transaction;
   // A revision needs the capture's first sample sets too.
   const oldestUs = nowUs - Math.min(MAX_LATE_US, config.retention.samples / 2);
-  for (const [captureId, { context }] of fleet.awaitingLate) {
-    const fresh = (context.window?.startUs ?? 0) > oldestUs && fleet.awaitingLate.size <= MAX_AWAITING_LATE;
+  for (const [captureId, { context }] of state.awaitingLate) {
+    const fresh = (context.window?.startUs ?? 0) > oldestUs && state.awaitingLate.size <= MAX_AWAITING_LATE;
     if (fresh || transaction.full) return;
     emit({ type: "capture.closed", captureId });
   }
@@ -152,16 +152,16 @@ function closeOldCaptures(transaction: Transaction, { config }: Circumstances): 
 
 /** A sweep takes only racks that nobody has asked for, which puts on-demand captures ahead of it. */
 function advanceSweeps(transaction: Transaction, { config, random, logDelayUs }: Circumstances, onRack: OnRack): void {
-  const { fleet, nowUs, emit } = transaction;
+  const { state, nowUs, emit } = transaction;
   const taken = new Set<string>();
-  for (const { context } of [...fleet.sweeps.values()]) {
+  for (const { context } of [...state.sweeps.values()]) {
     const { sweepId, grid } = context;
     const window = soonest(grid, nowUs + logDelayUs);
     let room = context.concurrency - context.running;
     for (const { rack, notBeforeUs } of context.waiting) {
       if (room <= 0 || notBeforeUs > nowUs || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full) break;
-      if (taken.has(rack) || !isFree(onRack(rack), window) || wasJustSampled(fleet, rack, window)) continue;
-      const hosts = hostsOf(fleet, config, rack);
+      if (taken.has(rack) || !isFree(onRack(rack), window) || wasJustSampled(state, rack, window)) continue;
+      const hosts = hostsOf(state, config, rack);
       if (hosts.length === 0) {
         emit({ type: "sweep.skipped", sweepId, rack });
         continue;

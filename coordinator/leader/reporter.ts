@@ -10,7 +10,7 @@ import type { AbsentHost, ReportScope } from "../../events/reports/correlation.t
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/reports/report-event.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { foldAdvice } from "../../state-machines/advice.ts";
-import type { Capture, Fleet } from "../../state-machines/fleet.ts";
+import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Analysis } from "../reports/analyse.ts";
 import { encodeNote, type ReportNote } from "../reports/note.ts";
@@ -38,8 +38,8 @@ export class Reporter {
     this.#cache = cache;
   }
 
-  act(fleet: Fleet): void {
-    const due = [...fleet.active.values()].filter(
+  act(state: LogState): void {
+    const due = [...state.active.values()].filter(
       ({ value, context }) =>
         (value === "correlating" || value === "publishing") && !this.#taken.has(context.captureId),
     );
@@ -122,9 +122,9 @@ export function pin(
   evidence: Evidence,
   sha256: string,
 ): PublishedAdvice | null {
-  const { fleet, emit } = transaction;
+  const { state, emit } = transaction;
   const { captureId, revision, rack } = evidence;
-  const capture = fleet.active.get(captureId);
+  const capture = state.active.get(captureId);
   if (capture?.context.revision?.number !== revision) return null;
   const { pinned, settings } = capture.context.revision;
   if (pinned?.sha256 === sha256) return pinned.advice;
@@ -132,9 +132,9 @@ export function pin(
     logRevision(transaction, config, capture);
     return null;
   }
-  const folded = foldAdvice(fleet.advice.get(rack), evidence, settings).advice;
-  const nodes = folded.hosts.map((host) => fleet.hosts.get(host)?.nodeName ?? host);
+  const folded = foldAdvice(state.advice.get(rack), evidence, settings).advice;
+  const nodes = folded.hosts.map((host) => state.hosts.get(host)?.nodeName ?? host);
   emit({ type: "capture.correlated", captureId, revision, sha256, evidence, advice: { ...folded, nodes } });
   // As the log has it, since even the order of keys is part of the content.
-  return fleet.active.get(captureId)?.context.revision?.pinned?.advice ?? null;
+  return state.active.get(captureId)?.context.revision?.pinned?.advice ?? null;
 }

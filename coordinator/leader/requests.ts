@@ -5,30 +5,30 @@ import { formatTime } from "../../base/units.ts";
 import type { Config } from "../../config/config.ts";
 import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
 import { checkGrid, checkStart, type Window } from "../../events/samples/window.ts";
-import type { Capture, Fleet } from "../../state-machines/fleet.ts";
+import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
 import { clashes, heldWindow, wasJustSampled } from "./planner.ts";
 import { checkRack, rackOf } from "./roster.ts";
 
 export function requestCapture(
-  { fleet, nowUs, emit }: Transaction,
+  { state, nowUs, emit }: Transaction,
   config: Config,
   random: () => number,
   request: CaptureRequest,
 ): { captureId: string; rack: string } {
   const { host, startUs, key } = request;
   const named =
-    host === undefined ? request.rack : request.rack === undefined ? rackOf(fleet, config, host) : undefined;
+    host === undefined ? request.rack : request.rack === undefined ? rackOf(state, config, host) : undefined;
   if (named === undefined) throw new UsageError("A capture needs a rack or a host.", "Give one, and not both.");
-  const earlier = key === undefined ? undefined : fleet.keys.get(key);
+  const earlier = key === undefined ? undefined : state.keys.get(key);
   if (earlier && earlier.rack !== named) throw keyInUse();
   if (earlier) return { captureId: earlier.id, rack: named };
 
   const grid = checkGrid(request);
   if (startUs !== undefined) checkStart(startUs, nowUs);
-  const rack = checkRack(fleet, config, named);
-  checkNotPaused(fleet);
-  const queued = [...fleet.active.values()].filter((capture) => capture.value === "queued");
+  const rack = checkRack(state, config, named);
+  checkNotPaused(state);
+  const queued = [...state.active.values()].filter((capture) => capture.value === "queued");
   const queuedHere = queued.filter(({ context }) => context.rack === rack).length;
   if (queuedHere >= LIMITS.queuedPerRack || queued.length >= LIMITS.queuedPerFleet) {
     throw new RackscopeError(
@@ -37,17 +37,17 @@ export function requestCapture(
       "Try again when some have run; `rackscope captures` lists them.",
     );
   }
-  if (startUs !== undefined) checkFree(fleet, rack, { ...grid, startUs });
+  if (startUs !== undefined) checkFree(state, rack, { ...grid, startUs });
   const captureId = newId(nowUs, random);
   emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
   return { captureId, rack };
 }
 
-function checkFree(fleet: Fleet, rack: string, window: Window): void {
-  const rival = [...fleet.active.values()].find(
+function checkFree(state: LogState, rack: string, window: Window): void {
+  const rival = [...state.active.values()].find(
     (other) => other.context.rack === rack && clashes(window, heldWindow(other)),
   );
-  if (!rival && !wasJustSampled(fleet, rack, window)) return;
+  if (!rival && !wasJustSampled(state, rack, window)) return;
   throw new RackscopeError(
     "rack-busy",
     `${rival ? `Capture ${rival.context.captureId}` : "Another capture"} already holds rack "${rack}" at that time.`,
@@ -55,7 +55,7 @@ function checkFree(fleet: Fleet, rack: string, window: Window): void {
   );
 }
 
-export function checkNotPaused({ paused }: Fleet): void {
+export function checkNotPaused({ paused }: LogState): void {
   if (!paused) return;
   throw new RackscopeError(
     "paused",

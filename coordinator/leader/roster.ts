@@ -4,21 +4,21 @@ import { compareNames, nearest } from "../../base/names.ts";
 import type { Config } from "../../config/config.ts";
 import type { Hello } from "../../events/agent/messages.ts";
 import type { HostRow } from "../../events/requests/api.ts";
-import { type Fleet, isAlike } from "../../state-machines/fleet.ts";
+import { isAlike, type LogState } from "../../state-machines/log-state.ts";
+import type { Presence } from "../agents/presence.ts";
 import type { Transaction } from "../log/writer.ts";
-import type { Presence } from "../presence.ts";
 
-export function isOnRoster(fleet: Fleet, hello: Hello): boolean {
-  const known = fleet.hosts.get(hello.host);
+export function isOnRoster(state: LogState, hello: Hello): boolean {
+  const known = state.hosts.get(hello.host);
   return known !== undefined && isAlike(known, hello);
 }
 
-export function join({ fleet, emit }: Transaction, hello: Hello): void {
-  if (isOnRoster(fleet, hello)) return;
+export function join({ state, emit }: Transaction, hello: Hello): void {
+  if (isOnRoster(state, hello)) return;
   const { host, rack, nodeName, ports } = hello;
-  const members = fleet.racks.get(rack);
+  const members = state.racks.get(rack);
   const rackIsFull = members && members.size >= LIMITS.hostsPerRack && !members.has(host);
-  if (rackIsFull || (fleet.hosts.size >= LIMITS.hostsPerFleet && !fleet.hosts.has(host))) {
+  if (rackIsFull || (state.hosts.size >= LIMITS.hostsPerFleet && !state.hosts.has(host))) {
     throw new RackscopeError(
       "roster-full",
       `There is no room for ${host}: a rack holds ${LIMITS.hostsPerRack} hosts, and a fleet ${LIMITS.hostsPerFleet}.`,
@@ -28,39 +28,39 @@ export function join({ fleet, emit }: Transaction, hello: Hello): void {
   emit({ type: "host.joined", host, rack, ports, ...(nodeName === undefined ? {} : { nodeName }) });
 }
 
-export function forget({ fleet, emit }: Transaction, host: string): void {
-  if (!fleet.hosts.has(host)) throw unknown("host", host, fleet.hosts.keys());
+export function forget({ state, emit }: Transaction, host: string): void {
+  if (!state.hosts.has(host)) throw unknown("host", host, state.hosts.keys());
   emit({ type: "host.forgotten", host });
 }
 
-export function rackNames(fleet: Fleet, config: Config): string[] {
-  return [...new Set([...fleet.racks.keys(), ...config.racks.keys()])].sort(compareNames);
+export function rackNames(state: LogState, config: Config): string[] {
+  return [...new Set([...state.racks.keys(), ...config.racks.keys()])].sort(compareNames);
 }
 
 /** The rack's agents, and the hosts expected in it that have none. An agent's own word on its rack counts for more. */
-export function hostsOf(fleet: Fleet, config: Config, rack: string): string[] {
-  const expected = config.racks.get(rack)?.hosts.filter((host) => !fleet.hosts.has(host)) ?? [];
-  return [...(fleet.racks.get(rack) ?? []), ...expected].slice(0, LIMITS.hostsPerRack);
+export function hostsOf(state: LogState, config: Config, rack: string): string[] {
+  const expected = config.racks.get(rack)?.hosts.filter((host) => !state.hosts.has(host)) ?? [];
+  return [...(state.racks.get(rack) ?? []), ...expected].slice(0, LIMITS.hostsPerRack);
 }
 
-export function checkRack(fleet: Fleet, config: Config, rack: string): string {
-  if (hostsOf(fleet, config, rack).length === 0) throw unknown("rack", rack, fleet.racks.keys());
+export function checkRack(state: LogState, config: Config, rack: string): string {
+  if (hostsOf(state, config, rack).length === 0) throw unknown("rack", rack, state.racks.keys());
   return rack;
 }
 
-export function rackOf(fleet: Fleet, config: Config, host: string): string {
-  const rack = fleet.hosts.get(host)?.rack ?? [...config.racks].find(([, { hosts }]) => hosts.includes(host))?.[0];
-  if (rack === undefined) throw unknown("host", host, fleet.hosts.keys());
+export function rackOf(state: LogState, config: Config, host: string): string {
+  const rack = state.hosts.get(host)?.rack ?? [...config.racks].find(([, { hosts }]) => hosts.includes(host))?.[0];
+  if (rack === undefined) throw unknown("host", host, state.hosts.keys());
   return rack;
 }
 
-export function hostRows(fleet: Fleet, config: Config, presence: Presence, only?: string): HostRow[] {
-  const racks = only === undefined ? rackNames(fleet, config) : [checkRack(fleet, config, only)];
+export function hostRows(state: LogState, config: Config, presence: Presence, only?: string): HostRow[] {
+  const racks = only === undefined ? rackNames(state, config) : [checkRack(state, config, only)];
   return racks.flatMap((rack) =>
-    hostsOf(fleet, config, rack)
+    hostsOf(state, config, rack)
       .sort(compareNames)
       .map((host): HostRow => {
-        const known = fleet.hosts.get(host);
+        const known = state.hosts.get(host);
         const row = { host, rack, ports: [], ...known, ...presence.describe(host) };
         return known ? row : { ...row, alive: false, status: "no-agent" };
       }),

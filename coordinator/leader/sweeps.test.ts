@@ -1,20 +1,20 @@
 import { expect, test } from "vitest";
 import { parseTimeUs } from "../../base/units.ts";
 import { Config } from "../../config/config.ts";
-import { apply, emptyFleet } from "../../state-machines/fleet.ts";
+import { apply, emptyLogState } from "../../state-machines/log-state.ts";
 import { runSchedule } from "./sweeps.ts";
 
 /** The times, of those given, at which the schedule starts a sweep. Each sweep ends at once unless `slow`. */
 function startsAmong(schedule, times, slow = false) {
   const config = Config.parse({ racks: { r: { hosts: "h" } }, sweeps: [{ name: "s", ...schedule }] });
-  const fleet = emptyFleet();
+  const state = emptyLogState();
   return times.filter((time) => {
     const nowUs = parseTimeUs(`2026-03-${time}Z`);
-    const emit = (event) => apply(fleet, event, { seq: 1, atUs: nowUs });
-    const before = fleet.sweeps.size;
-    runSchedule({ fleet, nowUs, emit, full: false }, config, Math.random, config.sweeps[0]);
-    for (const sweepId of slow ? [] : fleet.sweeps.keys()) emit({ type: "sweep.cancelled", sweepId });
-    return fleet.sweeps.size > before;
+    const emit = (event) => apply(state, event, { seq: 1, atUs: nowUs });
+    const before = state.sweeps.size;
+    runSchedule({ state, nowUs, emit, full: false }, config, Math.random, config.sweeps[0]);
+    for (const sweepId of slow ? [] : state.sweeps.keys()) emit({ type: "sweep.cancelled", sweepId });
+    return state.sweeps.size > before;
   });
 }
 

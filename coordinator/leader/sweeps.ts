@@ -8,7 +8,7 @@ import { formatTime } from "../../base/units.ts";
 import type { Config, Schedule } from "../../config/config.ts";
 import { SweepPlan, type SweepProgress } from "../../events/requests/sweep.ts";
 import { checkGrid } from "../../events/samples/window.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
 import { checkNotPaused, keyInUse } from "./requests.ts";
 import { rackNames } from "./roster.ts";
@@ -29,24 +29,24 @@ export function resolvePlan(config: Config, name: string | undefined, changes: R
 }
 
 export function startSweep(
-  { fleet, nowUs, emit }: Transaction,
+  { state, nowUs, emit }: Transaction,
   config: Config,
   random: () => number,
   plan: SweepPlan,
   key?: string,
 ): string {
-  const earlier = key === undefined ? undefined : fleet.keys.get(key);
+  const earlier = key === undefined ? undefined : state.keys.get(key);
   if (earlier?.rack) throw keyInUse();
   if (earlier) return earlier.id;
-  checkNotPaused(fleet);
-  if ([...fleet.sweeps.values()].filter(({ status }) => status === "active").length >= LIMITS.runningSweeps) {
+  checkNotPaused(state);
+  if ([...state.sweeps.values()].filter(({ status }) => status === "active").length >= LIMITS.runningSweeps) {
     throw new RackscopeError(
       "queue-full",
       `${LIMITS.runningSweeps} sweeps are running.`,
       "Wait for one, or cancel it.",
     );
   }
-  const matching = rackNames(fleet, config).filter(nameMatcher(plan.racks));
+  const matching = rackNames(state, config).filter(nameMatcher(plan.racks));
   if (matching.length === 0) {
     throw new RackscopeError(
       "unknown-rack",
@@ -71,13 +71,13 @@ export function startSweep(
   return sweepId;
 }
 
-export function cancelSweep({ fleet, emit }: Transaction, sweepId: string): SweepProgress {
-  if (sweepProgress(fleet, sweepId).status === "running") emit({ type: "sweep.cancelled", sweepId });
-  return sweepProgress(fleet, sweepId);
+export function cancelSweep({ state, emit }: Transaction, sweepId: string): SweepProgress {
+  if (sweepProgress(state, sweepId).status === "running") emit({ type: "sweep.cancelled", sweepId });
+  return sweepProgress(state, sweepId);
 }
 
-export function sweepProgress(fleet: Fleet, sweepId: string): SweepProgress {
-  const sweep = fleet.sweeps.get(sweepId);
+export function sweepProgress(state: LogState, sweepId: string): SweepProgress {
+  const sweep = state.sweeps.get(sweepId);
   if (!sweep)
     throw new RackscopeError("unknown-sweep", `There is no sweep ${sweepId}.`, "`rackscope sweep` lists them.");
   const { name, startedAtUs, waiting, running, ended } = sweep.context;
@@ -88,14 +88,14 @@ export function sweepProgress(fleet: Fleet, sweepId: string): SweepProgress {
 
 /** Starts the schedule's sweep if any slot has passed: once, however many were missed. It never overlaps itself. */
 export function runSchedule(transaction: Transaction, config: Config, random: () => number, schedule: Schedule): void {
-  const { fleet, nowUs, emit } = transaction;
+  const { state, nowUs, emit } = transaction;
   const { name } = schedule;
-  const sinceUs = fleet.schedules.get(name);
+  const sinceUs = state.schedules.get(name);
   if (sinceUs !== undefined) {
-    const running = [...fleet.sweeps.values()].some(
+    const running = [...state.sweeps.values()].some(
       (sweep) => sweep.status === "active" && sweep.context.name === name,
     );
-    if (running || fleet.paused || nextSlotUs(schedule, sinceUs) > nowUs) return;
+    if (running || state.paused || nextSlotUs(schedule, sinceUs) > nowUs) return;
   }
   // First, so that a slot with no racks to sweep is passed over, not tried every second.
   emit({ type: "schedule.advanced", name });

@@ -2,14 +2,14 @@ import { z } from "zod";
 import { RackscopeError } from "../../base/errors.ts";
 import { decodeJson } from "../../base/json.ts";
 import { LOG_FORMAT, LogEntry, type SnapshotRef } from "../../events/log/log.ts";
-import { apply, emptyFleet, type Fleet } from "../../state-machines/fleet.ts";
-import type { Stored } from "../../transport/ports.ts";
+import { apply, emptyLogState, type LogState } from "../../state-machines/log-state.ts";
+import type { Stored } from "../../transport/store.ts";
 import { malformed, type Services } from "../services.ts";
 import { loadSnapshot } from "./snapshots.ts";
 
 /** The fold of the log up to `seq`. */
 export interface Replica {
-  fleet: Fleet;
+  state: LogState;
   seq: number;
   snapshot: SnapshotRef | null;
   eventsSinceSnapshot: number;
@@ -34,8 +34,8 @@ export async function loadReplica(services: Reader): Promise<Replica> {
     newest = stored && readEntry(stored);
   }
   const snapshot = newest?.snapshot ?? null;
-  const fleet = snapshot && (await loadSnapshot(store.snapshots, snapshot));
-  if (snapshot && fleet) return { fleet, seq: snapshot.seq, snapshot, eventsSinceSnapshot: 0 };
+  const state = snapshot && (await loadSnapshot(store.snapshots, snapshot));
+  if (snapshot && state) return { state, seq: snapshot.seq, snapshot, eventsSinceSnapshot: 0 };
   if (snapshot && first > 1) {
     if ((await store.log.bounds()).last > last) throw new Error("The snapshot was replaced while it was read");
     throw new UnreadableLogError(
@@ -44,14 +44,14 @@ export async function loadReplica(services: Reader): Promise<Replica> {
       "Restore the stream RACKSCOPE_SNAPSHOTS, or purge RACKSCOPE_LOG: hosts then rejoin, and reports are kept.",
     );
   }
-  return { fleet: emptyFleet(), seq: first - 1, snapshot: null, eventsSinceSnapshot: 0 };
+  return { state: emptyLogState(), seq: first - 1, snapshot: null, eventsSinceSnapshot: 0 };
 }
 
 export function fold(services: Reader, replica: Replica, stored: Stored): void {
   const entry = readEntry(stored, (error) => malformed(services, stored.subject, error));
   replica.seq = stored.seq;
   if (!entry) return;
-  for (const event of entry.events) apply(replica.fleet, event, { seq: stored.seq, atUs: entry.atUs });
+  for (const event of entry.events) apply(replica.state, event, { seq: stored.seq, atUs: entry.atUs });
   replica.eventsSinceSnapshot += entry.events.length;
   if (entry.snapshot && entry.snapshot.seq > (replica.snapshot?.seq ?? 0)) {
     replica.snapshot = entry.snapshot;

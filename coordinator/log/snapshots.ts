@@ -2,15 +2,15 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { decodeJson, encodeJson } from "../../base/json.ts";
 import { LogEntry, type SnapshotRef } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
-import { FleetSnapshot, fromSnapshot, toSnapshot } from "../../state-machines/fleet-snapshot.ts";
-import type { Store, Stream } from "../../transport/ports.ts";
+import { fromSnapshot, LogSnapshot, toSnapshot } from "../../state-machines/log-snapshot.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
+import type { Store, Stream } from "../../transport/store.ts";
 
 const PART_BYTES = 512 * 1024;
 
-/** Reads `fleet` before it first waits, so the caller may go on changing it. */
-export async function saveSnapshot(snapshots: Stream, fleet: Fleet, seq: number): Promise<SnapshotRef> {
-  const packed = gzipSync(encodeJson(toSnapshot(fleet)), { level: 1 });
+/** Reads `state` before it first waits, so the caller may go on changing it. */
+export async function saveSnapshot(snapshots: Stream, state: LogState, seq: number): Promise<SnapshotRef> {
+  const packed = gzipSync(encodeJson(toSnapshot(state)), { level: 1 });
   const parts: number[] = [];
   for (let from = 0; from < packed.length; from += PART_BYTES) {
     parts.push(await snapshots.append(SUBJECTS.snapshots, packed.subarray(from, from + PART_BYTES), {}));
@@ -19,11 +19,11 @@ export async function saveSnapshot(snapshots: Stream, fleet: Fleet, seq: number)
 }
 
 /** Null where a part is gone. */
-export async function loadSnapshot(snapshots: Stream, { parts }: SnapshotRef): Promise<Fleet | null> {
+export async function loadSnapshot(snapshots: Stream, { parts }: SnapshotRef): Promise<LogState | null> {
   const stored = await Promise.all(parts.map((seq) => snapshots.get(seq)));
   const present = stored.flatMap((part) => (part ? [part.data] : []));
   if (present.length < parts.length) return null;
-  return fromSnapshot(decodeJson(FleetSnapshot, gunzipSync(Buffer.concat(present))));
+  return fromSnapshot(decodeJson(LogSnapshot, gunzipSync(Buffer.concat(present))));
 }
 
 /** Drops the entries before `oldestUs` that `snapshot` covers, and the snapshots before it. The log must name it. */

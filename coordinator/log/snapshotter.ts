@@ -39,7 +39,7 @@ export class Snapshotter {
     const covered = replica.eventsSinceSnapshot;
     this.#busy = true;
     try {
-      const snapshot = await saveSnapshot(store.snapshots, replica.fleet, replica.seq);
+      const snapshot = await saveSnapshot(store.snapshots, replica.state, replica.seq);
       await this.#writer.submit(({ emit }) => {
         replica.snapshot = snapshot;
         emit({ type: "log.snapshotted" });

@@ -3,8 +3,8 @@ import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { LOG_FORMAT, LogEvent } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { apply, type Fleet } from "../../state-machines/fleet.ts";
-import { ConflictError } from "../../transport/ports.ts";
+import { apply, type LogState } from "../../state-machines/log-state.ts";
+import { ConflictError } from "../../transport/store.ts";
 import type { Services } from "../services.ts";
 import type { Replica } from "./replica.ts";
 
@@ -13,9 +13,9 @@ const MAX_EVENT_BYTES = LIMITS.messageBytes - 2 * BATCH_BYTES;
 const MAX_WAITING = 50_000;
 const RETRY_MS = 200;
 
-/** One log entry in the making. An emitted event changes `fleet` at once, so later decisions see it. */
+/** One log entry in the making. An emitted event changes `state` at once, so later decisions see it. */
 export interface Transaction {
-  readonly fleet: Fleet;
+  readonly state: LogState;
   readonly nowUs: number;
   /** The entry has no room for more work that could wait. */
   readonly full: boolean;
@@ -138,7 +138,7 @@ export class Writer {
     const events: string[] = [];
     let bytes = 0;
     const transaction: Transaction = {
-      fleet: replica.fleet,
+      state: replica.state,
       nowUs: place.atUs,
       get full() {
         return bytes > BATCH_BYTES;
@@ -149,7 +149,7 @@ export class Writer {
         const json = JSON.stringify(event);
         const size = Buffer.byteLength(json);
         if (size > MAX_EVENT_BYTES) throw new RackscopeError("too-large", "That is too large to log.", "Ask for less.");
-        apply(replica.fleet, event, place);
+        apply(replica.state, event, place);
         events.push(json);
         bytes += size;
       },

@@ -3,7 +3,7 @@ import type { DuckDBConnection } from "@duckdb/node-api";
 import { type Cancel, every, sleep, systemClock } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
-import type { Stored, Stream } from "../../transport/ports.ts";
+import type { Stored, Stream } from "../../transport/store.ts";
 import type { Database } from "./database.ts";
 
 const MAX_BATCH = 500;

@@ -8,7 +8,7 @@ import type { ReportDigest } from "../../events/reports/fleet.ts";
 import type { ReportSummary } from "../../events/reports/report.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
 import type { CaptureFilter, CaptureRow } from "../../events/requests/api.ts";
-import type { Stored } from "../../transport/ports.ts";
+import type { Stored } from "../../transport/store.ts";
 import { decodeNote } from "../reports/note.ts";
 import type { Projector } from "./projection.ts";
 

@@ -5,14 +5,14 @@ import { analysisSettings } from "../../config/analysis.ts";
 import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
-import type { Stored } from "../../transport/ports.ts";
 import type { Handlers } from "../../transport/rpc.ts";
+import type { Stored } from "../../transport/store.ts";
 import type { Term } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
 import { eachDigest, findReport, listCaptures } from "../read-model/reports.ts";
 import type { Dependencies } from "../services.ts";
-import { readHistory } from "./history.ts";
+import { readCaptureEvents } from "./capture-events.ts";
 import { decodeNote } from "./note.ts";
 
 export function reportHandlers(
@@ -67,10 +67,10 @@ export function reportHandlers(
     async history({ captureId }) {
       const source = { log: store.log, clock };
       const firstSeq = await pendingSeq(captureId);
-      if (firstSeq !== undefined) return readHistory(source, captureId, firstSeq, null);
+      if (firstSeq !== undefined) return readCaptureEvents(source, captureId, firstSeq, null);
       const { logSeqs, scope } = decodeNote((await newestRevision(captureId)).note);
       const expired = logSeqs[1] < (await store.log.bounds()).first;
-      if (!expired) return readHistory(source, captureId, logSeqs[0], scope.revision);
+      if (!expired) return readCaptureEvents(source, captureId, logSeqs[0], scope.revision);
       const remedy = "Its report is still kept. Raise retention.events to keep histories for longer.";
       throw new RackscopeError("events-expired", `The events of ${captureId} have passed their retention.`, remedy);
     },

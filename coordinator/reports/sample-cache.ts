@@ -1,4 +1,4 @@
-import type { Stream } from "../../transport/ports.ts";
+import type { Stream } from "../../transport/store.ts";
 
 const MAX_BYTES = 128 * 1024 * 1024;
 const FETCHES_AT_ONCE = 16;

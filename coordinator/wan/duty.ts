@@ -10,17 +10,17 @@ import { recentUtilisation } from "../../correlator/wan/reconcile.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type LinkStatus, WAN_QUERIES, type WanQuery, type WanUsage } from "../../events/wan/usage.ts";
 import { serve } from "../../transport/rpc.ts";
-import { keepsLedger } from "../agent-settings.ts";
+import { keepsLedger } from "../agents/settings.ts";
 import type { Term } from "../leader/lead.ts";
 import { requestFault } from "../services.ts";
 import { takePeriods, takeTelemetry, type WanServices } from "./intake.ts";
 import { readReadings } from "./lookups.ts";
 import { type Poller, startPoller } from "./poller.ts";
-import { Recorder } from "./recorder.ts";
 import { rollUp, trimRolledUp } from "./rollup.ts";
 import { Saturation } from "./saturation.ts";
 import type { View, WanStore } from "./store.ts";
 import { answerUsage } from "./usage.ts";
+import { WanWriter } from "./writer.ts";
 
 const TICK_MS = 1000;
 const ROLLUP_EVERY_MS = 30_000;
@@ -29,7 +29,7 @@ const STALE_US = 60_000_000;
 
 export function leadWan(services: WanServices, store: WanStore, term: Term): Cancel {
   const { bus, clock, config, log } = services;
-  const recorder = new Recorder(store, log);
+  const writer = new WanWriter(store, log);
   const saturation = new Saturation(store.linkEvents, usage, () => dueUs(clock.nowUs(), config().ledger.period));
   const pollers = new Map<string, Poller>();
   const pollError = (link: string): string | null => pollers.get(link)?.error ?? null;
@@ -86,7 +86,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
     for (const [name, link] of config().links) {
       const review = async (): Promise<void> =>
         saturation.review(name, link, await store.read((view) => latestReadings(view, name, link)));
-      if (!pollers.has(name)) pollers.set(name, startPoller(services, { store, recorder }, name, link, review));
+      if (!pollers.has(name)) pollers.set(name, startPoller(services, { store, writer }, name, link, review));
     }
   }
 
@@ -105,8 +105,8 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
 
   const { wanQuery } = SUBJECTS;
   const stops = [
-    takePeriods(services, recorder),
-    takeTelemetry(services, recorder),
+    takePeriods(services, writer),
+    takeTelemetry(services, writer),
     serve(bus, wanQuery, WAN_QUERIES, { usage, links }, (error) => requestFault(services, wanQuery, error)),
     every(clock, TICK_MS, followConfig),
     every(clock, TICK_MS, () => void rollUpWhenDue()),
@@ -114,7 +114,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
   followConfig();
   return () => {
     stopped = true;
-    recorder.stop();
+    writer.stop();
     for (const stop of stops) stop();
     for (const poller of pollers.values()) poller.stop();
   };

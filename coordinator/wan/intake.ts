@@ -10,15 +10,15 @@ import { checkSite, type Site, siteFinder } from "../../events/wan/sites.ts";
 import { Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { tell } from "../leader/agents.ts";
 import { malformed, type Services } from "../services.ts";
-import type { Recorder } from "./recorder.ts";
 import type { Claim } from "./records.ts";
+import type { WanWriter } from "./writer.ts";
 
 export type WanServices = Pick<Services, "bus" | "clock" | "config" | "log" | "stats">;
 
 /** A record from further ahead has a wrong clock behind it, and once rolled up it would shut out its successors. */
 const MAX_AHEAD_US = 300_000_000;
 
-export function takePeriods(services: WanServices, recorder: Recorder): Cancel {
+export function takePeriods(services: WanServices, writer: WanWriter): Cancel {
   return services.bus.subscribe(SUBJECTS.allLedgers, ({ subject, data }) => {
     let period: LedgerPeriod;
     try {
@@ -31,7 +31,7 @@ export function takePeriods(services: WanServices, recorder: Recorder): Cancel {
     } catch (error) {
       return malformed(services, subject, error);
     }
-    recorder.record({ periods: [period] }).then(
+    writer.record({ periods: [period] }).then(
       () => tell(services, period.host, { type: "confirm-period", startUs: period.startUs }),
       // The agent sends it again.
       () => {},
@@ -39,7 +39,7 @@ export function takePeriods(services: WanServices, recorder: Recorder): Cancel {
   });
 }
 
-export function takeTelemetry(services: WanServices, recorder: Recorder): Cancel {
+export function takeTelemetry(services: WanServices, writer: WanWriter): Cancel {
   const finders = new WeakMap<Site[], ReturnType<typeof siteFinder>>();
 
   async function take(data: Uint8Array): Promise<TelemetryReceipt> {
@@ -64,7 +64,7 @@ export function takeTelemetry(services: WanServices, recorder: Recorder): Cancel
         return [{ id: key, host, service, remoteSite, egress, user, task, bytes, ...span }];
       },
     );
-    const skipped = await recorder.record({ claims });
+    const skipped = await writer.record({ claims });
     const accepted = claims.filter((claim) => !skipped.has(claim)).length;
     const duplicates = claims.filter((claim) => skipped.get(claim) === "duplicate").length;
     return { accepted, duplicates, ignored: records.length - accepted - duplicates };

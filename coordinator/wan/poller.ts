@@ -5,10 +5,10 @@ import { messageOf } from "../../base/errors.ts";
 import type { Link } from "../../config/wan.ts";
 import { type CounterSample, counterStep } from "../../correlator/wan/counters.ts";
 import type { WanServices } from "./intake.ts";
-import type { Recorder } from "./recorder.ts";
 import type { Entries } from "./records.ts";
 import { counterSampler } from "./snmp.ts";
 import type { WanStore } from "./store.ts";
+import type { WanWriter } from "./writer.ts";
 
 /** While NATS is away. Beyond this the oldest are lost, and show as a gap. */
 const MAX_UNSTORED_READINGS = 1000;
@@ -22,7 +22,7 @@ export interface Poller {
 
 export function startPoller(
   { clock, log }: WanServices,
-  { store, recorder }: { store: WanStore; recorder: Recorder },
+  { store, writer }: { store: WanStore; writer: WanWriter },
   name: string,
   link: Link,
   afterReading: () => Promise<void>,
@@ -70,7 +70,7 @@ export function startPoller(
     try {
       while (unstored.length > 0 && !stopped) {
         const readings = unstored;
-        await recorder.record({ readings });
+        await writer.record({ readings });
         unstored = unstored.filter((reading) => !readings.includes(reading));
         await afterReading();
       }

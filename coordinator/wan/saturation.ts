@@ -8,7 +8,7 @@ import { isSaturated, LINK_DIRECTIONS, type LinkDirection, recentUtilisation } f
 import { REPORT_CONTENT_TYPE } from "../../events/reports/report-event.ts";
 import { SUBJECTS, token } from "../../events/subjects.ts";
 import { LinkEvent, WanQuery, type WanUsage } from "../../events/wan/usage.ts";
-import type { Stream } from "../../transport/ports.ts";
+import type { Stream } from "../../transport/store.ts";
 
 const TOP_ROWS = 10;
 /** How far back a new leader looks. An episode that began before them is announced once more. */

@@ -8,9 +8,9 @@ import { atUs, period } from "../../testing/wan.fixture.ts";
 import { openConnection } from "../../transport/connection.ts";
 import { startLocalServer } from "../../transport/local-server.ts";
 import { openDatabase } from "../read-model/database.ts";
-import { Recorder } from "./recorder.ts";
 import { rollUp, trimRolledUp } from "./rollup.ts";
 import { openWanStore, openWanStreams } from "./store.ts";
+import { WanWriter } from "./writer.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "rackscope-test-"));
 const config = Config.parse({});
@@ -32,7 +32,7 @@ afterAll(async () => {
 });
 
 const periodsOf = (host, ...startsS) => startsS.map((fromS) => period(host, fromS, [["u", "p", "t", "egress", 100]]));
-const untilStored = (recorder, periods) => vi.waitFor(() => recorder.record({ periods }), { timeout: 30_000 });
+const untilStored = (writer, periods) => vi.waitFor(() => writer.record({ periods }), { timeout: 30_000 });
 
 /** Of the detailed view, then the coarse one. */
 function totals(host) {
@@ -44,14 +44,14 @@ function totals(host) {
 }
 
 test("every byte counts once before a roll-up, beside it, and after the trim", async () => {
-  const recorder = new Recorder(store, silentLogger);
+  const writer = new WanWriter(store, silentLogger);
   const sums = (detailedRows, coarseRows, bytes) => [detailedRows, coarseRows].map((n) => ({ n, bytes }));
-  await untilStored(recorder, periodsOf("chi1", 0, 10, 30, 300));
+  await untilStored(writer, periodsOf("chi1", 0, 10, 30, 300));
   await trimRolledUp(store, atUs(0) + DAY_US);
   expect(await totals("chi1")).toEqual(sums(4, 4, 400));
 
   while (await rollUp(store, config, atUs(0) + DAY_US));
-  await untilStored(recorder, periodsOf("chi1", 10, 20));
+  await untilStored(writer, periodsOf("chi1", 10, 20));
   expect(await totals("chi1")).toEqual(sums(5, 3, 500));
 
   await trimRolledUp(store, atUs(0) + DAY_US);
@@ -60,7 +60,7 @@ test("every byte counts once before a roll-up, beside it, and after the trim", a
 });
 
 test("two leaders that both take a period store it once", async () => {
-  await Promise.all([1, 2].map(() => untilStored(new Recorder(store, silentLogger), periodsOf("chi2", 0))));
+  await Promise.all([1, 2].map(() => untilStored(new WanWriter(store, silentLogger), periodsOf("chi2", 0))));
   expect((await totals("chi2"))[0].bytes).toBe(100);
 });
 
@@ -70,7 +70,7 @@ test("an append that was stored, but whose answer was lost, is not stored again"
     throw new Error("timeout");
   });
   await untilStored(
-    new Recorder({ ...store, records: { ...store.records, append } }, silentLogger),
+    new WanWriter({ ...store, records: { ...store.records, append } }, silentLogger),
     periodsOf("chi3", 0),
   );
   expect(append).toHaveBeenCalled();

@@ -4,7 +4,7 @@ import type { Logger } from "../../base/logger.ts";
 import type { Config } from "../../config/config.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { Connection } from "../../transport/connection.ts";
-import type { Stored, Stream } from "../../transport/ports.ts";
+import type { Stored, Stream } from "../../transport/store.ts";
 import { openStream } from "../../transport/streams.ts";
 import type { Database } from "../read-model/database.ts";
 import { project } from "../read-model/projection.ts";

@@ -1,7 +1,7 @@
 // The ledger's tables. They exist twice: in `wan_recent` as they were recorded, and in `wan_rolled` by five minutes.
 import { setImmediate as breathe } from "node:timers/promises";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import type { Stored } from "../../transport/ports.ts";
+import type { Stored } from "../../transport/store.ts";
 import type { Projector } from "../read-model/projection.ts";
 
 const SPAN = "start_us BIGINT, end_us BIGINT";

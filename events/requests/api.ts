@@ -87,8 +87,8 @@ export const FleetStatus = z.object({
 });
 export type FleetStatus = z.infer<typeof FleetStatus>;
 
-export const HistoryRow = z.object({ seq: z.int(), at: z.string(), event: LogEvent });
-export type HistoryRow = z.infer<typeof HistoryRow>;
+export const CaptureEventRow = z.object({ seq: z.int(), at: z.string(), event: LogEvent });
+export type CaptureEventRow = z.infer<typeof CaptureEventRow>;
 
 export const CONTROL = {
   capture: { request: CaptureRequest, answer: z.object({ captureId: Id, rack: Name }) },
@@ -122,5 +122,5 @@ export const REPORT_QUERIES = {
     }),
     answer: FleetSummary,
   },
-  history: { request: z.object({ captureId: Id }), answer: z.array(HistoryRow) },
+  history: { request: z.object({ captureId: Id }), answer: z.array(CaptureEventRow) },
 };

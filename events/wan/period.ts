@@ -9,8 +9,6 @@ export const LEDGER_LIMITS = {
   rows: 4096,
   candidates: 64,
   periodBytes: 512 * 1024,
-  /** How many unconfirmed periods an agent should have on their way at once. */
-  periodsInFlight: 32,
 } as const;
 
 /** The grain of old periods, and of the time within which telemetry splits a service's bytes. */
@@ -28,6 +26,8 @@ export const LedgerRow = z.object({
   program: Text,
   task: Text,
   remoteSite: Name,
+  /** The far end's address, or `other` for those that did not fit a table. Absent where the agent does not know it. */
+  peer: z.string().min(1).max(45).optional(),
   direction: Direction,
   bytes: Amount,
 });
@@ -65,18 +65,31 @@ export const LedgerPeriod = z
   .refine(({ startUs, endUs }) => endUs > startUs, "must end after it starts");
 export type LedgerPeriod = z.infer<typeof LedgerPeriod>;
 
-/** The bytes to spool and publish. The smallest rows are folded into `other` until it fits the limits. */
+/**
+ * The bytes to spool and publish. Until it fits the limits, the smallest rows lose their peers, and only then their
+ * owners, to `other`: a scan of many addresses must not hide whose bytes they were.
+ */
 export function encodePeriod(period: LedgerPeriod): Uint8Array {
-  const largestFirst = period.rows.toSorted((a, b) => b.bytes - a.bytes);
-  for (let keep = largestFirst.length; ; keep >>= 1) {
-    const others = new Map<string, LedgerRow>();
-    for (const { remoteSite, direction, bytes } of largestFirst.slice(keep)) {
-      const key = `${direction} ${remoteSite}`;
-      const sum = bytes + (others.get(key)?.bytes ?? 0);
-      others.set(key, { user: OTHER, program: OTHER, task: OTHER, remoteSite, direction, bytes: sum });
+  const withoutPeer = (row: LedgerRow): LedgerRow => (row.peer === undefined ? row : { ...row, peer: OTHER });
+  const withoutOwner = (row: LedgerRow): LedgerRow => ({ ...row, user: OTHER, program: OTHER, task: OTHER });
+  let { rows } = period;
+  for (const blur of [withoutPeer, withoutOwner]) {
+    const largestFirst = rows.toSorted((a, b) => b.bytes - a.bytes);
+    for (let keep = largestFirst.length; ; keep >>= 1) {
+      rows = [...largestFirst.slice(0, keep), ...merged(largestFirst.slice(keep).map(blur))];
+      const data = rows.length <= LEDGER_LIMITS.rows && encodeJson({ ...period, rows });
+      if (data && data.length <= LEDGER_LIMITS.periodBytes) return data;
+      if (keep === 0) break;
     }
-    const rows = [...largestFirst.slice(0, keep), ...others.values()];
-    const data = encodeJson({ ...period, rows });
-    if (keep === 0 || (rows.length <= LEDGER_LIMITS.rows && data.length <= LEDGER_LIMITS.periodBytes)) return data;
   }
+  return encodeJson({ ...period, rows });
+}
+
+function merged(rows: LedgerRow[]): LedgerRow[] {
+  const sums = new Map<string, LedgerRow>();
+  for (const row of rows) {
+    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.peer, row.direction]);
+    sums.set(key, { ...row, bytes: row.bytes + (sums.get(key)?.bytes ?? 0) });
+  }
+  return [...sums.values()];
 }

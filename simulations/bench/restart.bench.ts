@@ -12,7 +12,7 @@ import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
 import { newStats, type Services } from "../../coordinator/services.ts";
 import type { Evidence } from "../../events/reports/advice.ts";
 import { DEFAULT_GRID, endUs } from "../../events/samples/window.ts";
-import type { Capture } from "../../state-machines/fleet.ts";
+import type { Capture } from "../../state-machines/log-state.ts";
 import { openStore } from "../../transport/streams.ts";
 import { waitFor } from "../lab/wait.ts";
 import { median, type Row } from "./benchmark.ts";
@@ -40,15 +40,15 @@ async function simulatedEvidence(): Promise<Evidence> {
 
 /** Every event of a capture that all of its hosts answer. */
 function logCapture(transaction: Transaction, index: number, evidence: Evidence): void {
-  const { fleet, nowUs, emit } = transaction;
+  const { state, nowUs, emit } = transaction;
   const [captureId, rack] = [`capture-${index}`, rackName(index % RACKS)];
   const hosts = hostsOf(rack);
   const window = { ...DEFAULT_GRID, startUs: nowUs };
   emit({ type: "capture.requested", captureId, rack, grid: DEFAULT_GRID });
   emit({ type: "capture.scheduled", captureId, window, deadlineUs: endUs(window), hosts });
   for (const host of hosts) emit({ type: "capture.armed", captureId, host });
-  for (const host of hosts) emit({ type: "capture.delivered", captureId, host, seq: fleet.sampleSeq + 1 });
-  logRevision(transaction, CONFIG, fleet.active.get(captureId) as Capture);
+  for (const host of hosts) emit({ type: "capture.delivered", captureId, host, seq: state.sampleSeq + 1 });
+  logRevision(transaction, CONFIG, state.active.get(captureId) as Capture);
   pin(transaction, CONFIG, { ...evidence, captureId, rack }, "0".repeat(64));
   emit({ type: "capture.published", captureId, revision: 1, status: "complete" });
 }

@@ -8,10 +8,10 @@ import { join } from "node:path";
 import { silentLogger } from "../../base/logger.ts";
 import { Config } from "../../config/config.ts";
 import { openDatabase } from "../../coordinator/read-model/database.ts";
-import { Recorder } from "../../coordinator/wan/recorder.ts";
 import { openView, openWanStore, openWanStreams } from "../../coordinator/wan/store.ts";
 import { RECENT, ROLLED, tableProjector } from "../../coordinator/wan/tables.ts";
 import { answerUsage } from "../../coordinator/wan/usage.ts";
+import { WanWriter } from "../../coordinator/wan/writer.ts";
 import { Direction, type LedgerPeriod, ROLLUP_US } from "../../events/wan/period.ts";
 import { WanQuery } from "../../events/wan/usage.ts";
 import { openConnection } from "../../transport/connection.ts";
@@ -73,12 +73,12 @@ async function intake(folder: string): Promise<Row> {
   const database = await openDatabase(join(folder, "intake.duckdb"), silentLogger);
   const store = openWanStore(await openWanStreams(connection, config), database, silentLogger, () => {});
   try {
-    const recorder = new Recorder(store, silentLogger);
+    const writer = new WanWriter(store, silentLogger);
     const timesMs: number[] = [];
     for (let startUs = NOW_US; timesMs.length < RUNS; startUs += config.ledger.period) {
       const periods = Array.from({ length: HOSTS }, (_, host) => simulatedPeriod(host, startUs));
       const startMs = performance.now();
-      await Promise.all(periods.map((period) => recorder.record({ periods: [period] })));
+      await Promise.all(periods.map((period) => writer.record({ periods: [period] })));
       await store.read(async () => {});
       timesMs.push(performance.now() - startMs);
     }

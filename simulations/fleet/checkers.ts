@@ -1,21 +1,21 @@
 // Each checker states one guarantee, and yields a sentence for each breach of it.
 import { isDeepStrictEqual } from "node:util";
 import { endUs, type Window } from "../../events/samples/window.ts";
-import { apply, emptyFleet } from "../../state-machines/fleet.ts";
-import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
-import { eventsOf, finalReport, type History } from "./history.ts";
+import { toSnapshot } from "../../state-machines/log-snapshot.ts";
+import { apply, emptyLogState } from "../../state-machines/log-state.ts";
+import { eventsOf, finalReport, type Observations } from "./observations.ts";
 
 type Breaches = Generator<string>;
 
-function* requestsEnd(history: History): Breaches {
-  const captures = eventsOf(history, "capture.requested");
-  const sweeps = eventsOf(history, "sweep.started");
+function* requestsEnd(observed: Observations): Breaches {
+  const captures = eventsOf(observed, "capture.requested");
+  const sweeps = eventsOf(observed, "sweep.started");
   const logged = new Set([...captures.map(({ captureId }) => captureId), ...sweeps.map(({ sweepId }) => sweepId)]);
-  for (const { id } of history.accepted) if (!logged.has(id)) yield `${id} was accepted, and is not in the log`;
-  for (const { captureId } of captures) if (!finalReport(history, captureId)) yield `${captureId} has no report`;
-  for (const captureId of history.calledDoneEarly) yield `${captureId} was called finished before it had a report`;
-  const skips = eventsOf(history, "sweep.skipped");
-  const cancelled = new Set(eventsOf(history, "sweep.cancelled").map(({ sweepId }) => sweepId));
+  for (const { id } of observed.accepted) if (!logged.has(id)) yield `${id} was accepted, and is not in the log`;
+  for (const { captureId } of captures) if (!finalReport(observed, captureId)) yield `${captureId} has no report`;
+  for (const captureId of observed.calledDoneEarly) yield `${captureId} was called finished before it had a report`;
+  const skips = eventsOf(observed, "sweep.skipped");
+  const cancelled = new Set(eventsOf(observed, "sweep.cancelled").map(({ sweepId }) => sweepId));
   for (const { sweepId, turns } of sweeps) {
     for (const { rack } of turns) {
       const taken = [...captures, ...skips].filter((event) => event.sweepId === sweepId && event.rack === rack).length;
@@ -24,13 +24,13 @@ function* requestsEnd(history: History): Breaches {
   }
 }
 
-function* keysHold(history: History): Breaches {
+function* keysHold(observed: Observations): Breaches {
   const ids = new Map<string, string>();
   const logged = [
-    ...eventsOf(history, "capture.requested").map(({ key, captureId }) => ({ key, id: captureId })),
-    ...eventsOf(history, "sweep.started").map(({ key, sweepId }) => ({ key, id: sweepId })),
+    ...eventsOf(observed, "capture.requested").map(({ key, captureId }) => ({ key, id: captureId })),
+    ...eventsOf(observed, "sweep.started").map(({ key, sweepId }) => ({ key, id: sweepId })),
   ];
-  for (const { key, id } of [...logged, ...history.accepted]) {
+  for (const { key, id } of [...logged, ...observed.accepted]) {
     if (key === undefined) continue;
     if ((ids.get(key) ?? id) !== id) yield `The key ${key} gave both ${ids.get(key)} and ${id}`;
     ids.set(key, id);
@@ -38,12 +38,12 @@ function* keysHold(history: History): Breaches {
 }
 
 /** Both as the log planned them, where a window that every agent refused holds nothing, and as hosts sampled them. */
-function* windowsApart(history: History): Breaches {
+function* windowsApart(observed: Observations): Breaches {
   const overlap = (a: Window, b: Window): boolean => a.startUs < endUs(b) && b.startUs < endUs(a);
-  const racks = new Map(eventsOf(history, "capture.requested").map(({ captureId, rack }) => [captureId, rack]));
+  const racks = new Map(eventsOf(observed, "capture.requested").map(({ captureId, rack }) => [captureId, rack]));
   const agents = new Set<string>();
   const held = new Map<string, { window: Window; willing: Set<string> }>();
-  for (const event of history.log.flatMap(({ events }) => events)) {
+  for (const event of observed.log.flatMap(({ events }) => events)) {
     if (event.type === "host.joined") agents.add(event.host);
     if (event.type === "host.forgotten") agents.delete(event.host);
     if (event.type === "capture.postponed") held.delete(event.captureId);
@@ -56,8 +56,8 @@ function* windowsApart(history: History): Breaches {
     }
     held.set(captureId, { window, willing: new Set(hosts.filter((host) => agents.has(host))) });
   }
-  for (const a of history.spooled) {
-    const b = history.spooled.find(
+  for (const a of observed.spooled) {
+    const b = observed.spooled.find(
       (b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window),
     );
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;
@@ -65,25 +65,25 @@ function* windowsApart(history: History): Breaches {
 }
 
 /** A set may be missing only where retention took it, or its host's refusal was logged. */
-function* samplesKept(history: History): Breaches {
-  const closed = new Set(eventsOf(history, "capture.closed").map(({ captureId }) => captureId));
-  const refusals = eventsOf(history, "capture.refused");
-  const deliveries = eventsOf(history, "capture.delivered");
-  for (const { captureId, host, ingressBytes, atMs, acknowledged } of history.spooled) {
+function* samplesKept(observed: Observations): Breaches {
+  const closed = new Set(eventsOf(observed, "capture.closed").map(({ captureId }) => captureId));
+  const refusals = eventsOf(observed, "capture.refused");
+  const deliveries = eventsOf(observed, "capture.delivered");
+  for (const { captureId, host, ingressBytes, atMs, acknowledged } of observed.spooled) {
     if (!acknowledged) yield `${host} still holds ${captureId}`;
-    const report = finalReport(history, captureId);
+    const report = finalReport(observed, captureId);
     const port = report?.event.data.ports.find((candidate) => candidate.host === host);
     if (!acknowledged || port?.totals.ingressBytes === ingressBytes) continue;
     const own = (event: { captureId: string; host: string }): boolean =>
       event.captureId === captureId && event.host === host;
     const tooLate = !deliveries.some(own) && (closed.has(captureId) || refusals.some(own));
     const expired =
-      port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > history.sampleRetentionMs;
+      port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > observed.sampleRetentionMs;
     if (!tooLate && !expired) yield `${host}'s set for ${captureId} was acknowledged, and is not in the final report`;
   }
 }
 
-function* revisionsFixed({ reports }: History): Breaches {
+function* revisionsFixed({ reports }: Observations): Breaches {
   const texts = new Map<string, string>();
   for (const { event, text } of reports) {
     if ((texts.get(event.id) ?? text) !== text) yield `${event.id} was published with two contents`;
@@ -91,19 +91,19 @@ function* revisionsFixed({ reports }: History): Breaches {
   }
 }
 
-function* replayMatches({ log, probes }: History): Breaches {
+function* replayMatches({ log, probes }: Observations): Breaches {
   if (probes.length === 0) yield "No coordinator's state could be read";
-  const fleet = emptyFleet();
+  const state = emptyLogState();
   const unmatched = new Set(probes);
   const compare = (seq: number): void => {
     const due = [...unmatched].filter((probe) => probe.seq === seq);
-    const state = due.length > 0 && JSON.parse(JSON.stringify(toSnapshot(fleet)));
-    for (const probe of due) if (isDeepStrictEqual(JSON.parse(probe.state), state)) unmatched.delete(probe);
+    const replayed = due.length > 0 && JSON.parse(JSON.stringify(toSnapshot(state)));
+    for (const probe of due) if (isDeepStrictEqual(JSON.parse(probe.state), replayed)) unmatched.delete(probe);
   };
   for (const [seq, { events, atUs }] of log.entries()) {
     for (const event of events) {
       compare(seq);
-      apply(fleet, event, { seq: seq + 1, atUs });
+      apply(state, event, { seq: seq + 1, atUs });
     }
     compare(seq);
   }
@@ -111,7 +111,7 @@ function* replayMatches({ log, probes }: History): Breaches {
   for (const { source, seq } of unmatched) yield `The state of ${source} at entry ${seq} is not what the log gives`;
 }
 
-function* oneWriter({ log }: History): Breaches {
+function* oneWriter({ log }: Observations): Breaches {
   let leader: string | undefined;
   for (const [index, { writer, events }] of log.entries()) {
     if (events[0]?.type === "leader.elected") leader = events[0].coordinator;
@@ -120,10 +120,10 @@ function* oneWriter({ log }: History): Breaches {
 }
 
 /** Without this, a fleet that failed every capture would pass. */
-function* fleetRecovers(history: History): Breaches {
-  yield* history.errors;
-  for (const { rack, hosts, captureId } of history.afterwards) {
-    const ports = finalReport(history, captureId)?.event.data.ports ?? [];
+function* fleetRecovers(observed: Observations): Breaches {
+  yield* observed.errors;
+  for (const { rack, hosts, captureId } of observed.afterwards) {
+    const ports = finalReport(observed, captureId)?.event.data.ports ?? [];
     const missing = hosts.filter((host) => !ports.some((port) => port.host === host && port.status === "sampled"));
     if (missing.length > 0) yield `After the faults, a capture of ${rack} (${captureId}) lacks ${missing.join(", ")}`;
   }
@@ -146,8 +146,8 @@ export interface Breach {
   message: string;
 }
 
-export function check(history: History): Breach[] {
+export function check(observed: Observations): Breach[] {
   return (Object.keys(CHECKERS) as Checker[]).flatMap((checker) =>
-    Array.from(CHECKERS[checker](history), (message) => ({ checker, message })),
+    Array.from(CHECKERS[checker](observed), (message) => ({ checker, message })),
   );
 }

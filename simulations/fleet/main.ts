@@ -2,7 +2,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../base/errors.ts";
 import { type Breach, check } from "./checkers.ts";
-import { eventsOf } from "./history.ts";
+import { eventsOf } from "./observations.ts";
 import { type Run, simulate } from "./simulate.ts";
 
 const PROGRESS_EVERY = 1000;
@@ -16,23 +16,23 @@ function show(seed: number, breaches: Breach[]): void {
   for (const { checker, message } of breaches) console.log(`seed ${seed}: ${checker}: ${message}`);
 }
 
-function tally({ history, faults }: Run): Record<string, number> {
+function tally({ observed, faults }: Run): Record<string, number> {
   return {
     faults: faults.length,
-    elections: eventsOf(history, "leader.elected").length,
-    snapshots: eventsOf(history, "log.snapshotted").length,
-    captures: eventsOf(history, "capture.requested").length,
-    "sample sets": history.spooled.length,
-    "later revisions": eventsOf(history, "capture.published").filter(({ revision }) => revision > 1).length,
+    elections: eventsOf(observed, "leader.elected").length,
+    snapshots: eventsOf(observed, "log.snapshotted").length,
+    captures: eventsOf(observed, "capture.requested").length,
+    "sample sets": observed.spooled.length,
+    "later revisions": eventsOf(observed, "capture.published").filter(({ revision }) => revision > 1).length,
   };
 }
 
 async function traceSeed(seed: number): Promise<number> {
-  const { history } = await simulate(seed, {}, console.log);
-  for (const [index, { atUs, writer, events }] of history.log.entries()) {
+  const { observed } = await simulate(seed, {}, console.log);
+  for (const [index, { atUs, writer, events }] of observed.log.entries()) {
     for (const event of events) console.log(index + 1, atUs, writer, JSON.stringify(event));
   }
-  const breaches = check(history);
+  const breaches = check(observed);
   show(seed, breaches);
   return Number(breaches.length > 0);
 }
@@ -42,7 +42,7 @@ async function trySeeds(from: number, count: number): Promise<number> {
   let failures = 0;
   for (let seed = from; seed < from + count; seed++) {
     const run = await simulate(seed).catch((error: unknown) => console.log(`seed ${seed}: ${messageOf(error)}`));
-    const breaches = run ? check(run.history) : [];
+    const breaches = run ? check(run.observed) : [];
     show(seed, breaches);
     if (!run || breaches.length > 0) failures++;
     for (const [name, more] of Object.entries(run ? tally(run) : {})) totals.set(name, (totals.get(name) ?? 0) + more);

@@ -1,4 +1,4 @@
-import { type Bus, type Message, NoAnswerError } from "../../transport/ports.ts";
+import { type Bus, type Message, NoAnswerError } from "../../transport/bus.ts";
 import type { Random } from "../synthetic/random.ts";
 import type { Process } from "./process.ts";
 import type { VirtualTime } from "./time.ts";

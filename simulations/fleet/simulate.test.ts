@@ -6,7 +6,7 @@ import { SUBJECTS } from "../../events/subjects.ts";
 import { CHECKERS, check } from "./checkers.ts";
 import { simulatedDemo } from "./demo.ts";
 import { FAULTS } from "./faults.ts";
-import { eventsOf } from "./history.ts";
+import { eventsOf } from "./observations.ts";
 import { simulate } from "./simulate.ts";
 
 const SEEDS = 200;
@@ -19,11 +19,11 @@ test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () =>
   let repeatedReports = 0;
   for (let seed = 1; seed <= SEEDS; seed++) {
     const run = await simulate(seed);
-    const { log, reports } = run.history;
-    breaches.push(...check(run.history).map(({ checker, message }) => `seed ${seed}: ${checker}: ${message}`));
+    const { log, reports } = run.observed;
+    breaches.push(...check(run.observed).map(({ checker, message }) => `seed ${seed}: ${checker}: ${message}`));
     for (const fault of run.faults) faults.add(fault);
     for (const { type } of log.flatMap((entry) => entry.events)) events.add(type);
-    laterRevisions += eventsOf(run.history, "capture.published").filter(({ revision }) => revision > 1).length;
+    laterRevisions += eventsOf(run.observed, "capture.published").filter(({ revision }) => revision > 1).length;
     repeatedReports += reports.length - new Set(reports.map(({ event }) => event.id)).size;
     // Virtual time never yields to the event loop, which the test runner needs.
     await new Promise(setImmediate);
@@ -42,7 +42,7 @@ test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () =>
 test("a seed always gives the same run, and another seed another", async () => {
   const run = await simulate(7);
   expect(await simulate(7)).toEqual(run);
-  expect((await simulate(8)).history.log).not.toEqual(run.history.log);
+  expect((await simulate(8)).observed.log).not.toEqual(run.observed.log);
 });
 
 const appending = (name, change) => ({
@@ -59,12 +59,12 @@ const PLANTS = {
     "a report is taken as published when its append timed out",
     appending("reports", (append, subject, data, options) => append(subject, data, options).catch(() => 1)),
   ],
-  keysHold: ["the leader forgets request keys", { corrupt: (fleet) => fleet.keys.clear() }],
+  keysHold: ["the leader forgets request keys", { corrupt: (state) => state.keys.clear() }],
   windowsApart: [
     "the leader loses sight of which rack a window holds",
     {
-      corrupt(fleet) {
-        for (const { value, context } of fleet.active.values()) if (value === "sampling") context.rack = "elsewhere";
+      corrupt(state) {
+        for (const { value, context } of state.active.values()) if (value === "sampling") context.rack = "elsewhere";
       },
     },
   ],
@@ -94,7 +94,7 @@ const PLANTS = {
       return append(subject, encodeJson({ ...decodeJson(ReportEvent, data), time }), options);
     }),
   ],
-  replayMatches: ["the leader changes its state with no event", { corrupt: (fleet) => fleet.advice.clear() }],
+  replayMatches: ["the leader changes its state with no event", { corrupt: (state) => state.advice.clear() }],
   oneWriter: [
     "the log takes appends with no fence",
     appending("log", (append, subject, data) => append(subject, data, {})),
@@ -121,7 +121,7 @@ describe("planted faults", () => {
     let caught = false;
     // The test above shows that these seeds pass with nothing planted.
     for (let seed = 1; seed <= SEEDS && !caught; seed++) {
-      caught = !CHECKERS[checker]((await simulate(seed, plant)).history).next().done;
+      caught = !CHECKERS[checker]((await simulate(seed, plant)).observed).next().done;
     }
     expect(caught, defect).toBe(true);
   });

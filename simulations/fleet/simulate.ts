@@ -10,12 +10,12 @@ import { newStats } from "../../coordinator/services.ts";
 import { LogEntry } from "../../events/log/log.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
-import type { Fleet } from "../../state-machines/fleet.ts";
-import { toSnapshot } from "../../state-machines/fleet-snapshot.ts";
+import { toSnapshot } from "../../state-machines/log-snapshot.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
 import { planRack, type RackPlan } from "../synthetic/plan.ts";
 import { Random } from "../synthetic/random.ts";
 import { type FaultName, injectFaults, MAX_FAULT_MS } from "./faults.ts";
-import type { History, Probe, Spooled } from "./history.ts";
+import type { Observations, Probe, Spooled } from "./observations.ts";
 import { runWorkload } from "./workload.ts";
 import { type Operator, World, type WorldOptions } from "./world.ts";
 
@@ -28,11 +28,11 @@ const RACKS = ["r1", "Row.B", "стойка"];
 /** A defect that is put in on purpose, to show that a checker finds it. */
 export interface Plant extends Pick<WorldOptions, "wireCoordinator" | "wireAgent"> {
   /** Changes the leader's state behind the log's back, now and then. */
-  corrupt?(fleet: Fleet): void;
+  corrupt?(state: LogState): void;
 }
 
 export interface Run {
-  history: History;
+  observed: Observations;
   faults: FaultName[];
 }
 
@@ -78,7 +78,7 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   await Promise.all([probeColdStart(world, operator, probes), time.run(100)]);
 
   const { log, reports } = world.streams;
-  const history: History = {
+  const observed: Observations = {
     ...answers,
     log: log.archive.map(({ data }) => decodeJson(LogEntry, data)),
     reports: reports.offered.map((data) => ({
@@ -92,7 +92,7 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     sampleRetentionMs: config.retention.samples / 1000,
     errors: world.errors,
   };
-  return { history, faults };
+  return { observed, faults };
 }
 
 function watchSpool({ time }: World, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
@@ -112,17 +112,17 @@ function watchSpool({ time }: World, deps: AgentDeps, spooled: Spooled[]): Agent
 }
 
 /** Waits for all work to end, then captures each rack once more. */
-async function recover(world: World, { control }: Operator, racks: RackPlan[]): Promise<History["afterwards"]> {
+async function recover(world: World, { control }: Operator, racks: RackPlan[]): Promise<Observations["afterwards"]> {
   const failed = (error: unknown): void => void world.errors.push(`After the faults: ${messageOf(error)}`);
   await untilIdle(world);
   control("resume", {}).catch(failed);
   await world.time.run(REJOIN_MS);
   await untilIdle(world);
-  const afterwards: History["afterwards"] = [];
+  const afterwards: Observations["afterwards"] = [];
   for (const { rack } of racks) {
     const hosts = [...world.hosts].flatMap(([host, { plan }]) => (plan.rack === rack ? [host] : []));
     if (hosts.length === 0) continue;
-    const entry: History["afterwards"][0] = { rack, hosts, captureId: undefined };
+    const entry: Observations["afterwards"][0] = { rack, hosts, captureId: undefined };
     afterwards.push(entry);
     control("capture", { rack, buckets: 20 }).then((answer) => Object.assign(entry, answer), failed);
   }
@@ -132,7 +132,7 @@ async function recover(world: World, { control }: Operator, racks: RackPlan[]): 
 
 async function untilIdle(world: World): Promise<void> {
   let idle = false;
-  const isIdle = ({ active, sweeps }: Fleet): boolean =>
+  const isIdle = ({ active, sweeps }: LogState): boolean =>
     active.size === 0 &&
     [...sweeps.values()].every(({ status }) => status === "done") &&
     [...world.hosts.values()].every(({ spool }) => spool.ids().length === 0);
@@ -140,14 +140,14 @@ async function untilIdle(world: World): Promise<void> {
     await world.time.run(450);
     readLeaders(
       world,
-      (fleet) => fleet.paused !== null || isIdle(fleet),
+      (state) => state.paused !== null || isIdle(state),
       (answer) => (idle = answer),
     );
     await world.time.run(50);
   }
 }
 
-function readLeaders<T>(world: World, query: (fleet: Fleet, seq: number) => T, use: (answer: T) => void): void {
+function readLeaders<T>(world: World, query: (state: LogState, seq: number) => T, use: (answer: T) => void): void {
   for (const { process, coordinator } of world.leaders()) {
     process.wake(
       () =>
@@ -160,10 +160,10 @@ function readLeaders<T>(world: World, query: (fleet: Fleet, seq: number) => T, u
 }
 
 function probeLeaders(world: World, probes: Probe[]): void {
-  const probe = (fleet: Fleet, seq: number): Probe => ({
-    source: `leader ${fleet.leader}`,
+  const probe = (state: LogState, seq: number): Probe => ({
+    source: `leader ${state.leader}`,
     seq,
-    state: JSON.stringify(toSnapshot(fleet)),
+    state: JSON.stringify(toSnapshot(state)),
   });
   readLeaders(world, probe, (answer) => probes.push(answer));
 }
@@ -174,7 +174,7 @@ async function probeColdStart(world: World, { process }: Operator, probes: Probe
   try {
     const replica = await loadReplica(reader);
     for (const stored of world.streams.log.archive.slice(replica.seq)) fold(reader, replica, stored);
-    probes.push({ source: "a cold start", seq: replica.seq, state: JSON.stringify(toSnapshot(replica.fleet)) });
+    probes.push({ source: "a cold start", seq: replica.seq, state: JSON.stringify(toSnapshot(replica.state)) });
   } catch (error) {
     world.errors.push(`A cold start failed: ${messageOf(error)}`);
   }

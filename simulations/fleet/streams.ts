@@ -1,4 +1,4 @@
-import { type AppendOptions, ConflictError, type Stored, type Stream } from "../../transport/ports.ts";
+import { type AppendOptions, ConflictError, type Stored, type Stream } from "../../transport/store.ts";
 import type { Network } from "./network.ts";
 import type { Process } from "./process.ts";
 import type { VirtualTime } from "./time.ts";

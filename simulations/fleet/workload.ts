@@ -5,14 +5,14 @@ import { ReportEvent } from "../../events/reports/report-event.ts";
 import type { Grid } from "../../events/samples/window.ts";
 import type { RackPlan } from "../synthetic/plan.ts";
 import { pick } from "./faults.ts";
-import type { History } from "./history.ts";
+import type { Observations } from "./observations.ts";
 import type { Operator, World } from "./world.ts";
 
 /** A request may be turned down for these, and for nothing else. */
 const FAIR_REFUSALS =
   /^(no-coordinator|not-leader|busy|paused|rack-busy|queue-full|unknown-rack|unknown-host|usage|not-ready)$/;
 
-export type Answers = Pick<History, "accepted" | "calledDoneEarly">;
+export type Answers = Pick<Observations, "accepted" | "calledDoneEarly">;
 
 export function runWorkload(world: World, operator: Operator, racks: RackPlan[], forMs: number): Answers {
   const { random, time } = world;

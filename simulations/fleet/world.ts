@@ -10,7 +10,7 @@ import type { Dependencies } from "../../coordinator/services.ts";
 import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type Ask, asker } from "../../transport/ask.ts";
-import type { Store } from "../../transport/ports.ts";
+import type { Store } from "../../transport/store.ts";
 import type { RackPlan } from "../synthetic/plan.ts";
 import { Random } from "../synthetic/random.ts";
 import { Network } from "./network.ts";

@@ -1,4 +1,4 @@
-import { ledgerCases } from "../../agent/ledger/testing/guest-case.fixture.ts";
+import { ledgerCases } from "../../agent/wan/testing/guest-case.fixture.ts";
 import { replay } from "../../bpf/testing/captures.fixture.ts";
 import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";

@@ -51,7 +51,7 @@ function addPackage(root: string) {
     (path) => path && !packages[path].dev && !packages[path].optional && !path.includes("duckdb"),
   );
   const filter = (path: string) => !/\.([cm]?ts|map|md)$/.test(path);
-  for (const path of ["package.json", "dist", "prebuilds", "bpf/testing", "agent/ledger/testing", ...dependencies]) {
+  for (const path of ["package.json", "dist", "prebuilds", "bpf/testing", "agent/wan/testing", ...dependencies]) {
     cpSync(join(PACKAGE_ROOT, path), join(root, "rackscope", path), { recursive: true, dereference: true, filter });
   }
   // The test cases are compiled in beside dist/, whose own files stay as they were built.

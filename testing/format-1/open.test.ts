@@ -41,7 +41,7 @@ async function restore({ connection }) {
   }
   // The first two are rolled up, so this makes the roll-up count.
   await records.trim(3);
-  snapshotted = (await loadReplica({ store })).fleet;
+  snapshotted = (await loadReplica({ store })).state;
 }
 
 beforeAll(async () => {

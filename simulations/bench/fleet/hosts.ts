@@ -7,7 +7,7 @@ import { encodeSampleSet } from "../../../events/samples/codec.ts";
 import type { ClockReading, Port } from "../../../events/samples/sample-set.ts";
 import { DEFAULT_GRID, endUs, type Window } from "../../../events/samples/window.ts";
 import { SUBJECTS } from "../../../events/subjects.ts";
-import type { Bus } from "../../../transport/ports.ts";
+import type { Bus } from "../../../transport/bus.ts";
 import { synthesiseRack } from "../../synthetic/host.ts";
 import { planRack } from "../../synthetic/plan.ts";
 

@@ -4,9 +4,9 @@ import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../base/names.ts";
 import { Host, LOG_FORMAT } from "../events/log/log.ts";
 import { Window } from "../events/samples/window.ts";
-import { AdviceHistory } from "./advice.ts";
+import { AdviceState } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
-import { addHost, type Capture, emptyFleet, type Fleet, isAlike } from "./fleet.ts";
+import { addHost, type Capture, emptyLogState, isAlike, type LogState } from "./log-state.ts";
 import { SweepContext, sweepMachine } from "./sweep.ts";
 
 /** Neighbours that differ only in name. A large fleet's roster is most of its state, and this makes it a tenth. */
@@ -15,7 +15,7 @@ type HostGroup = z.infer<typeof HostGroup>;
 
 const StoredCapture = z.object({ value: z.string(), context: CaptureContext });
 
-export const FleetSnapshot = z.object({
+export const LogSnapshot = z.object({
   format: z.literal(LOG_FORMAT),
   leader: Name.nullable(),
   paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
@@ -26,31 +26,31 @@ export const FleetSnapshot = z.object({
   sweeps: z.array(z.object({ value: z.string(), context: SweepContext })),
   schedules: z.array(z.tuple([Name, TimeUs])),
   keys: z.array(z.tuple([Text, z.object({ id: Id, rack: Name.nullable() })])),
-  advice: z.array(z.tuple([Name, AdviceHistory])),
+  advice: z.array(z.tuple([Name, AdviceState])),
   sampleSeq: z.int(),
 });
-export type FleetSnapshot = z.infer<typeof FleetSnapshot>;
+export type LogSnapshot = z.infer<typeof LogSnapshot>;
 
-export function toSnapshot(fleet: Fleet): FleetSnapshot {
+export function toSnapshot(state: LogState): LogSnapshot {
   const stored = <C>(map: Map<string, { value: string; context: C }>): { value: string; context: C }[] =>
     Array.from(map.values(), ({ value, context }) => ({ value, context }));
   return {
     format: LOG_FORMAT,
-    leader: fleet.leader,
-    paused: fleet.paused,
-    roster: groupHosts(fleet),
-    active: stored(fleet.active),
-    awaitingLate: stored(fleet.awaitingLate),
-    recentWindows: fleet.recentWindows,
-    sweeps: stored(fleet.sweeps),
-    schedules: [...fleet.schedules],
-    keys: [...fleet.keys],
-    advice: [...fleet.advice],
-    sampleSeq: fleet.sampleSeq,
+    leader: state.leader,
+    paused: state.paused,
+    roster: groupHosts(state),
+    active: stored(state.active),
+    awaitingLate: stored(state.awaitingLate),
+    recentWindows: state.recentWindows,
+    sweeps: stored(state.sweeps),
+    schedules: [...state.schedules],
+    keys: [...state.keys],
+    advice: [...state.advice],
+    sampleSeq: state.sampleSeq,
   };
 }
 
-function groupHosts({ racks, hosts }: Fleet): HostGroup[] {
+function groupHosts({ racks, hosts }: LogState): HostGroup[] {
   const groups: HostGroup[] = [];
   for (const members of racks.values()) {
     for (const name of members) {
@@ -63,11 +63,11 @@ function groupHosts({ racks, hosts }: Fleet): HostGroup[] {
   return groups;
 }
 
-export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
-  const captures = (stored: FleetSnapshot["active"]): Map<string, Capture> =>
+export function fromSnapshot(snapshot: LogSnapshot): LogState {
+  const captures = (stored: LogSnapshot["active"]): Map<string, Capture> =>
     new Map(stored.map((capture) => [capture.context.captureId, captureMachine.resolveState(capture)]));
-  const fleet: Fleet = {
-    ...emptyFleet(),
+  const state: LogState = {
+    ...emptyLogState(),
     leader: snapshot.leader,
     paused: snapshot.paused,
     active: captures(snapshot.active),
@@ -79,6 +79,6 @@ export function fromSnapshot(snapshot: FleetSnapshot): Fleet {
     advice: new Map(snapshot.advice),
     sampleSeq: snapshot.sampleSeq,
   };
-  for (const { hosts, ...shared } of snapshot.roster) for (const host of hosts) addHost(fleet, { host, ...shared });
-  return fleet;
+  for (const { hosts, ...shared } of snapshot.roster) for (const host of hosts) addHost(state, { host, ...shared });
+  return state;
 }

@@ -1,8 +1,8 @@
-import { messageOf } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
-import { formatDuration } from "../base/units.ts";
-import type { Reason } from "../events/samples/sample-set.ts";
-import { lengthUs, type Window } from "../events/samples/window.ts";
+import { messageOf } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { Reason } from "../../events/samples/sample-set.ts";
+import { lengthUs, type Window } from "../../events/samples/window.ts";
 
 const MAX_BOOKINGS = 64;
 

@@ -25,7 +25,7 @@ interface Waiting {
   reject(error: RackscopeError): void;
 }
 
-export class Recorder {
+export class WanWriter {
   readonly #store: WanStore;
   readonly #log: Logger;
   #queue: Waiting[] = [];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RackscopeError } from "../base/errors.ts";
+import { RackscopeError } from "../../base/errors.ts";
 import { soon } from "./soon.ts";
 
 const needing = (neededMs, code) => async (leadMs) => {

@@ -1,6 +1,6 @@
-import type { Cancel } from "../base/clock.ts";
-import { jittered } from "../base/clock.ts";
-import type { AgentDeps } from "./deps.ts";
+import type { Cancel } from "../../base/clock.ts";
+import { jittered } from "../../base/clock.ts";
+import type { AgentDeps } from "../deps.ts";
 
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 60_000;

@@ -3,10 +3,10 @@ import { parse } from "node:path";
 import { decodeJson } from "../../base/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { encodePeriod, LedgerPeriod } from "../../events/wan/period.ts";
-import { Delivery } from "../delivery.ts";
+import { Delivery } from "../delivery/delivery.ts";
+import { openSpool, type SpoolLimits } from "../delivery/spool.ts";
 import type { AgentDeps, Spool } from "../deps.ts";
-import { listFolder } from "../files.ts";
-import { openSpool, type SpoolLimits } from "../spool.ts";
+import { listFolder } from "../host/files.ts";
 import type { CountedPeriod } from "./counting.ts";
 
 /** A week of 10 s periods. */

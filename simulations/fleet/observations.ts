@@ -23,7 +23,7 @@ export interface Probe {
   state: string;
 }
 
-export interface History {
+export interface Observations {
   /** The whole log, with what has expired. Sequence n is at index n - 1. */
   log: LogEntry[];
   /** Each report event that reached NATS, repeats included, and when it was first stored. */
@@ -40,11 +40,14 @@ export interface History {
   errors: string[];
 }
 
-export function eventsOf<T extends LogEvent["type"]>({ log }: History, type: T): LogEventOf<T>[] {
+export function eventsOf<T extends LogEvent["type"]>({ log }: Observations, type: T): LogEventOf<T>[] {
   return log.flatMap(({ events }) => events.filter((event): event is LogEventOf<T> => event.type === type));
 }
 
-export function finalReport({ reports }: History, captureId: string | undefined): History["reports"][0] | undefined {
+export function finalReport(
+  { reports }: Observations,
+  captureId: string | undefined,
+): Observations["reports"][0] | undefined {
   return reports
     .filter(({ event }) => event.data.captureId === captureId)
     .sort((a, b) => b.event.data.revision - a.event.data.revision)[0];

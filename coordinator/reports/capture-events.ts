@@ -1,22 +1,22 @@
 import { type Clock, every } from "../../base/clock.ts";
 import { RackscopeError } from "../../base/errors.ts";
 import { formatTime } from "../../base/units.ts";
-import type { HistoryRow } from "../../events/requests/api.ts";
-import type { Stream } from "../../transport/ports.ts";
+import type { CaptureEventRow } from "../../events/requests/api.ts";
+import type { Stream } from "../../transport/store.ts";
 import { readEntry } from "../log/replica.ts";
 
 /** A log that was lost meanwhile would be followed for ever. */
 const PATIENCE_MS = 60_000;
 
 /** The capture's events from `fromSeq`, up to the publishing of `revision` or to the log's end. */
-export async function readHistory(
+export async function readCaptureEvents(
   { log, clock }: { log: Stream; clock: Clock },
   captureId: string,
   fromSeq: number,
   revision: number | null,
-): Promise<HistoryRow[]> {
+): Promise<CaptureEventRow[]> {
   const { first, last } = await log.bounds();
-  const rows: HistoryRow[] = [];
+  const rows: CaptureEventRow[] = [];
   if (Math.max(first, fromSeq) > last) return rows;
   await new Promise<void>((resolve, reject) => {
     let progressed = false;

@@ -1,16 +1,16 @@
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
-import type { AgentMessage } from "../events/agent/messages.ts";
-import { encodeSampleSet } from "../events/samples/codec.ts";
-import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
-import { lengthUs, type Window } from "../events/samples/window.ts";
-import { SUBJECTS } from "../events/subjects.ts";
-import { type WindowAction, type WindowEvent, windowMachine } from "../state-machines/window.ts";
-import { Delivery } from "./delivery.ts";
-import type { AgentDeps } from "./deps.ts";
+import type { AgentMessage } from "../../events/agent/messages.ts";
+import { encodeSampleSet } from "../../events/samples/codec.ts";
+import type { Reason, SampleSet } from "../../events/samples/sample-set.ts";
+import { lengthUs, type Window } from "../../events/samples/window.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { type WindowAction, type WindowEvent, windowMachine } from "../../state-machines/window.ts";
+import { Delivery } from "../delivery/delivery.ts";
+import type { AgentDeps } from "../deps.ts";
+import { send } from "../presence.ts";
 import type { DutyCycle } from "./duty-cycle.ts";
-import { send } from "./presence.ts";
+import type { WindowQueue } from "./queue.ts";
 import { refusalFrom } from "./refusals.ts";
-import type { WindowQueue } from "./window-queue.ts";
 
 type Snapshot = SnapshotFrom<typeof windowMachine>;
 

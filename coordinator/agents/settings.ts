@@ -1,6 +1,6 @@
-import { nameMatcher } from "../base/hostlist.ts";
-import type { Config } from "../config/config.ts";
-import type { AgentSettings } from "../events/agent/messages.ts";
+import { nameMatcher } from "../../base/hostlist.ts";
+import type { Config } from "../../config/config.ts";
+import type { AgentSettings } from "../../events/agent/messages.ts";
 
 /** What the leader knows that agents need. */
 export interface SettingsBasis {

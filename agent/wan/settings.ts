@@ -4,7 +4,7 @@ import { messageOf } from "../../base/errors.ts";
 import { decodeJson, encodeJson } from "../../base/json.ts";
 import type { Logger } from "../../base/logger.ts";
 import { AgentSettings } from "../../events/agent/messages.ts";
-import { writeAtomically } from "../files.ts";
+import { writeAtomically } from "../host/files.ts";
 
 const Kept = AgentSettings.pick({ sites: true, ledger: true });
 

@@ -1,7 +1,8 @@
 // The ledger in a process of its own, so that a test can choose its namespace and rights, and kill it.
 // What it publishes goes to the test.
-import { openLedger } from "../../../dist/agent/ledger/ledger.js";
+
 import { TaskNamer } from "../../../dist/agent/tasks/namer.js";
+import { openLedger } from "../../../dist/agent/wan/ledger.js";
 import { systemClock } from "../../../dist/base/clock.js";
 
 const [cgroupRoot, folder, ...interfaces] = process.argv.slice(2);

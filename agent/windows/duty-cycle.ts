@@ -1,4 +1,4 @@
-import type { Clock } from "../base/clock.ts";
+import type { Clock } from "../../base/clock.ts";
 
 export const DEFAULT_DUTY_CYCLE = 0.5;
 

@@ -83,7 +83,7 @@ export function attachedCount(rig, cgroup: string): number {
 
 /** Starts a ledger on the rig's host. `user` goes before its command. */
 export function startLedger(rig, folder: string, { user = [], cgroupRoot = rig.cgroup, interfaces = ["eth0"] } = {}) {
-  const script = join(PACKAGE_ROOT, "agent/ledger/testing/ledger-process.fixture.mjs");
+  const script = join(PACKAGE_ROOT, "agent/wan/testing/ledger-process.fixture.mjs");
   const command = [...rig.host.enter.slice(1), ...user, process.execPath, script, cgroupRoot, folder, ...interfaces];
   const child = spawn("nsenter", command, { stdio: ["ignore", "inherit", "inherit", "ipc"] });
   const ended = once(child, "close");

@@ -1,11 +1,11 @@
 import { readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join, parse } from "node:path";
-import { messageOf } from "../base/errors.ts";
-import type { Logger } from "../base/logger.ts";
-import { Id } from "../base/names.ts";
-import { readSampleHead, SAMPLE_SET_EXTENSION } from "../events/samples/codec.ts";
-import type { Spool } from "./deps.ts";
-import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "./files.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
+import { Id } from "../../base/names.ts";
+import { readSampleHead, SAMPLE_SET_EXTENSION } from "../../events/samples/codec.ts";
+import type { Spool } from "../deps.ts";
+import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../host/files.ts";
 
 export interface SpoolLimits {
   sets: number;

@@ -1,8 +1,8 @@
-import type { Clock } from "../base/clock.ts";
-import { LIMITS } from "../base/limits.ts";
-import { formatTime } from "../base/units.ts";
-import type { Hello } from "../events/agent/messages.ts";
-import type { HostRow } from "../events/requests/api.ts";
+import type { Clock } from "../../base/clock.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { formatTime } from "../../base/units.ts";
+import type { Hello } from "../../events/agent/messages.ts";
+import type { HostRow } from "../../events/requests/api.ts";
 
 const MISSED_HEARTBEATS = 3;
 

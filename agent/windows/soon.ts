@@ -1,4 +1,4 @@
-import { RackscopeError } from "../base/errors.ts";
+import { RackscopeError } from "../../base/errors.ts";
 
 const LEAD_MS = 300;
 const BUSY_HOST_LEAD_MS = 3000;

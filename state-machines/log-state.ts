@@ -5,7 +5,7 @@ import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log/log.ts";
 import type { Port } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
-import { type AdviceHistory, foldAdvice } from "./advice.ts";
+import { type AdviceState, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
@@ -16,7 +16,7 @@ const REMEMBERED_KEYS = 10_000;
 const REMEMBERED_SWEEPS = 100;
 const REMEMBERED_WINDOWS = 256;
 
-export interface Fleet {
+export interface LogState {
   leader: string | null;
   paused: { reason: string; atUs: number } | null;
   hosts: Map<string, Host>;
@@ -34,7 +34,7 @@ export interface Fleet {
   /** What each request key gave. */
   keys: Map<string, { id: string; rack: string | null }>;
   /** By rack. */
-  advice: Map<string, AdviceHistory>;
+  advice: Map<string, AdviceState>;
   /** The last sample set that was logged. */
   sampleSeq: number;
 }
@@ -45,7 +45,7 @@ export interface Place {
   atUs: number;
 }
 
-export function emptyFleet(): Fleet {
+export function emptyLogState(): LogState {
   return {
     leader: null,
     paused: null,
@@ -62,80 +62,80 @@ export function emptyFleet(): Fleet {
   };
 }
 
-export function findCapture(fleet: Fleet, captureId: string): Capture | undefined {
-  return fleet.active.get(captureId) ?? fleet.awaitingLate.get(captureId);
+export function findCapture(state: LogState, captureId: string): Capture | undefined {
+  return state.active.get(captureId) ?? state.awaitingLate.get(captureId);
 }
 
-export function apply(fleet: Fleet, event: LogEvent, place: Place): void {
+export function apply(state: LogState, event: LogEvent, place: Place): void {
   switch (event.type) {
     case "log.snapshotted":
       break;
     case "leader.elected":
-      fleet.leader = event.coordinator;
+      state.leader = event.coordinator;
       break;
     case "fleet.paused":
-      fleet.paused = { reason: event.reason, atUs: place.atUs };
+      state.paused = { reason: event.reason, atUs: place.atUs };
       break;
     case "fleet.resumed":
-      fleet.paused = null;
+      state.paused = null;
       break;
     case "host.joined": {
       const { type: _, ...host } = event;
-      addHost(fleet, host);
+      addHost(state, host);
       break;
     }
     case "host.forgotten": {
-      const rack = fleet.hosts.get(event.host)?.rack ?? "";
-      removeHost(fleet, event.host);
-      if (!fleet.racks.has(rack)) fleet.advice.delete(rack);
+      const rack = state.hosts.get(event.host)?.rack ?? "";
+      removeHost(state, event.host);
+      if (!state.racks.has(rack)) state.advice.delete(rack);
       break;
     }
     case "schedule.advanced":
-      fleet.schedules.set(event.name, place.atUs);
+      state.schedules.set(event.name, place.atUs);
       break;
     case "sweep.started":
-      startSweep(fleet, event, place);
+      startSweep(state, event, place);
       break;
     case "sweep.skipped":
-      moveSweep(fleet, event.sweepId, { type: "rack.skipped", rack: event.rack });
+      moveSweep(state, event.sweepId, { type: "rack.skipped", rack: event.rack });
       break;
     case "sweep.cancelled":
-      moveSweep(fleet, event.sweepId, event);
+      moveSweep(state, event.sweepId, event);
       break;
     case "capture.requested":
-      fleet.active.set(event.captureId, initialTransition(captureMachine, newCapture(event, place.atUs, place.seq))[0]);
-      remember(fleet, event.key, event.captureId, event.rack);
-      moveSweep(fleet, event.sweepId, { type: "rack.started", rack: event.rack });
+      state.active.set(event.captureId, initialTransition(captureMachine, newCapture(event, place.atUs, place.seq))[0]);
+      remember(state, event.key, event.captureId, event.rack);
+      moveSweep(state, event.sweepId, { type: "rack.started", rack: event.rack });
       break;
     case "capture.scheduled":
     case "capture.abandoned": {
-      const roll = event.hosts.map((host) => ({ host, ports: fleet.hosts.get(host)?.ports ?? [] }));
-      moveCapture(fleet, { ...event, roll });
+      const roll = event.hosts.map((host) => ({ host, ports: state.hosts.get(host)?.ports ?? [] }));
+      moveCapture(state, { ...event, roll });
       break;
     }
     case "capture.revised":
-      moveCapture(fleet, { ...event, atUs: place.atUs, entrySeq: place.seq });
+      moveCapture(state, { ...event, atUs: place.atUs, entrySeq: place.seq });
       break;
     case "capture.delivered":
-      fleet.sampleSeq = event.seq;
-      moveCapture(fleet, event);
+      state.sampleSeq = event.seq;
+      moveCapture(state, event);
       break;
     case "capture.correlated": {
       const { evidence } = event;
-      const settings = fleet.active.get(event.captureId)?.context.revision?.settings;
+      const settings = state.active.get(event.captureId)?.context.revision?.settings;
       if (settings)
-        fleet.advice.set(evidence.rack, foldAdvice(fleet.advice.get(evidence.rack), evidence, settings).history);
-      moveCapture(fleet, event);
+        state.advice.set(evidence.rack, foldAdvice(state.advice.get(evidence.rack), evidence, settings).state);
+      moveCapture(state, event);
       break;
     }
     case "capture.published": {
-      const context = fleet.active.get(event.captureId)?.context;
-      if (context?.published === 0) moveSweep(fleet, context.sweepId, { type: "rack.reported", status: event.status });
-      moveCapture(fleet, event);
+      const context = state.active.get(event.captureId)?.context;
+      if (context?.published === 0) moveSweep(state, context.sweepId, { type: "rack.reported", status: event.status });
+      moveCapture(state, event);
       break;
     }
     default:
-      moveCapture(fleet, event);
+      moveCapture(state, event);
   }
 }
 
@@ -153,56 +153,56 @@ export function isAlike(a: Omit<Host, "host">, b: Omit<Host, "host">): boolean {
   );
 }
 
-export function addHost(fleet: Fleet, host: Host): void {
-  removeHost(fleet, host.host);
-  fleet.hosts.set(host.host, host);
-  fleet.racks.set(host.rack, (fleet.racks.get(host.rack) ?? new Set<string>()).add(host.host));
+export function addHost(state: LogState, host: Host): void {
+  removeHost(state, host.host);
+  state.hosts.set(host.host, host);
+  state.racks.set(host.rack, (state.racks.get(host.rack) ?? new Set<string>()).add(host.host));
 }
 
-function removeHost(fleet: Fleet, name: string): void {
-  const rack = fleet.hosts.get(name)?.rack;
+function removeHost(state: LogState, name: string): void {
+  const rack = state.hosts.get(name)?.rack;
   if (rack === undefined) return;
-  fleet.hosts.delete(name);
-  const members = fleet.racks.get(rack);
+  state.hosts.delete(name);
+  const members = state.racks.get(rack);
   members?.delete(name);
-  if (members?.size === 0) fleet.racks.delete(rack);
+  if (members?.size === 0) state.racks.delete(rack);
 }
 
-function moveCapture(fleet: Fleet, event: CaptureEvent): void {
+function moveCapture(state: LogState, event: CaptureEvent): void {
   const { captureId } = event;
-  const before = findCapture(fleet, captureId);
+  const before = findCapture(state, captureId);
   if (!before) return;
   const [after] = transition(captureMachine, before, event);
-  if (before.value === "sampling" && after.value === "collected") rememberWindow(fleet, after);
-  const home = after.status === "done" ? null : after.value === "reported" ? fleet.awaitingLate : fleet.active;
-  for (const map of [fleet.active, fleet.awaitingLate]) {
+  if (before.value === "sampling" && after.value === "collected") rememberWindow(state, after);
+  const home = after.status === "done" ? null : after.value === "reported" ? state.awaitingLate : state.active;
+  for (const map of [state.active, state.awaitingLate]) {
     if (map === home) map.set(captureId, after);
     else map.delete(captureId);
   }
 }
 
-function rememberWindow({ recentWindows }: Fleet, { context }: Capture): void {
+function rememberWindow({ recentWindows }: LogState, { context }: Capture): void {
   const { rack, window, samples, outstanding } = context;
   if (window && (samples.length > 0 || outstanding.some(mayStillDeliver))) recentWindows.push({ rack, window });
   if (recentWindows.length > REMEMBERED_WINDOWS) recentWindows.shift();
 }
 
-function startSweep(fleet: Fleet, event: LogEventOf<"sweep.started">, place: Place): void {
-  fleet.sweeps.set(event.sweepId, initialTransition(sweepMachine, newSweep(event, place.atUs))[0]);
-  remember(fleet, event.key, event.sweepId, null);
-  for (const [sweepId, sweep] of fleet.sweeps) {
-    if (fleet.sweeps.size > REMEMBERED_SWEEPS && sweep.status === "done") fleet.sweeps.delete(sweepId);
+function startSweep(state: LogState, event: LogEventOf<"sweep.started">, place: Place): void {
+  state.sweeps.set(event.sweepId, initialTransition(sweepMachine, newSweep(event, place.atUs))[0]);
+  remember(state, event.key, event.sweepId, null);
+  for (const [sweepId, sweep] of state.sweeps) {
+    if (state.sweeps.size > REMEMBERED_SWEEPS && sweep.status === "done") state.sweeps.delete(sweepId);
   }
 }
 
-function moveSweep(fleet: Fleet, sweepId: string | null | undefined, event: SweepEvent): void {
-  const sweep = sweepId ? fleet.sweeps.get(sweepId) : undefined;
-  if (sweep) fleet.sweeps.set(sweep.context.sweepId, transition(sweepMachine, sweep, event)[0]);
+function moveSweep(state: LogState, sweepId: string | null | undefined, event: SweepEvent): void {
+  const sweep = sweepId ? state.sweeps.get(sweepId) : undefined;
+  if (sweep) state.sweeps.set(sweep.context.sweepId, transition(sweepMachine, sweep, event)[0]);
 }
 
-function remember(fleet: Fleet, key: string | undefined, id: string, rack: string | null): void {
+function remember(state: LogState, key: string | undefined, id: string, rack: string | null): void {
   if (key === undefined) return;
-  fleet.keys.set(key, { id, rack });
-  const [oldest] = fleet.keys.keys();
-  if (oldest !== undefined && fleet.keys.size > REMEMBERED_KEYS) fleet.keys.delete(oldest);
+  state.keys.set(key, { id, rack });
+  const [oldest] = state.keys.keys();
+  if (oldest !== undefined && state.keys.size > REMEMBERED_KEYS) state.keys.delete(oldest);
 }

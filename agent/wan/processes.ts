@@ -3,7 +3,7 @@ import { readdirSync, readlinkSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay, setImmediate as nextTurn } from "node:timers/promises";
-import { listFolder, readText } from "../files.ts";
+import { listFolder, readText } from "../host/files.ts";
 import { programName } from "./program-name.ts";
 
 const MAX_CGROUPS = 16_384;

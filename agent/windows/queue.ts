@@ -1,7 +1,7 @@
-import type { Cancel } from "../base/clock.ts";
-import type { SampleSet } from "../events/samples/sample-set.ts";
-import { endUs, type Window } from "../events/samples/window.ts";
-import { type AgentDeps, correctedNowUs } from "./deps.ts";
+import type { Cancel } from "../../base/clock.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { endUs, type Window } from "../../events/samples/window.ts";
+import { type AgentDeps, correctedNowUs } from "../deps.ts";
 
 /** Opening early lets the process stall without losing the window. */
 const OPEN_AHEAD_MS = 1000;
