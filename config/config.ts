@@ -7,7 +7,8 @@ import { LIMITS } from "../base/limits.ts";
 import { parseRackSample, SweepPlan } from "../events/requests/sweep.ts";
 import { checkGrid } from "../events/samples/window.ts";
 import { analysisSections } from "./analysis.ts";
-import { bytes, count, durationUs, listOf, name, named, section, text } from "./fields.ts";
+import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, text } from "./fields.ts";
+import { RecorderConfig } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
 
 const SECOND_US = 1_000_000;
@@ -17,14 +18,6 @@ const hostlist = listOf(field(expandHostlist), LIMITS.hostsPerRack)
   .transform((lists) => [...new Set(lists.flat().map((host) => host.normalize()))])
   .refine((hosts) => hosts.length <= LIMITS.hostsPerRack, `A rack has at most ${LIMITS.hostsPerRack} hosts.`)
   .refine((hosts) => hosts.every((host) => host.length <= LIMITS.nameLength), "A host's name is too long.");
-
-const rackPatterns = listOf(
-  field((pattern) => {
-    expandHostlist(pattern);
-    return pattern.normalize();
-  }),
-  256,
-);
 
 const atLeast = (minUs: number, what: string): z.ZodType<number, unknown> =>
   durationUs.refine((us) => us >= minUs, `Give at least ${what}.`);
@@ -92,6 +85,8 @@ export const Config = section({
   ...analysisSections,
   sites: Sites.default([]),
   ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
+  /** Off unless it is given, so that an upgrade attaches nothing new. */
+  recorder: RecorderConfig.optional(),
   links: Links.default(new Map()),
   retention: Retention.prefault({}),
   replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),

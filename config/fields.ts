@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
+import { expandHostlist } from "../base/hostlist.ts";
 import { Name, nearest } from "../base/names.ts";
 import { parseBitsPerSecond, parseBytes, parseCount, parseDurationUs } from "../base/units.ts";
 
@@ -81,3 +82,11 @@ export const share = field((value) => {
   if (amount > 1) throw new UsageError(`"${value}" is more than the whole.`, "Give a share such as 8% or 0.08.");
   return amount;
 });
+
+export const rackPatterns = listOf(
+  field((pattern) => {
+    expandHostlist(pattern);
+    return pattern.normalize();
+  }),
+  256,
+);
