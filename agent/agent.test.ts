@@ -130,6 +130,17 @@ test("each refusal has its code, and a late capture may be armed again", async (
   expect(sampled).toEqual(["late"]);
 });
 
+test("a pause lets a window that has begun finish, and refuses the next", async () => {
+  const { arm, answers, welcome, published } = rig();
+  arm("open", 300, 100);
+  arm("next", 500, 100);
+  await pass(350);
+  welcome(true);
+  await pass(500);
+  expect(["open", "next"].map(answers)).toEqual([["armed"], ["armed", "paused"]]);
+  expect(published).toEqual(["open"]);
+});
+
 test("a window that fails after `armed` is refused with the cause, and so is a repeat", async () => {
   const { arm, answers, messages } = rig({ failure: new RackscopeError("no-interface", "eth0 is gone.", "Mend it.") });
   arm("a", 300);

@@ -12,7 +12,7 @@ import { type AgentDeps, correctedNowUs } from "./deps.ts";
 import { Presence } from "./presence.ts";
 import { Captures } from "./windows/captures.ts";
 import { DutyCycle } from "./windows/duty-cycle.ts";
-import { WindowQueue } from "./windows/queue.ts";
+import { type Booking, WindowQueue } from "./windows/queue.ts";
 import { PAUSED, refusalOf, STOPPED } from "./windows/refusals.ts";
 
 const LOCAL_LEAD_US = 300_000;
@@ -65,10 +65,8 @@ export function startAgent(deps: AgentDeps): Agent {
     });
   }
 
-  function dropWindows(refusal: Reason): void {
-    const bookings = queue.bookings();
-    queue.stop();
-    for (const booking of bookings) {
+  function dropWindows(refusal: Reason, spared: (booking: Booking) => boolean = () => false): void {
+    for (const booking of queue.clear(spared)) {
       if (booking.local) booking.onYield();
       else captures.fail(booking.captureId, refusal);
     }
@@ -80,7 +78,8 @@ export function startAgent(deps: AgentDeps): Agent {
         if (!presence.settings) log.info({ host: deps.host, rack: deps.rack }, "joined the coordinator");
         presence.welcome(command.settingsId, command.settings);
         deps.ledger?.configure(command.settings);
-        if (command.settings.paused) dropWindows(PAUSED);
+        if (command.settings.paused)
+          dropWindows(PAUSED, ({ local, window }) => !local && window.startUs <= correctedNowUs(deps));
         captures.delivery.flush();
         break;
       case "rollcall":

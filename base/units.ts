@@ -55,6 +55,22 @@ export function parseBytes(text: string): number {
   return bytes;
 }
 
+/** The fraction that `8%` or `0.08` stands for, and NaN for any other text. */
+export function shareOf(text: string): number {
+  const [, amount] = new RegExp(String.raw`^(\+?${NUMBER}(?:e[+-]?\d{1,2})?)\s*%?$`, "i").exec(text.trim()) ?? [];
+  return Number(amount) / (text.includes("%") ? 100 : 1);
+}
+
+/** Reads `8%` or `0.08`, up to the whole. */
+export function parseShare(text: string): number {
+  const share = shareOf(text);
+  if (share <= 1) return share;
+  throw new UsageError(
+    `"${text}" is ${share > 1 ? "more than the whole" : "not a share"}.`,
+    "Give a share such as 8% or 0.08.",
+  );
+}
+
 export function parseCount(text: string): number {
   if (!/^\s*(\d{1,15}|\d{1,3}([,_]\d{3}){1,4})\s*$/.test(text)) {
     throw new UsageError(`"${text}" is not a whole number.`, "Give digits only, such as 2000.");

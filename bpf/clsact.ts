@@ -1,7 +1,6 @@
 // For kernels without TCX. A filter outlives its process, so each has a handle whose holder can be seen to be alive.
 import { closeSync } from "node:fs";
 import { addon, type Filter, hasErrno } from "./addon.ts";
-import type { Detach, PortPrograms } from "./attach.ts";
 import type { Link } from "./links.ts";
 import { KernelError } from "./types.ts";
 
@@ -63,7 +62,7 @@ function addFirst(place: Omit<Filter, "priority">, program: number): void {
 }
 
 /** The qdisc is never deleted: another tool may have put its own filters there since. */
-export function attachClsact({ name, ifindex }: Link, programs: PortPrograms): Detach {
+export function attachClsact({ name, ifindex }: Link, programs: Record<"ingress" | "egress", number>): () => void {
   for (const handle of HANDLES) {
     const held = claim(ifindex, handle);
     if (held === undefined) continue;

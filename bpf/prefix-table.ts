@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { isIP } from "node:net";
+import { ipBytes, parseNetwork } from "../base/ip.ts";
 import { addon, hasErrno } from "./addon.ts";
 import { KernelError } from "./types.ts";
 
@@ -59,15 +59,14 @@ export class PrefixTable {
 
 /** The prefix's own key, and that of any block that it splits. A bare address is a prefix of full length. */
 function keysOf(prefix: string): string[] {
-  const [, address = "", length] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(prefix) ?? [];
-  const family = isIP(address);
-  const bits = length === undefined ? 128 : Number(length) + (family === 4 ? IPV4_MAPPED_BITS : 0);
-  if (family === 0 || bits > 128) {
+  const network = parseNetwork(prefix);
+  if (!network) {
     const message = `${JSON.stringify(prefix)} is not an IP prefix.`;
     throw new KernelError("bad-prefix", message, "Write it like 10.1.0.0/16 or fd00:1::/32.");
   }
-  const number = BigInt(`0x${hexOf(family === 4 ? `::ffff:${address}` : address)}`);
-  const block = number >> 32n === 0xffffn && bits >= IPV4_MAPPED_BITS ? IPV4_BLOCK : IPV6_BLOCK;
+  const isIpv4 = network.ip.kind() === "ipv4";
+  const [bits, block] = isIpv4 ? [network.length + IPV4_MAPPED_BITS, IPV4_BLOCK] : [network.length, IPV6_BLOCK];
+  const number = BigInt(`0x${ipBytes(network.ip).toString("hex")}`);
   const own = keyOf(KIND_PREFIX, number, bits);
   return bits > block.bits ? [own, keyOf(block.kind, number, block.bits)] : [own];
 }
@@ -77,11 +76,4 @@ function keyOf(kind: number, address: bigint, bits: number): string {
   const spare = BigInt(128 - bits);
   const head = Buffer.from(Uint32Array.of(32 + bits, kind).buffer).toString("hex");
   return head + ((address >> spare) << spare).toString(16).padStart(32, "0");
-}
-
-function hexOf(ipv6: string): string {
-  const groupHex = (group: string): string =>
-    group.includes(".") ? Buffer.from(group.split(".").map(Number)).toString("hex") : group.padStart(4, "0");
-  const [head = "", tail = ""] = ipv6.split("::").map((half) => half.split(":").filter(Boolean).map(groupHex).join(""));
-  return head + tail.padStart(32 - head.length, "0");
 }

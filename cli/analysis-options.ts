@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { parseBitsPerSecond } from "../base/units.ts";
+import type { InputOptions } from "../client/files/captures.ts";
 import { analysisSettings } from "../config/analysis.ts";
 import { readConfig } from "../config/file.ts";
 import type { AnalysisSettings } from "../events/reports/correlation.ts";
-import type { InputOptions } from "./inputs.ts";
 import { flag } from "./options.ts";
 
 export interface AnalysisOptions extends InputOptions {

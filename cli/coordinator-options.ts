@@ -1,11 +1,6 @@
 import type { Command } from "commander";
 import { daemonOption } from "./options.ts";
 
-export interface CoordinatorOptions {
-  config?: string;
-  stateDir?: string;
-}
-
 export function addConfigOption(command: Command): Command {
   return command.addOption(daemonOption("--config <file>", "rackscope.yaml, which is read again when it changes"));
 }

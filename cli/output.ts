@@ -1,3 +1,4 @@
+import type { RackscopeError } from "../base/errors.ts";
 import { printable } from "../base/names.ts";
 
 /** One document on one line. JSON leaves some characters raw that a terminal would act on, so those are escaped too. */
@@ -18,4 +19,8 @@ export function progress(text: string): void {
     process.stderr.write(`\r\x1b[K${printable(text).slice(0, (process.stderr.columns || 80) - 1)}`);
   } else if (text && text !== lastProgress) note(text);
   lastProgress = text;
+}
+
+export function noteSkipped(path: string, error: RackscopeError): void {
+  note(`Skipped ${path}: ${error.message} ${error.remedy}`);
 }

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { encodeJson } from "../base/json.ts";
-import { sendTelemetry } from "../client/wan.ts";
+import { Client } from "../client/client.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { until } from "../testing/rack.fixture.ts";
 import { CLOCK, PORT } from "../testing/sample-set.fixture.ts";
@@ -38,9 +38,9 @@ afterAll(() => fleet?.stop());
 
 test("an agent's period and a service's telemetry reach a reader", async () => {
   await deliver(nyc.bus, [period("nyc1", 0, [["svc", "mirrord", "systemd:mirror.service", "egress", 1000]])]);
-  const { bus } = await fleet.open("service", "mirror");
+  const service = new Client(await fleet.open("service", "mirror"));
   const record = { id: "1", user: "ada", bytes: 600, direction: "sent", remoteSite: "chi", start: at(0), end: at(10) };
-  const receipt = await sendTelemetry(bus, { host: "nyc1", service: "mirrord", records: [record] });
+  const receipt = await service.sendTelemetry({ host: "nyc1", service: "mirrord", records: [record] });
   expect(receipt).toMatchObject({ accepted: 1 });
 
   const flags = ["--by", "user", "--since", at(0), "--json"];

@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
 import { parseTimeUs } from "../base/units.ts";
-import { wanAsker } from "../client/wan.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { LinkEvent } from "../events/wan/usage.ts";
 import { startRig, until } from "../testing/rack.fixture.ts";
@@ -21,7 +20,7 @@ links: { x.y: { from: nyc, to: chi, speed: ${speed}, poll: 1s, saturatedFor: 1s,
     );
   });
   onTestFinished(rig.stop);
-  const ask = wanAsker(rig.bus);
+  const ask = rig.client.wan;
   const seen = () => events.map(({ subject, type, data }) => `${subject} ${type} ${data.direction}`).sort();
   const saturated = ["x.y rackscope.link.saturated.v1 in", "x.y rackscope.link.saturated.v1 out"];
   await until(() => expect(seen()).toEqual(saturated));

@@ -5,7 +5,6 @@ import { promisify } from "node:util";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { PACKAGE_ROOT } from "../base/package.ts";
-import { sendTelemetry, wanAsker } from "../client/wan.ts";
 import { Config } from "../config/config.ts";
 import { packBatch } from "../coordinator/wan/records.ts";
 import { openWanStreams } from "../coordinator/wan/store.ts";
@@ -53,7 +52,7 @@ const LOG = {
 
 let rig;
 let streams;
-const usage = (query = {}) => wanAsker(rig.bus)("usage", { ...RANGE, ...query }, 30_000);
+const usage = (query = {}) => rig.client.wan("usage", { ...RANGE, ...query }, 30_000);
 const sentBy = async (query) =>
   Object.fromEntries(
     (await usage({ by: ["user"], site: "nyc", ...query })).rows.map(({ user, bytes }) => [user, bytes]),
@@ -144,9 +143,9 @@ test("a period from a clock that is far ahead is not stored", async () => {
 });
 
 test("telemetry splits a service's bytes once, and never adds to them", async () => {
-  expect(await sendTelemetry(rig.bus, LOG)).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
+  expect(await rig.client.sendTelemetry(LOG)).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
   const again = { ...LOG, records: [...LOG.records, record(3, 1000, 5, { peer: "192.0.2.1", task: null })] };
-  expect(await sendTelemetry(rig.bus, again)).toEqual({ accepted: 0, duplicates: 2, ignored: 1 });
+  expect(await rig.client.sendTelemetry(again)).toEqual({ accepted: 0, duplicates: 2, ignored: 1 });
   const others = { root: 100_000, unattributed: 4000 };
   expect(await sentBy()).toEqual({ ada: 2_400_000, bo: 500_000, cy: 100_000, svc: 200_000, ...others });
   expect(await sentBy({ task: "slurm:9", untilUs: atUs(20) })).toEqual({ bo: 250_000 });
@@ -161,7 +160,7 @@ test("telemetry splits a service's bytes once, and never adds to them", async ()
   expect(await response.json()).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
   expect(await sentBy({ program: "python*" })).toEqual({ di: 1_800_000, ed: 600_000 });
   const backwards = { ...LOG, records: [record("4", "cy", 1, { start: at(50) })] };
-  await expect(sendTelemetry(rig.bus, backwards)).rejects.toThrow("records.0: must end");
+  await expect(rig.client.sendTelemetry(backwards)).rejects.toThrow("records.0: must end");
 });
 
 test("telemetry that matches no traffic is named", async () => {
@@ -171,7 +170,7 @@ test("telemetry that matches no traffic is named", async () => {
     { host: "nyc1.example.net", service: LOG.service },
   ];
   expect((await usage()).unmatchedTelemetry).toEqual([]);
-  await Promise.all(strays.map((stray) => sendTelemetry(rig.bus, { ...LOG, ...stray })));
+  await Promise.all(strays.map((stray) => rig.client.sendTelemetry({ ...LOG, ...stray })));
   expect((await usage()).unmatchedTelemetry).toEqual(strays);
 });
 
@@ -228,7 +227,7 @@ test("rolling up, repeats after it and deleting the read model change no answer"
   rig.configure(`${CONFIG}retention: { ledger: 1s }`);
   await rolledUp();
   await deliver(rig.bus, PERIODS);
-  expect(await sendTelemetry(rig.bus, LOG)).toMatchObject({ accepted: 0 });
+  expect(await rig.client.sendTelemetry(LOG)).toMatchObject({ accepted: 0 });
   const [rolled, rolledLink] = await answers();
   expect(rolled).toEqual(before[0]);
   // Five minutes are now one sum, which cannot be cut exactly at the router's gap.

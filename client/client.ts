@@ -1,8 +1,11 @@
+// One client for every query and command, used alike by the command line, the HTTP API and the package's exports. Each
+// group of operations has its subject, on which only the leader answers. A request is repeated until a leader takes it,
+// so a change of leader shows only as a delay.
 import { randomUUID } from "node:crypto";
 import type { z } from "zod";
-import { type Cancel, sleep, systemClock } from "../base/clock.ts";
+import { type Cancel, type Clock, sleep, systemClock } from "../base/clock.ts";
 import { RackscopeError, UsageError } from "../base/errors.ts";
-import { decodeJson } from "../base/json.ts";
+import { decodeJson, encodeJson } from "../base/json.ts";
 import { Id } from "../base/names.ts";
 import type { Report } from "../events/reports/report.ts";
 import { ReportEvent } from "../events/reports/report-event.ts";
@@ -16,7 +19,9 @@ import {
   STATE_QUERIES,
 } from "../events/requests/api.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { type Ask, asker } from "../transport/ask.ts";
+import { checkTelemetrySize, type Telemetry, TelemetryReceipt } from "../events/wan/telemetry.ts";
+import { WAN_QUERIES } from "../events/wan/usage.ts";
+import { type Ask, asker, askPlainly } from "../transport/ask.ts";
 import { type Connection, openConnection, type ServerOptions } from "../transport/connection.ts";
 
 const POLL_MS = 100;
@@ -35,16 +40,20 @@ export interface WaitOptions extends ReportOptions {
 /** Talks to the leading coordinator. Failures are RackscopeErrors. */
 export class Client {
   readonly connection: Connection;
+  readonly clock: Clock;
   readonly control: Ask<typeof CONTROL>;
   readonly state: Ask<typeof STATE_QUERIES>;
   readonly reports: Ask<typeof REPORT_QUERIES>;
+  readonly wan: Ask<typeof WAN_QUERIES>;
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, clock: Clock = systemClock) {
     const { bus } = connection;
     this.connection = connection;
-    this.control = asker(bus, systemClock, SUBJECTS.control, CONTROL);
-    this.state = asker(bus, systemClock, SUBJECTS.stateQuery, STATE_QUERIES);
-    this.reports = asker(bus, systemClock, SUBJECTS.reportQuery, REPORT_QUERIES);
+    this.clock = clock;
+    this.control = asker(bus, clock, SUBJECTS.control, CONTROL);
+    this.state = asker(bus, clock, SUBJECTS.stateQuery, STATE_QUERIES);
+    this.reports = asker(bus, clock, SUBJECTS.reportQuery, REPORT_QUERIES);
+    this.wan = asker(bus, clock, SUBJECTS.wanQuery, WAN_QUERIES);
   }
 
   /** Resolves once the request is in the log. */
@@ -65,7 +74,7 @@ export class Client {
       const [progress] = await this.state("pending", { captureId }, RESTART_MS);
       if (!progress) return this.reports("report", { captureId, series }, RESTART_MS);
       onProgress?.(progress);
-      await sleep(systemClock, POLL_MS);
+      await sleep(this.clock, POLL_MS);
     }
   }
 
@@ -101,6 +110,13 @@ export class Client {
         handle(event);
       },
     );
+  }
+
+  /** Resolves once the records are stored. Bytes are passed on as they are, for the coordinator to check. */
+  async sendTelemetry(telemetry: Telemetry | Uint8Array): Promise<TelemetryReceipt> {
+    const data = telemetry instanceof Uint8Array ? telemetry : encodeJson(telemetry);
+    checkTelemetrySize(data);
+    return askPlainly(this.connection.bus, this.clock, SUBJECTS.telemetry, data, TelemetryReceipt);
   }
 
   close(): Promise<void> {

@@ -11,13 +11,48 @@ import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, t
 import { RecorderConfig } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
 
+export const MAX_COMPLAINTS = 10;
 const SECOND_US = 1_000_000;
 const DAY_US = 86_400 * SECOND_US;
 
-const hostlist = listOf(field(expandHostlist), LIMITS.hostsPerRack)
-  .transform((lists) => [...new Set(lists.flat().map((host) => host.normalize()))])
-  .refine((hosts) => hosts.length <= LIMITS.hostsPerRack, `A rack has at most ${LIMITS.hostsPerRack} hosts.`)
-  .refine((hosts) => hosts.every((host) => host.length <= LIMITS.nameLength), "A host's name is too long.");
+const hostlists = listOf(text, LIMITS.hostsPerRack);
+
+/** Counted as they are expanded, since a few lines can stand for more names than memory holds. */
+const Racks = named(section({ hosts: hostlists.default([]) })).transform((typed, context) => {
+  const racks = new Map<string, { hosts: string[] }>();
+  let total = 0;
+  for (const [rack, lists] of typed) {
+    try {
+      const hosts = hostsOf(lists.hosts);
+      racks.set(rack, { hosts });
+      total += hosts.length;
+      if (total <= LIMITS.hostsPerFleet) continue;
+      throw new UsageError(
+        `With this rack the fleet has over ${LIMITS.hostsPerFleet} hosts.`,
+        "Split it into cells, each with its own coordinator.",
+      );
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      context.addIssue({ code: "custom", message: `${error.message} ${error.remedy}`, path: [rack, "hosts"] });
+      if (total > LIMITS.hostsPerFleet || context.issues.length >= MAX_COMPLAINTS) break;
+    }
+  }
+  return racks;
+});
+
+function hostsOf(lists: string[]): string[] {
+  const hosts = new Set<string>();
+  for (const list of lists) {
+    for (const host of expandHostlist(list)) {
+      if (host.length > LIMITS.nameLength)
+        throw new UsageError("A host's name is too long.", "Give at most 253 characters.");
+      hosts.add(host.normalize());
+    }
+    if (hosts.size > LIMITS.hostsPerRack)
+      throw new UsageError(`A rack has at most ${LIMITS.hostsPerRack} hosts.`, "Split it.");
+  }
+  return [...hosts];
+}
 
 const atLeast = (minUs: number, what: string): z.ZodType<number, unknown> =>
   durationUs.refine((us) => us >= minUs, `Give at least ${what}.`);
@@ -78,7 +113,7 @@ const Retention = section({
 
 /** rackscope.yaml. Durations are in microseconds. */
 export const Config = section({
-  racks: named(section({ hosts: hostlist.default([]) })).default(new Map()),
+  racks: Racks.default(new Map()),
   sweeps: listOf(Schedule, 100)
     .refine((all) => new Set(all.map((one) => one.name)).size === all.length, "Two sweeps have one name. Rename one.")
     .default([]),

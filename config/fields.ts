@@ -5,7 +5,7 @@ import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
 import { expandHostlist } from "../base/hostlist.ts";
 import { Name, nearest } from "../base/names.ts";
-import { parseBitsPerSecond, parseBytes, parseCount, parseDurationUs } from "../base/units.ts";
+import { parseBitsPerSecond, parseBytes, parseCount, parseDurationUs, parseShare } from "../base/units.ts";
 
 /** `late-data`, `late_data` and `LateData` all mean `lateData`. */
 export function plainKey(key: string): string {
@@ -69,18 +69,12 @@ export const bitsPerSecond = field(parseBitsPerSecond);
 export const bytes = field(parseBytes);
 export const count = field(parseCount);
 export const decimal = field(parseDecimal);
+export const share = field(parseShare);
 export const text = field((value) => value);
 
 export const name = field((value) => {
   if (!Name.safeParse(value).success) throw new UsageError(`"${value}" is not a name.`, "Give 1 to 253 characters.");
   return value.normalize();
-});
-
-/** `8%` or `0.08`. */
-export const share = field((value) => {
-  const amount = value.endsWith("%") ? parseDecimal(value.slice(0, -1).trim()) / 100 : parseDecimal(value);
-  if (amount > 1) throw new UsageError(`"${value}" is more than the whole.`, "Give a share such as 8% or 0.08.");
-  return amount;
 });
 
 export const rackPatterns = listOf(

@@ -60,3 +60,13 @@ test.each([
 test("a missing file is named", () => expect(() => readConfig("/no/such.yaml")).toThrow(/Cannot read \/no\/such.yaml/));
 
 test("a file with no end is refused", () => expect(() => readConfig("/dev/zero")).toThrow(/over 4 MiB/));
+
+test("a fleet is refused at the rack that takes it past 200,000 hosts, however many more follow", () => {
+  const fleet = (racks) =>
+    `racks:\n${Array.from({ length: racks }, (_, n) => `  r${n}: { hosts: "r${n}-[1-500]" }\n`).join("")}`;
+  expect(parseConfig(fleet(400), "f").racks.size).toBe(400);
+  expect(() => parseConfig(fleet(20_000), "f")).toThrow(
+    "line 402: racks.r400.hosts: With this rack the fleet has over 200000",
+  );
+  expect(() => parseConfig(`${fleet(2)}  r0: {}`, "f")).toThrow("line 4: Map keys must be unique");
+});

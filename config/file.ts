@@ -1,11 +1,10 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { messageOf, RackscopeError } from "../base/errors.ts";
-import { Config } from "./config.ts";
+import { Config, MAX_COMPLAINTS } from "./config.ts";
 import { plainKey } from "./fields.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
-const MAX_COMPLAINTS = 10;
 
 /** The defaults, where there is no path. Each complaint names its line. */
 export function readConfig(path: string | undefined): Config {
@@ -43,6 +42,8 @@ function parseYaml(text: string, path: string): Config {
   const document = parseDocument(text, {
     schema: "failsafe",
     merge: true,
+    // The library's own check compares each key with every other.
+    uniqueKeys: false,
     lineCounter,
     prettyErrors: false,
     logLevel: "error",
@@ -52,6 +53,9 @@ function parseYaml(text: string, path: string): Config {
   if (syntax?.code === "MULTIPLE_DOCS")
     throw refuse([{ offset: syntax.pos[0], message: "A second document starts here." }], "Remove that `---`.");
   if (syntax) throw refuse([{ offset: syntax.pos[0], message: `${syntax.message}.` }], quote);
+  const repeat = repeatedKeyOffset(document);
+  if (repeat !== undefined)
+    throw refuse([{ offset: repeat, message: "Map keys must be unique." }], "Keep one of the two.");
   dropEmptyValues(document);
   visit(document, {
     Alias(_, alias) {
@@ -69,7 +73,7 @@ function parseYaml(text: string, path: string): Config {
   }
   const result = Config.safeParse(plain || {});
   if (result.success) return result.data;
-  const complaints = result.error.issues.map(({ path: keys, message }) => ({
+  const complaints = result.error.issues.slice(0, 100 * MAX_COMPLAINTS).map(({ path: keys, message }) => ({
     offset: offsetOf(document, keys),
     message: keys.length > 0 ? `${keys.filter((key) => typeof key === "string").join(".")}: ${message}` : message,
   }));
@@ -115,6 +119,21 @@ function tidy(text: string): string {
     .replace(/[\u00a0\u202f]/g, " ")
     .replace(/(?<=^|[\s[{,])[“”]([^“”\n]*)[“”](?=$|[\s\]},:])/gm, '"$1"')
     .replace(/(?<=^|[\s[{,])[‘’]([^‘’\n]*)[‘’](?=$|[\s\]},:])/gm, "'$1'");
+}
+
+function repeatedKeyOffset(document: Document): number | undefined {
+  let offset: number | undefined;
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        if (seen.has(key.value)) offset ??= key.range?.[0];
+        seen.add(key.value);
+      }
+    },
+  });
+  return offset;
 }
 
 /** `key:` with nothing after it reads as if the key were not there. */

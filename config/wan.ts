@@ -3,8 +3,11 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
+import { firstIp, parseNetwork } from "../base/ip.ts";
+import { nearest } from "../base/names.ts";
+import { listed } from "../base/wording.ts";
 import { ROLLUP_US } from "../events/wan/period.ts";
-import { MAX_PREFIXES, MAX_SITES, parsePrefix, type Site, suggestFrom } from "../events/wan/sites.ts";
+import { MAX_PREFIXES, MAX_SITES, type Site } from "../events/wan/sites.ts";
 import { bitsPerSecond, durationUs, listOf, name, named, oneOf, section, share, text } from "./fields.ts";
 
 const SECOND_US = 1_000_000;
@@ -16,6 +19,16 @@ export const ledgerPeriod = durationUs.refine(
   (us) => us >= SECOND_US && us % SECOND_US === 0 && ROLLUP_US % us === 0,
   "Give whole seconds that divide 5m, such as 1s, 10s, 30s or 1m.",
 );
+
+/** The canonical form of a prefix. */
+function parsePrefix(text: string): string {
+  const network = parseNetwork(text.replace(/\s*\/\s*/, "/"));
+  if (!network) throw new UsageError(`"${text}" is not an IP prefix.`, "Write it like 10.1.0.0/16 or fd00:1::/32.");
+  const canonical = `${firstIp(network)}/${network.length}`;
+  if (canonical === `${network.ip}/${network.length}`) return canonical;
+  // Either the address or the length is a slip, and only the user knows which.
+  throw new UsageError(`"${text}" has bits set past its length.`, `Did you mean ${canonical}?`);
+}
 
 const prefixes = listOf(
   field((list) => list.split(/\s*[,;]\s*|(?<!\/)\s+(?![\s/])/).flatMap((one) => (one ? [parsePrefix(one)] : []))),
@@ -117,4 +130,18 @@ export function checkLinkEnds(config: { sites: Site[]; links: Map<string, Link> 
     }
     if (to.includes(from)) complain("to", `A link joins different sites. Take "${from}" out.`);
   }
+}
+
+/** Gives the name back, if it is a site's. */
+export function checkSite(sites: readonly Site[], name: string): string {
+  const names = sites.map((site) => site.name);
+  if (names.includes(name)) return name;
+  throw new UsageError(`There is no site "${name}".`, suggestFrom("sites", name, names));
+}
+
+/** The remedy for a name that a section of the configuration does not have. */
+export function suggestFrom(section: "sites" | "links", typed: string, names: string[]): string {
+  const guess = nearest(typed, names);
+  if (guess) return `Did you mean "${guess}"?`;
+  return `${names.length > 0 ? `Choose from ${listed(names, 10)}, or add` : "Add"} it under "${section}" in rackscope.yaml.`;
 }

@@ -13,10 +13,11 @@ const MAY_IMPORT = {
   correlator: ["base", "events"],
   formats: ["base", "events"],
   bpf: ["base"],
-  client: ["base", "events", "transport", "correlator"],
+  client: ["base", "events", "transport", "correlator", "formats"],
   agent: ["base", "events", "transport", "state-machines", "bpf"],
   coordinator: ["base", "events", "config", "transport", "client", "state-machines", "correlator", "formats"],
   scheduler: ["base", "events", "transport", "client"],
+  up: ["base", "config", "transport", "agent", "coordinator"],
   web: ["base", "events", "formats"],
 };
 MAY_IMPORT.simulations = Object.keys(MAY_IMPORT);

@@ -4,7 +4,7 @@ import type { Cancel, Clock } from "../base/clock.ts";
 import { RackscopeError } from "../base/errors.ts";
 import { decodeJson } from "../base/json.ts";
 import { type Bus, NoAnswerError } from "./bus.ts";
-import { callJson, type Operations } from "./rpc.ts";
+import { callJson, callPlainly, type Operations } from "./rpc.ts";
 
 /** Longer than a standby needs to take over. */
 const FAILOVER_MS = 6000;
@@ -29,57 +29,12 @@ export interface Ask<O extends Operations> {
 
 /** Calls the leading coordinator, through a change of leader. So every operation must be safe to repeat. */
 export function asker<O extends Operations>(bus: Bus, clock: Clock, subject: string, operations: O): Ask<O> {
-  const json: Ask<O>["json"] = (op, request, patienceMs = FAILOVER_MS) =>
-    new Promise((resolve, reject) => {
-      const id = randomUUID();
-      const startMs = clock.monotonicMs();
-      let giveUpMs = startMs + patienceMs;
-      let heardMs = Number.NEGATIVE_INFINITY;
-      let refusal: RackscopeError | undefined;
-      let settled = false;
-      let cancel: Cancel = () => {};
-
-      function settle(how: () => void): void {
-        settled = true;
-        cancel();
-        how();
-      }
-
-      function againIn(delayMs: number, untilMs = 0): void {
-        cancel();
-        if (settled) return;
-        cancel = clock.after(delayMs, () => {
-          const nowMs = clock.monotonicMs();
-          if (nowMs < Math.max(untilMs, giveUpMs)) attempt();
-          else settle(() => reject(refusal ?? (nowMs - heardMs < FAILOVER_MS ? unfinished() : noCoordinator())));
-        });
-      }
-
-      function onProgress(): void {
-        heardMs = clock.monotonicMs();
-        giveUpMs = Math.max(giveUpMs, Math.min(heardMs + FAILOVER_MS, startMs + WORK_MS));
-        againIn(REPEAT_MS);
-      }
-
-      function onFailure(error: unknown): void {
-        if (error instanceof NoAnswerError && error.kind === "timeout") return;
-        if (error instanceof NoAnswerError) refusal = undefined;
-        else if (error instanceof RackscopeError && PASSING.includes(error.code)) refusal = error;
-        else settle(() => reject(error));
-        againIn(RETRY_MS);
-      }
-
-      function attempt(): void {
-        // However little the patience, the first attempt has its time.
-        againIn(REPEAT_MS, startMs + ATTEMPT_MS);
-        callJson(bus, subject, op, request, ATTEMPT_MS, { id, onProgress }).then(
-          (answer) => settle(() => resolve(answer)),
-          onFailure,
-        );
-      }
-
-      attempt();
-    });
+  const json: Ask<O>["json"] = (op, request, patienceMs) => {
+    const id = randomUUID();
+    const send = (onProgress: () => void): Promise<Uint8Array> =>
+      callJson(bus, subject, op, request, ATTEMPT_MS, { id, onProgress });
+    return untilAnswered(clock, send, patienceMs);
+  };
   const parsed = async <K extends keyof O & string>(
     op: K,
     request: z.input<O[K]["request"]>,
@@ -87,6 +42,73 @@ export function asker<O extends Operations>(bus: Bus, clock: Clock, subject: str
   ): Promise<z.output<O[K]["answer"]>> =>
     decodeJson((operations[op] as O[K]).answer, await json(op, request, patienceMs)) as z.output<O[K]["answer"]>;
   return Object.assign(parsed, { json });
+}
+
+/** Likewise, on a subject that takes plain JSON: see `servePlainly`. */
+export async function askPlainly<T>(
+  bus: Bus,
+  clock: Clock,
+  subject: string,
+  data: Uint8Array,
+  answer: z.ZodType<T>,
+): Promise<T> {
+  // Nothing says that an answer is on its way, so a repeat in haste would find its own first attempt's work done.
+  const send = (): Promise<Uint8Array> => callPlainly(bus, subject, data, ATTEMPT_MS);
+  return decodeJson(answer, await untilAnswered(clock, send, FAILOVER_MS, ATTEMPT_MS));
+}
+
+function untilAnswered(
+  clock: Clock,
+  send: (onProgress: () => void) => Promise<Uint8Array>,
+  patienceMs = FAILOVER_MS,
+  repeatMs = REPEAT_MS,
+): Promise<Uint8Array> {
+  return new Promise((resolve, reject) => {
+    const startMs = clock.monotonicMs();
+    let giveUpMs = startMs + patienceMs;
+    let heardMs = Number.NEGATIVE_INFINITY;
+    let refusal: RackscopeError | undefined;
+    let settled = false;
+    let cancel: Cancel = () => {};
+
+    function settle(how: () => void): void {
+      settled = true;
+      cancel();
+      how();
+    }
+
+    function againIn(delayMs: number, untilMs = 0): void {
+      cancel();
+      if (settled) return;
+      cancel = clock.after(delayMs, () => {
+        const nowMs = clock.monotonicMs();
+        if (nowMs < Math.max(untilMs, giveUpMs)) attempt();
+        else settle(() => reject(refusal ?? (nowMs - heardMs < FAILOVER_MS ? unfinished() : noCoordinator())));
+      });
+    }
+
+    function onProgress(): void {
+      heardMs = clock.monotonicMs();
+      giveUpMs = Math.max(giveUpMs, Math.min(heardMs + FAILOVER_MS, startMs + WORK_MS));
+      againIn(repeatMs);
+    }
+
+    function onFailure(error: unknown): void {
+      if (error instanceof NoAnswerError && error.kind === "timeout") return;
+      if (error instanceof NoAnswerError) refusal = undefined;
+      else if (error instanceof RackscopeError && PASSING.includes(error.code)) refusal = error;
+      else settle(() => reject(error));
+      againIn(RETRY_MS);
+    }
+
+    function attempt(): void {
+      // However little the patience, the first attempt has its time.
+      againIn(repeatMs, startMs + ATTEMPT_MS);
+      send(onProgress).then((answer) => settle(() => resolve(answer)), onFailure);
+    }
+
+    attempt();
+  });
 }
 
 function unfinished(): RackscopeError {

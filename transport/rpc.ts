@@ -28,6 +28,7 @@ const INLINE_BYTES = 64 * 1024;
 const Request = z.object({ op: z.string().max(64), request: z.unknown(), id: z.string().max(64).optional() });
 const Failure = z.object({ error: z.object({ code: z.string(), message: z.string(), remedy: z.string() }) });
 const ANSWER_HEAD = Buffer.from('{"answer":');
+const FAILURE_HEAD = Buffer.from('{"error":');
 
 /** Attempts with one `id` are worked on once while they overlap, and the newest gets the answer. */
 export interface Repeatable {
@@ -57,9 +58,12 @@ export async function callJson(
   });
   const json = await unpack(Buffer.concat([...parts].sort(([a], [b]) => a - b).map(([, part]) => part)));
   if (ANSWER_HEAD.equals(json.subarray(0, ANSWER_HEAD.length))) return json.subarray(ANSWER_HEAD.length, -1);
-  const { error } = decodeJson(Failure, json);
-  if (error.code === "usage") throw new UsageError(error.message, error.remedy);
-  throw new RackscopeError(error.code, error.message, error.remedy);
+  throw errorOf(json);
+}
+
+function errorOf(json: Uint8Array): RackscopeError {
+  const { code, message, remedy } = decodeJson(Failure, json).error;
+  return code === "usage" ? new UsageError(message, remedy) : new RackscopeError(code, message, remedy);
 }
 
 /** `callJson`, with the answer parsed. */
@@ -99,7 +103,10 @@ export function serve<O extends Operations>(
     }
     inFlight++;
     try {
-      const packed = await handle(op, request).then(wrap).catch(failure).then(pack);
+      const packed = await handle(op, request)
+        .then(wrap)
+        .catch((error: unknown) => failure(error, onFault))
+        .then(pack);
       send((id !== undefined && newest.get(id)) || message, packed);
     } finally {
       inFlight--;
@@ -117,18 +124,43 @@ export function serve<O extends Operations>(
     return handler(decodeJson(operation.request, encodeJson(request ?? {})));
   }
 
-  function failure(error: unknown): Uint8Array {
-    const known = error instanceof RackscopeError;
-    if (!known || error.code === "malformed") onFault(error);
-    const [code, remedy] = known ? [error.code, error.remedy] : ["internal", "Try again, and see the daemon's log."];
-    return encodeJson({ error: { code, message: messageOf(error), remedy } } satisfies z.input<typeof Failure>);
-  }
-
   return bus.subscribe(subject, (message) => {
     receive(message)
-      .catch(async (error: unknown) => send(message, await pack(failure(error))))
+      .catch(async (error: unknown) => send(message, await pack(failure(error, onFault))))
       .catch(onFault);
   });
+}
+
+/** For senders with any NATS client: the request is the message, and the answer or `{error}` is one of plain JSON. */
+export function servePlainly(
+  bus: Bus,
+  subject: string,
+  handle: (data: Uint8Array) => Promise<object>,
+  onFault: (error: unknown) => void,
+): Cancel {
+  return bus.subscribe(subject, ({ data, respond }) => {
+    void handle(data)
+      .then(encodeJson, (error: unknown) => failure(error, onFault))
+      .then(respond);
+  });
+}
+
+/** One attempt at what `servePlainly` serves. */
+export async function callPlainly(bus: Bus, subject: string, data: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
+  let json: Uint8Array = new Uint8Array();
+  await bus.request(subject, data, timeoutMs, (received) => {
+    json = received;
+    return true;
+  });
+  if (FAILURE_HEAD.equals(json.subarray(0, FAILURE_HEAD.length))) throw errorOf(json);
+  return json;
+}
+
+function failure(error: unknown, onFault: (error: unknown) => void): Uint8Array {
+  const known = error instanceof RackscopeError;
+  if (!known || error.code === "malformed") onFault(error);
+  const [code, remedy] = known ? [error.code, error.remedy] : ["internal", "Try again, and see the daemon's log."];
+  return encodeJson({ error: { code, message: messageOf(error), remedy } } satisfies z.input<typeof Failure>);
 }
 
 function send(to: Message, packed: Uint8Array): void {

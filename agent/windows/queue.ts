@@ -52,10 +52,13 @@ export class WindowQueue {
     this.advance();
   }
 
-  stop(): void {
-    this.waiting = [];
-    this.release();
-    this.cancel();
+  /** Removes all bookings but the spared, and gives them. */
+  clear(spared: (booking: Booking) => boolean): Booking[] {
+    const dropped = this.bookings().filter((booking) => !spared(booking));
+    this.waiting = this.waiting.filter((booking) => !dropped.includes(booking));
+    if (this.open && dropped.includes(this.open.booking)) this.release();
+    this.advance();
+    return dropped;
   }
 
   private release(): void {

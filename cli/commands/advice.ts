@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { systemClock } from "../../base/clock.ts";
 import { messageOf, UsageError } from "../../base/errors.ts";
 import { nearest } from "../../base/names.ts";
+import { parseShare } from "../../base/units.ts";
 import { counted, listed, percent } from "../../base/wording.ts";
 import { Board } from "../../scheduler/board.ts";
 import { compressHostlist, exclusionOf } from "../../scheduler/slurm.ts";
@@ -95,11 +96,4 @@ function nothingFor(board: Board, workload: string | undefined, nowUs: number): 
   if (!workload) return `No advice is in force, in ${counted(board.rackCount, "rack")} with reports.`;
   const meant = nearest(workload, board.workloads(nowUs));
   return `No advice is in force for ${workload}.${meant ? ` There is some for ${meant}.` : ""}`;
-}
-
-function parseShare(text: string): number {
-  const [, amount, sign] = /^\s*(\d*\.?\d+)\s*(%?)\s*$/.exec(text) ?? [];
-  const share = Number(amount) / (sign ? 100 : 1);
-  if (share <= 1) return share;
-  throw new UsageError(`"${text}" is not a share.`, "Give a percentage up to 100%, such as 25%.");
 }

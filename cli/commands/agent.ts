@@ -1,10 +1,8 @@
 import type { Command } from "commander";
-import type { AgentOptions } from "../../agent/daemon.ts";
-import { samplerOptionsOf } from "../../agent/options.ts";
+import type { ServeOptions } from "../../agent/serve.ts";
 import { UsageError } from "../../base/errors.ts";
-import { type Address, type Listening, parseAddress } from "../../base/listen.ts";
-import { parseBytes, parseDurationUs } from "../../base/units.ts";
-import type { Connection } from "../../transport/connection.ts";
+import { parseAddress } from "../../base/listen.ts";
+import { parseBytes, parseDurationUs, shareOf } from "../../base/units.ts";
 import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
 
@@ -19,7 +17,7 @@ export function register(program: Command): void {
     .addOption(daemonOption("--state-dir <dir>", "for the spool and history (default: /var/lib/rackscope/agent)"))
     .addOption(
       daemonOption("--duty-cycle <percent>", "the most of any hour to spend sampling (default: 50%)").argParser(
-        flag("--duty-cycle", parseShare),
+        flag("--duty-cycle", parseDutyCycle),
       ),
     )
     .addOption(daemonOption("--no-history", "take no samples of this host's own"))
@@ -38,45 +36,12 @@ export function register(program: Command): void {
         flag("--listen", parseAddress),
       ),
     )
-    .action(() => run(command));
-}
-
-async function run(command: Command): Promise<void> {
-  const options = optionsOf<AgentOptions & { listen?: Address }>(command);
-  if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
-  const { daemonLogger, untilSignal } = await import("../../base/daemon.ts");
-  const signalled = untilSignal();
-  const { patientBus } = await import("../../transport/patient-bus.ts");
-  const { openConnection } = await import("../../transport/connection.ts");
-  const { runAgent } = await import("../../agent/daemon.ts");
-  const { host, rack } = samplerOptionsOf(options);
-  const log = daemonLogger("agent");
-  const server = { ...options, inboxHost: host };
-  let connection: Connection | undefined;
-  const link = patientBus(async () => {
-    connection = await openConnection(server, `rackscope agent ${host}`, log);
-    return connection;
-  }, log);
-  const agent = await runAgent(options, link, log);
-  let monitor: Listening | undefined;
-  try {
-    if (options.listen) {
-      const { monitorAgent } = await import("../../agent/monitoring.ts");
-      monitor = await monitorAgent(options.listen, {
-        agent,
-        host,
-        rack,
-        connected: () => connection?.connected() ?? false,
-      });
-      log.info({ url: monitor.url }, "serving HTTP");
-    }
-    const connected = link.connect().then(agent.announce);
-    await Promise.race([signalled, connected.then(() => signalled)]);
-  } finally {
-    await agent.stop();
-    await monitor?.close();
-    await link.close();
-  }
+    .action(async () => {
+      const options = optionsOf<ServeOptions>(command);
+      if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
+      const signalled = (await import("../../base/daemon.ts")).untilSignal();
+      await (await import("../../agent/serve.ts")).serveAgent(options, signalled);
+    });
 }
 
 function parsePeriodUs(text: string): number {
@@ -91,8 +56,9 @@ function parseHistoryBytes(text: string): number {
   throw new UsageError(`A size of ${text} may not hold one run.`, "Give 1MB or more, or --no-history.");
 }
 
-function parseShare(text: string): number {
-  const percent = Number(/^\s*(\d*\.?\d+)\s*%\s*$/.exec(text)?.[1]);
-  if (percent > 0 && percent <= 100) return percent / 100;
+function parseDutyCycle(text: string): number {
+  const share = shareOf(text);
+  // A bare 1 could mean either 1% or all the time.
+  if (text.includes("%") && share > 0 && share <= 1) return share;
   throw new UsageError(`"${text}" is not a share of time.`, "Give a percentage above 0% and up to 100%, such as 10%.");
 }

@@ -1,10 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { setTimeout as delay } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { formatDuration, parseDurationUs, parseTimeUs } from "../../base/units.ts";
 import { counted } from "../../base/wording.ts";
 import type { Client } from "../../client/client.ts";
+import { CAUGHT, hunt } from "../../client/hunt.ts";
 import type { Report } from "../../events/reports/report.ts";
 import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
 import { checkStart, lengthUs } from "../../events/samples/window.ts";
@@ -23,9 +22,6 @@ import { needsSeries, withClient } from "../with-client.ts";
 
 const DEFAULT_HUNT_US = 600_000_000;
 const MAX_HUNT_US = 24 * 3600 * 1_000_000;
-/** After a window that was not sampled, as when hosts are at their duty cycle. */
-const REST_MS = 2000;
-const MIN_PATIENCE_MS = 10_000;
 
 interface Options extends WindowOptions {
   host?: string;
@@ -33,12 +29,6 @@ interface Options extends WindowOptions {
   for?: number;
   until?: keyof typeof CAUGHT;
 }
-
-/** With a host, only that host's bursts count. */
-const CAUGHT = {
-  loss: (burst: Report["bursts"][number]): boolean => burst.lossy === true,
-  contention: (burst: Report["bursts"][number]): boolean => (burst.maxContention ?? 0) >= 2,
-};
 
 export function register(program: Command): void {
   addWindowOptions(program.command("capture"))
@@ -65,7 +55,7 @@ export function register(program: Command): void {
       if (repeats && key !== undefined) throw new UsageError("--key names one window.", "Leave it out with --for.");
       if ((options.for ?? 0) > MAX_HUNT_US) throw new UsageError("--for is at most 24h.", "Schedule a sweep instead.");
       await withClient(options, (client) =>
-        repeats ? hunt(client, request, options) : once(client, request, options),
+        repeats ? repeat(client, request, options) : once(client, request, options),
       );
     });
 }
@@ -77,42 +67,23 @@ async function once(client: Client, request: CaptureRequest, options: CommonOpti
   if (report.status === "failed") throw notSampled(report);
 }
 
-async function hunt(client: Client, request: CaptureRequest, options: Options & CommonOptions): Promise<void> {
+async function repeat(client: Client, request: CaptureRequest, options: Options & CommonOptions): Promise<void> {
   const { until, host, for: forUs = DEFAULT_HUNT_US } = options;
-  const endMs = Math.max(Date.now(), (request.startUs ?? 0) / 1000) + forUs / 1000;
-  const own = (part: { host: string }): boolean => (host ?? part.host) === part.host;
-  const series = until === undefined && needsSeries(options);
-  let [windows, sampled, caught] = [0, 0, false];
-  let report: Report;
-  let lastSampled: Report | undefined;
-  do {
-    const first = ++windows === 1;
-    const onProgress = (state: CaptureProgress): void => progress(`Window ${windows}. ${describe(state)}`);
-    // Once it has begun, a hunt outlasts a coordinator's absence.
-    const { captureId } = await (first
-      ? client.requestCapture(request)
-      : client.control("capture", { ...request, startUs: undefined, key: randomUUID() }, patienceUntil(endMs)));
-    report = await client.waitForReport(captureId, { series, onProgress });
-    if (until === undefined) show(report, options);
-    else caught = report.bursts.some((burst) => own(burst) && CAUGHT[until](burst));
-    if (report.ports.some((port) => own(port) && port.status === "sampled")) {
-      sampled++;
-      lastSampled = report;
-    } else await delay(Math.max(0, Math.min(REST_MS, endMs - Date.now())));
-  } while (!caught && Date.now() < endMs);
-
+  const { windows, sampled, caught, report } = await hunt(client, request, {
+    forUs,
+    until,
+    series: until === undefined && needsSeries(options),
+    onProgress: (window, state) => progress(`Window ${window}. ${describe(state)}`),
+    onReport: until === undefined ? (each) => show(each, options) : undefined,
+  });
   if (until !== undefined) {
     // A window that missed the host is no evidence that all was well.
     const blind = windows > sampled ? ` ${host ?? report.rack} was not sampled in ${windows - sampled} more.` : "";
     if (caught) note(`Caught ${until} in window ${windows}.`);
-    else if (lastSampled) note(`No ${until} in ${counted(sampled, "window")}; this is the last.${blind}`);
-    show(await client.report((lastSampled ?? report).captureId, { series: needsSeries(options) }), options);
+    else if (sampled > 0) note(`No ${until} in ${counted(sampled, "window")}; this is the last.${blind}`);
+    show(await client.report(report.captureId, { series: needsSeries(options) }), options);
   }
-  if (!lastSampled) throw notSampled(report, host);
-}
-
-function patienceUntil(endMs: number): number {
-  return Math.max(endMs - Date.now(), MIN_PATIENCE_MS);
+  if (sampled === 0) throw notSampled(report, host);
 }
 
 function show(report: Report, options: CommonOptions): void {

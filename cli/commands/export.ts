@@ -3,14 +3,14 @@ import { extname } from "node:path";
 import { type Command, Option } from "commander";
 import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { Id } from "../../base/names.ts";
+import { readCaptures } from "../../client/files/captures.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import type { Report } from "../../events/reports/report.ts";
 import { renderPage } from "../../formats/html.ts";
 import { REPORT_TABLES, rowsOf, tableCsv } from "../../formats/report-tables.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
-import { readCaptures } from "../inputs.ts";
 import { type CommonOptions, optionsOf } from "../options.ts";
-import { note } from "../output.ts";
+import { note, noteSkipped } from "../output.ts";
 import { withClient } from "../with-client.ts";
 import { writeOut } from "../write-file.ts";
 
@@ -69,7 +69,7 @@ async function reportsOf(
 
 function* fromFiles(paths: string[], options: Options): Generator<Report> {
   const settings = settingsOf(options);
-  for (const { scope, sets } of readCaptures(paths, options))
+  for (const { scope, sets } of readCaptures(paths, options, noteSkipped))
     yield correlate({ ...scope, settings }, sets, { series: true });
 }
 

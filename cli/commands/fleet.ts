@@ -2,15 +2,15 @@ import type { Command } from "commander";
 import { UsageError } from "../../base/errors.ts";
 import { nameMatcher } from "../../base/hostlist.ts";
 import { counted } from "../../base/wording.ts";
+import { readCaptures } from "../../client/files/captures.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
 import { digestReport } from "../../correlator/fleet/digest.ts";
 import { FLEET_LIMITS, type FleetSummary } from "../../events/reports/fleet.ts";
 import { renderFleet } from "../../formats/fleet-terminal.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
-import { readCaptures } from "../inputs.ts";
 import { type CommonOptions, flag, optionsOf, parseCount, parsePastUs } from "../options.ts";
-import { note, printJson, progress } from "../output.ts";
+import { note, noteSkipped, printJson, progress } from "../output.ts";
 import { currentScreen } from "../report-output.ts";
 
 const PATIENCE_MS = 120_000;
@@ -65,10 +65,10 @@ function fromFiles(paths: string[], matches: (rack: string) => boolean, most: nu
   const settings = settingsOf(options);
   const fleet = new FleetAccumulator();
   let read = 0;
-  for (const { scope, sets, placed } of readCaptures(paths, { ...options, wanted: matches })) {
+  for (const { scope, sets, placed } of readCaptures(paths, { ...options, wanted: matches }, noteSkipped)) {
     if (process.stderr.isTTY) progress(`Read ${counted(++read, "capture")}`);
     const { startUs } = scope.window;
-    if (matches(scope.rack) && startUs >= since && startUs <= until)
+    if (matches(scope.rack) && startUs >= since && startUs < until)
       fleet.add(digestReport(correlate({ ...scope, settings }, sets), placed));
   }
   progress("");

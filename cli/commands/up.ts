@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import { parseListen } from "../../up/server.ts";
+import type { UpOptions } from "../../up/up.ts";
 import { addConfigOption, addTokenOption } from "../coordinator-options.ts";
 import { addHostOptions, addPlaceOptions } from "../host-options.ts";
 import { daemonOption, flag, optionsOf } from "../options.ts";
-import type { UpOptions } from "../run-up.ts";
-import { parseListen } from "../up-server.ts";
 
 export function register(program: Command): void {
   const command = program.command("up").description("run NATS, a coordinator and this host's agent, all at once");
@@ -15,5 +15,5 @@ export function register(program: Command): void {
         flag("--listen", parseListen),
       ),
     )
-    .action(async () => (await import("../run-up.ts")).runUp(optionsOf<UpOptions>(command)));
+    .action(async () => (await import("../../up/up.ts")).runUp(optionsOf<UpOptions>(command)));
 }

@@ -4,7 +4,6 @@ import { UsageError } from "../../base/errors.ts";
 import { nearest, printable } from "../../base/names.ts";
 import { formatBitsPerSecond } from "../../base/units.ts";
 import { percent } from "../../base/wording.ts";
-import { wanAsker } from "../../client/wan.ts";
 import { type LinkStatus, MAX_WAN_ROWS, WAN_KEYS, type WanKey, type WanUsage } from "../../events/wan/usage.ts";
 import { usageCsv, usageDocuments, usageParquet } from "../../formats/wan-rows.ts";
 import { renderUsage, usageNotes } from "../../formats/wan-terminal.ts";
@@ -90,7 +89,7 @@ async function showUsage(options: Options & CommonOptions): Promise<void> {
   const filters = { user, program, task, host, fromSite: options.from, toSite: options.to };
   const limit = options.limit ?? (format === "table" ? undefined : MAX_WAN_ROWS);
   const query = { by, link, site, ...range, ...filters, limit };
-  const usage = await withClient(options, ({ connection }) => wanAsker(connection.bus)("usage", query));
+  const usage = await withClient(options, (client) => client.wan("usage", query));
   const content = await render(usage, format, options);
   if (out === undefined) process.stdout.write(content);
   else await writeOut(out, content);
@@ -113,7 +112,7 @@ async function render(usage: WanUsage, format: Format, { out, limit }: Options):
 }
 
 async function showLinks(options: CommonOptions): Promise<void> {
-  const links = await withClient(options, ({ connection }) => wanAsker(connection.bus)("links", {}));
+  const links = await withClient(options, (client) => client.wan("links", {}));
   const share = (utilisation: number | null): string | null => (utilisation === null ? null : percent(utilisation));
   printList(links, options, {
     columns: ["LINK", "FROM", "TO", "SPEED", "OUT", "IN", "LAST READING", "STATE"],

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { field } from "../../base/field.ts";
-import { sendTelemetry, wanAsker } from "../../client/wan.ts";
 import { oneOf } from "../../config/fields.ts";
 import { MAX_TELEMETRY_BYTES, Telemetry, TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { MAX_WAN_ROWS, WAN_KEYS, WAN_QUERIES, WanQuery } from "../../events/wan/usage.ts";
@@ -17,7 +16,7 @@ export const WAN_ROUTES: Route[] = [
     summary: "The links between sites, and how full each is",
     input: z.strictObject({}),
     answers: { 200: { description: "The configured links", schema: WAN_QUERIES.links.answer } },
-    handle: async (client) => ({ body: await wanAsker(client.connection.bus)("links", {}) }),
+    handle: async (client) => ({ body: await client.wan("links", {}) }),
   }),
   route({
     method: "get",
@@ -34,7 +33,7 @@ export const WAN_ROUTES: Route[] = [
       .strict(),
     answers: { 200: { description: "Usage", schema: WAN_QUERIES.usage.answer } },
     handle: async (client, { since: sinceUs, until: untilUs, ...rest }) => ({
-      body: await wanAsker(client.connection.bus).json("usage", { sinceUs, untilUs, ...rest }),
+      body: await client.wan.json("usage", { sinceUs, untilUs, ...rest }),
     }),
   }),
   route({
@@ -45,6 +44,6 @@ export const WAN_ROUTES: Route[] = [
     input: Telemetry,
     maxBodyBytes: MAX_TELEMETRY_BYTES,
     answers: { 200: { description: "The records are stored", schema: TelemetryReceipt } },
-    handle: async (client, _, body) => ({ body: await sendTelemetry(client.connection.bus, body) }),
+    handle: async (client, _, body) => ({ body: await client.sendTelemetry(body) }),
   }),
 ];

@@ -1,15 +1,16 @@
 // What agents and services send the leader.
 import { createHash } from "node:crypto";
 import type { Cancel } from "../../base/clock.ts";
-import { messageOf, RackscopeError } from "../../base/errors.ts";
-import { decodeJson, encodeJson } from "../../base/json.ts";
-import { checkTelemetrySize } from "../../client/wan.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { decodeJson } from "../../base/json.ts";
+import { checkSite } from "../../config/wan.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { LEDGER_LIMITS, LedgerPeriod } from "../../events/wan/period.ts";
-import { checkSite, type Site, siteFinder } from "../../events/wan/sites.ts";
-import { Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
+import { type Site, siteFinder } from "../../events/wan/sites.ts";
+import { checkTelemetrySize, Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
+import { servePlainly } from "../../transport/rpc.ts";
 import { tell } from "../leader/agents.ts";
-import { malformed, type Services } from "../services.ts";
+import { malformed, requestFault, type Services } from "../services.ts";
 import type { Claim } from "./records.ts";
 import type { WanWriter } from "./writer.ts";
 
@@ -70,15 +71,7 @@ export function takeTelemetry(services: WanServices, writer: WanWriter): Cancel 
     return { accepted, duplicates, ignored: records.length - accepted - duplicates };
   }
 
-  function describe(error: unknown): object {
-    const { code, remedy } = error instanceof RackscopeError ? error : { code: "internal", remedy: "Try again." };
-    if (code !== "busy" && code !== "not-ready") malformed(services, SUBJECTS.telemetry, error);
-    return { error: { code, message: messageOf(error), remedy } };
-  }
-
-  return services.bus.subscribe(SUBJECTS.telemetry, ({ data, respond }) => {
-    void take(data)
-      .catch(describe)
-      .then((answer) => respond(encodeJson(answer)));
-  });
+  return servePlainly(services.bus, SUBJECTS.telemetry, take, (error) =>
+    requestFault(services, SUBJECTS.telemetry, error),
+  );
 }

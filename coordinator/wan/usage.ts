@@ -3,7 +3,7 @@
 import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { listed } from "../../base/wording.ts";
 import type { Config } from "../../config/config.ts";
-import type { Link } from "../../config/wan.ts";
+import { checkSite, type Link, suggestFrom } from "../../config/wan.ts";
 import { type Reading, readingsFor } from "../../correlator/wan/counters.ts";
 import { describeCoverage, dueUs, type Reporter } from "../../correlator/wan/coverage.ts";
 import {
@@ -16,7 +16,6 @@ import {
 import { seriesStepUs, stackedRates } from "../../correlator/wan/series.ts";
 import { ceilTo, floorTo, overlapUs, type Span, spanTimes, uncovered } from "../../correlator/wan/spans.ts";
 import { ROLLUP_US } from "../../events/wan/period.ts";
-import { checkSite, suggestFrom } from "../../events/wan/sites.ts";
 import type { Reconciliation, WanQuery, WanSeries, WanUsage } from "../../events/wan/usage.ts";
 import {
   countUsageRows,

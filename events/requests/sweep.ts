@@ -2,7 +2,7 @@ import { z } from "zod";
 import { UsageError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name } from "../../base/names.ts";
-import { parseCount } from "../../base/units.ts";
+import { parseCount, shareOf } from "../../base/units.ts";
 import { DEFAULT_GRID, Grid } from "../samples/window.ts";
 
 export const SweepPlan = z.object({
@@ -21,9 +21,7 @@ export type SweepPlan = z.infer<typeof SweepPlan>;
 
 /** `100` racks, or `10%` of them. */
 export function parseRackSample(text: string): SweepPlan["sample"] {
-  const sample = text.trim().endsWith("%")
-    ? { share: Number(text.trim().slice(0, -1)) / 100 }
-    : { count: parseCount(text) };
+  const sample = text.trim().endsWith("%") ? { share: shareOf(text) } : { count: parseCount(text) };
   if (SweepPlan.shape.sample.safeParse(sample).success) return sample;
   throw new UsageError(`"${text}" is not a sample of racks.`, "Give a number of racks, or a share such as 10%.");
 }

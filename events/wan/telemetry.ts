@@ -1,7 +1,8 @@
 // What a mirror or a cache says of whose behalf it worked on. It is plain JSON both ways, so any NATS client will do.
-import { isIP } from "node:net";
 import { z } from "zod";
+import { RackscopeError } from "../../base/errors.ts";
 import { field } from "../../base/field.ts";
+import { parseIp } from "../../base/ip.ts";
 import { Name } from "../../base/names.ts";
 import { parseTimeUs } from "../../base/units.ts";
 
@@ -23,7 +24,7 @@ const Transfer = z
     /** The other end: its address, or its site. */
     peer: z
       .string()
-      .refine((address) => isIP(address) !== 0, "must be an IP address")
+      .refine((address) => parseIp(address) !== undefined, "must be an IP address")
       .optional(),
     remoteSite: Name.optional(),
     bytes: z.int().nonnegative(),
@@ -50,7 +51,7 @@ export const TelemetryReceipt = z.object({
 });
 export type TelemetryReceipt = z.infer<typeof TelemetryReceipt>;
 
-export const TelemetryAnswer = z.union([
-  TelemetryReceipt,
-  z.object({ error: z.object({ code: z.string(), message: z.string(), remedy: z.string() }) }),
-]);
+export function checkTelemetrySize({ length }: Uint8Array): void {
+  if (length <= MAX_TELEMETRY_BYTES) return;
+  throw new RackscopeError("malformed", "The telemetry is over 256 KiB.", "Send fewer records at a time.");
+}

@@ -5,8 +5,7 @@ import { createServer, get, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { finished } from "node:stream/promises";
 import { setTimeout as delay } from "node:timers/promises";
-import { sendTelemetry } from "../../client/wan.ts";
-import { openConnection } from "../../transport/connection.ts";
+import { connect } from "../../client/client.ts";
 
 export interface Serve {
   type: "serve";
@@ -28,16 +27,16 @@ export type Order = Serve | { type: "become"; uid: number } | { type: "fetch"; d
 /** Resolves to its port. */
 async function serve({ uid, telemetry }: Serve): Promise<number> {
   process.setuid?.(uid);
-  const connection = telemetry && (await openConnection(telemetry, "lab service"));
+  const client = telemetry && (await connect(telemetry));
   const server = createServer(async (request, response) => {
     const start = new Date().toISOString();
     const { pathname, searchParams } = new URL(request.url ?? "", "http://lab");
     const bytes = Number(pathname.slice(1));
     const [user, task, peer] = [searchParams.get("user"), searchParams.get("task"), request.socket.remoteAddress];
     await finished(response.end(Buffer.alloc(bytes)));
-    if (!connection || !user || !task) return;
+    if (!client || !user || !task) return;
     const record = { id: randomUUID(), user, task, peer, bytes, start, end: new Date().toISOString() };
-    await sendTelemetry(connection.bus, { ...telemetry, records: [{ ...record, direction: "sent" }] });
+    await client.sendTelemetry({ ...telemetry, records: [{ ...record, direction: "sent" }] });
   });
   await once(server.listen(0), "listening");
   return (server.address() as AddressInfo).port;

@@ -6,7 +6,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import { stringify } from "yaml";
 import { parseTimeUs } from "../../base/units.ts";
 import { type Client, connect } from "../../client/client.ts";
-import { wanAsker } from "../../client/wan.ts";
 import { ceilTo, floorTo } from "../../correlator/wan/spans.ts";
 import type { WAN_QUERIES, WanQuery, WanUsage } from "../../events/wan/usage.ts";
 import type { Ask } from "../../transport/ask.ts";
@@ -70,7 +69,7 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
   const url = `nats://127.0.0.1:${port}`;
   const client = await connect({ server: url });
   lab.defer(() => client.close());
-  const ask = wanAsker(client.connection.bus);
+  const ask = client.wan;
 
   const untilUsage = (what: string, query: Partial<WanQuery>, holds: (usage: WanUsage) => boolean): Promise<true> =>
     waitFor(what, async () => {

@@ -1,15 +1,14 @@
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { RackscopeError } from "../base/errors.ts";
-import { LIMITS } from "../base/limits.ts";
-import { compareNames } from "../base/names.ts";
-import { groupBy } from "../correlator/arrays.ts";
-import type { AbsentHost, ReportScope } from "../events/reports/correlation.ts";
-import type { SampleSet } from "../events/samples/sample-set.ts";
-import { metaRack } from "../formats/meta-rack.ts";
-import type { MetaRecord } from "../formats/meta-record.ts";
-import { type Input, listFiles, readInput, refuse, type Skip } from "./input-files.ts";
-import { note } from "./output.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
+import { compareNames } from "../../base/names.ts";
+import { groupBy } from "../../correlator/arrays.ts";
+import type { AbsentHost, ReportScope } from "../../events/reports/correlation.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { metaRack } from "../../formats/meta-rack.ts";
+import type { MetaRecord } from "../../formats/meta-record.ts";
+import { type Input, listFiles, readInput, refuse, type Skip } from "./read.ts";
 
 /** One rack in one window. With settings, `scope` is what `correlate` takes. */
 export interface InputCapture {
@@ -37,13 +36,12 @@ interface Entry {
 const META_NAME = /^rackId_(\d+)_hostId_(\d+)\./;
 
 /**
- * The captures in some files and folders, with only one in memory at a time. Files that cannot be used are named on
- * standard error. It throws where nothing can be used.
+ * The captures in some files and folders, with only one in memory at a time. `onSkip` hears of each file that cannot
+ * be used. It throws where nothing can be used.
  */
-export function* readCaptures(paths: string[], options: InputOptions = {}): Generator<InputCapture> {
-  const noteSkip: Skip = (path, error) => note(`Skipped ${path}: ${error.message} ${error.remedy}`);
-  const files = listFiles(paths, noteSkip);
-  const skip = files.length === 1 ? refuse : noteSkip;
+export function* readCaptures(paths: string[], options: InputOptions, onSkip: Skip): Generator<InputCapture> {
+  const files = listFiles(paths, onSkip);
+  const skip = files.length === 1 ? refuse : onSkip;
   const all = files.flatMap((path) => entryOf(path, skip) ?? []);
   const chosen = all.filter(({ rack }) => options.wanted?.(rack) ?? true);
   let found = chosen.length === 0 && all.length > 0;

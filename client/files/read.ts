@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, RackscopeError } from "../base/errors.ts";
-import { compareNames } from "../base/names.ts";
-import { formatBytes } from "../base/units.ts";
-import { decodeSampleSet, isSampleSet } from "../events/samples/codec.ts";
-import type { SampleSet } from "../events/samples/sample-set.ts";
-import { type MetaRecord, readMetaRecord } from "../formats/meta-record.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { compareNames } from "../../base/names.ts";
+import { formatBytes } from "../../base/units.ts";
+import { decodeSampleSet, isSampleSet } from "../../events/samples/codec.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { type MetaRecord, readMetaRecord } from "../../formats/meta-record.ts";
 
 const MAX_FILE_BYTES = 32_000_000;
 const MAX_FILES = 1_000_000;

@@ -1,3 +1,5 @@
+// `rackscope up`: a whole installation in one process. It starts nats-server as a child, then a coordinator and this
+// host's agent, each on a connection of its own, exactly as they would run apart. All three share one state folder.
 import { once } from "node:events";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -6,19 +8,16 @@ import { type AgentOptions, runAgent } from "../agent/daemon.ts";
 import { samplerOptionsOf } from "../agent/options.ts";
 import { daemonLogger, defaultStateDir, untilSignal } from "../base/daemon.ts";
 import { messageOf, RackscopeError } from "../base/errors.ts";
-import type { Address } from "../base/listen.ts";
 import { printable } from "../base/names.ts";
 import { liveConfig } from "../config/live.ts";
 import { httpOptionsOf, runHttp } from "../coordinator/http/server.ts";
-import { runCoordinator } from "../coordinator/run.ts";
+import { type CoordinatorOptions, runCoordinator } from "../coordinator/run.ts";
 import { openConnection } from "../transport/connection.ts";
-import type { CoordinatorOptions } from "./coordinator-options.ts";
-import type { CommonOptions } from "./options.ts";
-import { shellWord, startForOthers, startOnLoopback, type UpServer } from "./up-server.ts";
+import { shellWord, startForOthers, startOnLoopback, type UpServer } from "./server.ts";
 
 const POLL_MS = 50;
 
-export type UpOptions = AgentOptions & CoordinatorOptions & CommonOptions & { listen?: Address; tokenFile?: string };
+export type UpOptions = AgentOptions & CoordinatorOptions;
 
 type Defer = (undo: () => unknown) => void;
 
