@@ -16,6 +16,7 @@ export const LIMITS = {
   sweepConcurrency: 1000,
   runningSweeps: 16,
   tasksPerSampleSet: 256,
+  conversationsPerSampleSet: 1024,
   /** NATS carries 1 MiB, headers included. */
   messageBytes: 1_000_000,
   requestBytes: 64 * 1024,

@@ -1,7 +1,8 @@
 import { compareNames } from "../base/names.ts";
 import type { AbsentHost } from "../events/reports/correlation.ts";
 import type { ReportPort } from "../events/reports/report.ts";
-import { COUNTERS, type Port, type Reason, SERIES } from "../events/samples/sample-set.ts";
+import type { Port, Reason } from "../events/samples/sample-set.ts";
+import { COUNTERS, SERIES } from "../events/samples/series.ts";
 import { byName, sumMeasured } from "./arrays.ts";
 import type { Rack, RackPort } from "./rack.ts";
 

@@ -1,13 +1,8 @@
 import { compareNames } from "../base/names.ts";
 import type { ReportScope } from "../events/reports/correlation.ts";
 import type { Burst, ReportPort } from "../events/reports/report.ts";
-import {
-  COUNTERS,
-  FLOWS_SATURATED,
-  type PortSamples,
-  type SampleSet,
-  type TaskSamples,
-} from "../events/samples/sample-set.ts";
+import { FLOWS_SATURATED, type PortSamples, type SampleSet, type TaskSamples } from "../events/samples/sample-set.ts";
+import { COUNTERS } from "../events/samples/series.ts";
 import { byName, peak, sum } from "./arrays.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";

@@ -4,7 +4,8 @@ import { z } from "zod";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { LIMITS } from "../base/limits.ts";
 import { Name } from "../base/names.ts";
-import type { PortSamples, SeriesName } from "../events/samples/sample-set.ts";
+import type { PortSamples } from "../events/samples/sample-set.ts";
+import type { SeriesName } from "../events/samples/series.ts";
 
 const MAX_RECORD_BYTES = 32_000_000;
 const SERIES_KEYS: [string, SeriesName][] = [

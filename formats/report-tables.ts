@@ -2,7 +2,7 @@
 
 import { formatTime, parseTimeUs } from "../base/units.ts";
 import type { Report } from "../events/reports/report.ts";
-import { COUNTERS, SERIES } from "../events/samples/sample-set.ts";
+import { COUNTERS, SERIES } from "../events/samples/series.ts";
 import { csvLines, type Value } from "./csv.ts";
 import type { ParquetColumn } from "./parquet.ts";
 

@@ -1,7 +1,8 @@
 // What was not measured is null, never 0.
 import { z } from "zod";
 import { Id, Name, Text } from "../../base/names.ts";
-import { ClockReading, COUNTERS, NicCounters, Origin, SERIES } from "../samples/sample-set.ts";
+import { ClockReading, NicCounters, Origin } from "../samples/sample-set.ts";
+import { COUNTERS, SERIES } from "../samples/series.ts";
 
 const amount = z.number().nonnegative();
 const series = z.array(amount);

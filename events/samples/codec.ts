@@ -6,7 +6,8 @@ import { z } from "zod";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { OTHER } from "../../base/names.ts";
-import { PortHead, SampleHead, type SampleSet, SERIES, type TaskSamples } from "./sample-set.ts";
+import { PortHead, SampleHead, type SampleSet, type TaskSamples } from "./sample-set.ts";
+import { SERIES } from "./series.ts";
 
 export const SAMPLE_SET_EXTENSION = ".rss";
 

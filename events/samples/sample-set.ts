@@ -1,20 +1,9 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name, Text } from "../../base/names.ts";
+import type { SeriesName } from "./series.ts";
+import type { Sparse } from "./sparse.ts";
 import { Window } from "./window.ts";
-
-export const COUNTERS = [
-  "ingressBytes",
-  "egressBytes",
-  "ingressEcnBytes",
-  "ingressRetransmitBytes",
-  "egressRetransmitBytes",
-  "ingressCrossSiteBytes",
-  "egressCrossSiteBytes",
-] as const;
-
-export const SERIES = [...COUNTERS, "flows"] as const;
-export type SeriesName = (typeof SERIES)[number];
 
 /** What a full 128-bit flow sketch reads as: this many flows or more. One clear bit reads as 621. */
 export const FLOWS_SATURATED = 710;
@@ -48,6 +37,13 @@ export type NicCounters = z.infer<typeof NicCounters>;
 export const Origin = z.enum(["measured", "simulated", "meta"]);
 export type Origin = z.infer<typeof Origin>;
 
+export const LossEvidence = z.enum(["ip-id", "sender", "sequence"]);
+export type LossEvidence = z.infer<typeof LossEvidence>;
+
+/** What a port's `lostPackets` rests on. Unless it is `exact`, the count is a lower bound. */
+export const PortLoss = z.object({ exact: z.boolean(), evidence: z.array(LossEvidence).max(8) });
+export type PortLoss = z.infer<typeof PortLoss>;
+
 export const PortHead = Port.extend({
   nic: NicCounters.nullable(),
   /** False where no TCP arrived, so that loss could not have shown. */
@@ -56,6 +52,8 @@ export const PortHead = Port.extend({
   linkDown: z.literal(true).optional(),
   /** Set where this port alone was lost, as when it vanished in the window. It then has no series. */
   failure: Reason.optional(),
+  /** Absent where loss was not measured. */
+  loss: PortLoss.optional(),
 });
 
 export const TaskHead = z.object({
@@ -63,6 +61,20 @@ export const TaskHead = z.object({
   workload: Text,
   user: Text.nullable(),
   egressBytes: z.number().nonnegative(),
+});
+
+/** What one task exchanged with one peer over one port. */
+export const ConversationHead = z.object({
+  interface: Name,
+  /** A task's name, `unattributed` or `other`. */
+  task: Text,
+  /** The peer's address, or `other`. */
+  address: z.string().min(1).max(64),
+  egressBytes: z.number().nonnegative(),
+  /** The part of `egressBytes` that this host sent again. */
+  resentBytes: z.number().nonnegative(),
+  /** False where `lost` is a lower bound. */
+  lossExact: z.boolean(),
 });
 
 /** All of a sample set but its arrays. */
@@ -75,14 +87,33 @@ export const SampleHead = Window.extend({
   ports: z.array(PortHead).min(1).max(LIMITS.portsPerHost),
   /** Null where attribution was not measured. Never holds `unattributed`, which the correlator works out. */
   tasks: z.array(TaskHead).max(LIMITS.tasksPerSampleSet).nullable(),
+  /** Absent where peers were not measured. */
+  conversations: z.array(ConversationHead).max(LIMITS.conversationsPerSampleSet).optional(),
 });
 export type SampleHead = z.infer<typeof SampleHead>;
 
-/** A series that was not measured is absent. `flows` holds rounded estimates. */
-export type PortSamples = z.infer<typeof PortHead> & { series: Partial<Record<SeriesName, Uint32Array>> };
+/** A series on a coarser grid: each value covers `step` buckets, and the last covers what is left. */
+export interface Coarse {
+  step: number;
+  values: Uint32Array;
+}
+
+/** A series that was not measured is absent. One that cannot be read in every bucket is in `coarse`. */
+export type PortSamples = z.infer<typeof PortHead> & {
+  series: Partial<Record<SeriesName, Uint32Array>>;
+  coarse?: Partial<Record<SeriesName, Coarse>>;
+};
 
 /** A burst belongs to those who receive it, so only ingress is kept bucket by bucket. Both are wire bytes. */
 export type TaskSamples = z.infer<typeof TaskHead> & { ingress: Uint32Array };
 
-/** One host's window. Every array has `buckets` entries. */
-export type SampleSet = Omit<SampleHead, "ports" | "tasks"> & { ports: PortSamples[]; tasks: TaskSamples[] | null };
+/** `ingress` is in wire bytes. `lost` is in packets on their way in, in the bucket where the loss happened. */
+export type Conversation = z.infer<typeof ConversationHead> & { ingress: Sparse; lost: Sparse };
+
+/** One host's window. Every dense array has `buckets` entries. */
+export type SampleSet = Omit<SampleHead, "ports" | "tasks" | "conversations"> & {
+  ports: PortSamples[];
+  tasks: TaskSamples[] | null;
+  /** One for each port, task and peer. */
+  conversations?: Conversation[];
+};

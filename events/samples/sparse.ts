@@ -1,0 +1,53 @@
+/** A series that is mostly zero. `buckets` ascends with no repeats, and `values[i]` belongs to `buckets[i]`. */
+export interface Sparse {
+  buckets: Uint32Array;
+  values: Uint32Array;
+}
+
+const MAX_CELL = 0xffff_ffff;
+
+/** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and zeros are left out. */
+export function sparseOf(pairs: Iterable<readonly [bucket: number, value: number]> = []): Sparse {
+  const cells = new Map<number, number>();
+  for (const [bucket, value] of pairs) if (value > 0) cells.set(bucket, (cells.get(bucket) ?? 0) + value);
+  const buckets = Uint32Array.from(cells.keys()).sort();
+  return { buckets, values: buckets.map((bucket) => Math.min(cells.get(bucket) as number, MAX_CELL)) };
+}
+
+export function* sparseEntries({ buckets, values }: Sparse): Generator<[bucket: number, value: number]> {
+  for (let i = 0; i < buckets.length; i++) yield [buckets[i] as number, values[i] as number];
+}
+
+export function toSparse(dense: ArrayLike<number>): Sparse {
+  const used: number[] = [];
+  for (let i = 0; i < dense.length; i++) if (dense[i]) used.push(i);
+  const buckets = Uint32Array.from(used);
+  return { buckets, values: buckets.map((bucket) => Math.min(dense[bucket] as number, MAX_CELL)) };
+}
+
+export function toDense(sparse: Sparse, length: number): Uint32Array {
+  const dense = new Uint32Array(length);
+  for (const [bucket, value] of sparseEntries(sparse)) dense[bucket] = value;
+  return dense;
+}
+
+export function addSparse(parts: readonly Sparse[]): Sparse {
+  const sums = new Float64Array(parts.reduce((end, { buckets }) => Math.max(end, (buckets.at(-1) ?? -1) + 1), 0));
+  for (const { buckets, values } of parts) {
+    for (let i = 0; i < buckets.length; i++) (sums[buckets[i] as number] as number) += values[i] as number;
+  }
+  return toSparse(sums);
+}
+
+/** The sum of buckets `from` up to, but not including, `to`. */
+export function sumSparse({ buckets, values }: Sparse, from = 0, to = Number.POSITIVE_INFINITY): number {
+  let low = 0;
+  for (let high = buckets.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if ((buckets[middle] as number) < from) low = middle + 1;
+    else high = middle;
+  }
+  let total = 0;
+  for (let i = low; i < buckets.length && (buckets[i] as number) < to; i++) total += values[i] as number;
+  return total;
+}
