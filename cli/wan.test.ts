@@ -142,6 +142,14 @@ test("a period from a clock that is far ahead is not stored", async () => {
   await until(() => expect(rig.coordinator.output.stderr).toContain("in the future"));
 });
 
+test("a period that ends in ten years is not stored, and the next one counts", async () => {
+  const row = ["ivy", "cp", "t", "egress", 5];
+  rig.bus.publish(SUBJECTS.ledger("nyc6"), encodePeriod({ ...period("nyc6", 1500, [row]), endUs: atUs(315_360_000) }));
+  await until(() => expect(rig.coordinator.output.stderr).toMatch(/nyc6.*ends in the future/));
+  await deliver(rig.bus, [period("nyc6", 1510, [row])]);
+  expect(await sentBy({ sinceUs: atUs(1500), untilUs: atUs(1520) })).toEqual({ ivy: 5 });
+});
+
 test("telemetry splits a service's bytes once, and never adds to them", async () => {
   expect(await rig.client.sendTelemetry(LOG)).toEqual({ accepted: 2, duplicates: 0, ignored: 0 });
   const again = { ...LOG, records: [...LOG.records, record(3, 1000, 5, { peer: "192.0.2.1", task: null })] };

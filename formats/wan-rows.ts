@@ -3,7 +3,8 @@ import type { WanUsage } from "../events/wan/usage.ts";
 import { csvLines, type Value } from "./csv.ts";
 
 function tabulate({ by, rows }: WanUsage): { names: string[]; values: Value[][] } {
-  const names = [...by, "measuredAt", "fromSite", "toSite", "bytes"] as const;
+  const keys = by.flatMap((key) => (key === "peer" ? ([key, "peerHost"] as const) : [key]));
+  const names = [...keys, "measuredAt", "fromSite", "toSite", "bytes"] as const;
   return { names: [...names], values: rows.map((row) => names.map((name) => row[name])) };
 }
 

@@ -2,7 +2,7 @@
 import { printable, UNATTRIBUTED } from "../base/names.ts";
 import { formatBitsPerSecond, formatBytes, formatDuration, parseTimeUs } from "../base/units.ts";
 import { counted, listed, percent } from "../base/wording.ts";
-import type { Balance, Gap, Reconciliation, WanRow, WanUsage } from "../events/wan/usage.ts";
+import type { Balance, Gap, Reconciliation, WanKey, WanRow, WanUsage } from "../events/wan/usage.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen } from "./text.ts";
 
@@ -43,6 +43,10 @@ function between({ since, until }: { since: string; until: string }): string {
   return `${moment(since)} to ${moment(until).slice(since.slice(0, 10) === until.slice(0, 10) ? 11 : 0)}`;
 }
 
+function label(row: WanRow, key: WanKey): string | undefined {
+  return key === "peer" && row.peerHost ? `${row.peerHost} (${row.peer})` : row[key];
+}
+
 function keyColumns({ by }: WanUsage): Column[] {
   return by.map((key) => ({ title: key.toUpperCase(), maxWidth: KEY_WIDTH }));
 }
@@ -57,7 +61,7 @@ function table(columns: Column[], rows: Cell[][], mostRows: number): string {
 function bothEnds(usage: WanUsage, mostRows: number): string {
   const transfers = new Map<string, { cells: Cell[]; sent?: string; received?: string }>();
   for (const row of usage.rows) {
-    const cells = [...usage.by.map((key) => row[key]), row.fromSite, row.toSite];
+    const cells = [...usage.by.map((key) => label(row, key)), row.fromSite, row.toSite];
     const id = JSON.stringify(cells);
     const end = row.measuredAt === row.fromSite ? "sent" : "received";
     transfers.set(id, { cells, ...transfers.get(id), [end]: formatBytes(row.bytes) });
@@ -85,7 +89,7 @@ function direction(usage: WanUsage, link: Reconciliation, side: Balance, screen:
     "",
   ];
   const cells = (row: WanRow): Cell[] => [
-    ...usage.by.map((key) => row[key]),
+    ...usage.by.map((key) => label(row, key)),
     ...(hub ? [row.fromSite, row.toSite] : []),
     ...[formatBytes, rate, share, bar].map((show) => show(row.bytes)),
   ];
@@ -116,7 +120,7 @@ function culprit(
   top: WanRow | undefined,
   share: (bytes: number) => string | null,
 ): string {
-  const [first, ...others] = new Set(usage.by.map((key) => top?.[key]));
+  const [first, ...others] = new Set(usage.by.map((key) => top && label(top, key)));
   const unexplainedBytes = side.unexplainedBytes ?? 0;
   const who =
     first === UNATTRIBUTED ? "Unattributed traffic" : `${first}${others.length > 0 ? ` (${others.join(", ")})` : ""}`;

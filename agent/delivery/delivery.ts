@@ -14,6 +14,8 @@ export class Delivery {
   /** Least recently sent first, so that a set which is never confirmed holds up no other. */
   private readonly pending = new Set<string>();
   private owed = new Set<string>();
+  private burst = { sinceMs: Number.NEGATIVE_INFINITY, sent: 0 };
+  private stopped = false;
   private retryMs = FIRST_RETRY_MS;
   private cancel: Cancel = () => {};
   private readonly deps: DeliveryDeps;
@@ -26,10 +28,23 @@ export class Delivery {
     this.onLost = onLost;
   }
 
+  /** It goes out at once, whatever waits before it. The backoff stays as it is: only a confirmation shows progress. */
   add(captureId: string): void {
+    const { clock } = this.deps;
+    const first = this.pending.size === 0;
+    if (clock.monotonicMs() - this.burst.sinceMs >= FIRST_RETRY_MS)
+      this.burst = { sinceMs: clock.monotonicMs(), sent: 0 };
     this.pending.add(captureId);
-    if (this.pending.size <= BATCH) this.send(captureId);
-    else this.owed.add(captureId);
+    // A whole spool is added at a start.
+    if (first || this.burst.sent < BATCH) {
+      this.burst.sent++;
+      this.send(captureId);
+      // The next round may be a minute away, too late for a report.
+      if (!first && this.retryMs > FIRST_RETRY_MS) {
+        clock.after(FIRST_RETRY_MS, () => !this.stopped && this.pending.has(captureId) && this.send(captureId));
+      }
+    } else this.owed.add(captureId);
+    if (!first) return;
     this.retryMs = FIRST_RETRY_MS;
     this.schedule();
   }
@@ -52,6 +67,7 @@ export class Delivery {
   }
 
   stop(): void {
+    this.stopped = true;
     this.cancel();
   }
 

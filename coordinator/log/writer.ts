@@ -4,6 +4,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { LOG_FORMAT, LogEvent } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { apply, type LogState } from "../../state-machines/log-state.ts";
+import { fencedAppend } from "../../transport/fenced-append.ts";
 import { ConflictError } from "../../transport/store.ts";
 import type { Services } from "../services.ts";
 import type { Replica } from "./replica.ts";
@@ -177,28 +178,14 @@ export class Writer {
     this.#hooks.act(events.length > 0 ? clock.monotonicMs() - startMs : null);
   }
 
-  /** Tries until the entry is stored or another is: after a timeout, only reading back tells which. */
   async #append(atUs: number, events: string[]): Promise<void> {
     const { id, store, clock, log } = this.#services;
     const { seq: afterSeq, snapshot } = this.#replica;
     const head = JSON.stringify({ format: LOG_FORMAT, atUs, writer: id, snapshot });
     const data = Buffer.from(`${head.slice(0, -1)},"events":[${events.join(",")}]}`);
-    let refused = false;
-    for (let attempt = 0; !this.#closed; attempt++) {
-      try {
-        if (!refused) await store.log.append(SUBJECTS.log, data, { afterSeq });
-        else if (!data.equals((await store.log.get(afterSeq + 1))?.data ?? new Uint8Array())) break;
-        this.#replica.seq = afterSeq + 1;
-        return;
-      } catch (error) {
-        if (error instanceof ConflictError) refused = true;
-        else {
-          if (attempt % 25 === 0) log.warn({ error: messageOf(error) }, "cannot append to the log; retrying");
-          await sleep(clock, RETRY_MS);
-        }
-      }
-    }
-    throw new ConflictError("Another coordinator wrote to the log");
+    const warn = (error: unknown): void => log.warn({ error: messageOf(error) }, "cannot append to the log; retrying");
+    await fencedAppend(store.log, SUBJECTS.log, data, { afterSeq, clock, warn, stopped: () => this.#closed });
+    this.#replica.seq = afterSeq + 1;
   }
 }
 

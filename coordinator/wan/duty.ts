@@ -18,8 +18,9 @@ import { readReadings } from "./lookups.ts";
 import { type Poller, startPoller } from "./poller.ts";
 import { rollUp, trimRolledUp } from "./rollup.ts";
 import { Saturation } from "./saturation.ts";
-import type { View, WanStore } from "./store.ts";
+import type { WanStore } from "./store.ts";
 import { answerUsage } from "./usage.ts";
+import type { View } from "./view.ts";
 import { WanWriter } from "./writer.ts";
 
 const TICK_MS = 1000;
@@ -29,7 +30,7 @@ const STALE_US = 60_000_000;
 
 export function leadWan(services: WanServices, store: WanStore, term: Term): Cancel {
   const { bus, clock, config, log } = services;
-  const writer = new WanWriter(store, log);
+  const writer = new WanWriter({ ...store, clock, log });
   const saturation = new Saturation(store.linkEvents, usage, () => dueUs(clock.nowUs(), config().ledger.period));
   const pollers = new Map<string, Poller>();
   const pollError = (link: string): string | null => pollers.get(link)?.error ?? null;
@@ -96,7 +97,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
     rollingUp = true;
     try {
       while (!stopped && (await rollUp(store, config(), clock.nowUs())));
-      await trimRolledUp(store, clock.nowUs() - keepUs);
+      await trimRolledUp(store, clock.nowUs(), keepUs);
     } catch (error) {
       if (!stopped) log.warn({ error: messageOf(error) }, "cannot roll up the ledger; retrying");
     }
@@ -105,7 +106,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
 
   const { wanQuery } = SUBJECTS;
   const stops = [
-    takePeriods(services, writer),
+    takePeriods(services, writer, () => undefined),
     takeTelemetry(services, writer),
     serve(bus, wanQuery, WAN_QUERIES, { usage, links }, (error) => requestFault(services, wanQuery, error)),
     every(clock, TICK_MS, followConfig),

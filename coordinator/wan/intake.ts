@@ -5,21 +5,26 @@ import { RackscopeError } from "../../base/errors.ts";
 import { decodeJson } from "../../base/json.ts";
 import { checkSite } from "../../config/wan.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { LEDGER_LIMITS, LedgerPeriod } from "../../events/wan/period.ts";
+import { LEDGER_LIMITS, LedgerPeriod, MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
 import { type Site, siteFinder } from "../../events/wan/sites.ts";
 import { checkTelemetrySize, Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { servePlainly } from "../../transport/rpc.ts";
 import { tell } from "../leader/agents.ts";
 import { malformed, requestFault, type Services } from "../services.ts";
-import type { Claim } from "./records.ts";
+import type { Claim, Period } from "./records.ts";
 import type { WanWriter } from "./writer.ts";
 
 export type WanServices = Pick<Services, "bus" | "clock" | "config" | "log" | "stats">;
 
-/** A record from further ahead has a wrong clock behind it, and once rolled up it would shut out its successors. */
-const MAX_AHEAD_US = 300_000_000;
+/** The host whose agent announced an address. */
+export type HostOf = (address: string) => string | undefined;
 
-export function takePeriods(services: WanServices, writer: WanWriter): Cancel {
+/** An agent cuts its periods at least every five minutes. */
+const MAX_PERIOD_US = 3_600_000_000;
+/** The peers of a period whose hosts are stored with it. */
+const MAX_NAMED_PEERS = 256;
+
+export function takePeriods(services: WanServices, writer: WanWriter, hostOf: HostOf): Cancel {
   return services.bus.subscribe(SUBJECTS.allLedgers, ({ subject, data }) => {
     let period: LedgerPeriod;
     try {
@@ -28,16 +33,28 @@ export function takePeriods(services: WanServices, writer: WanWriter): Cancel {
       // Permissions tie an agent to its subject, so the subject is what proves the name.
       if (subject !== SUBJECTS.ledger(period.host)) throw new Error("The period names another host");
       // Unconfirmed, so the host shows as overdue and keeps its periods.
-      if (period.startUs > services.clock.nowUs() + MAX_AHEAD_US) throw new Error("The period is in the future");
+      if (period.endUs > services.clock.nowUs() + MAX_AHEAD_US) throw new Error("The period ends in the future");
+      if (period.endUs - period.startUs > MAX_PERIOD_US) throw new Error("The period is over an hour long");
     } catch (error) {
       return malformed(services, subject, error);
     }
-    writer.record({ periods: [period] }).then(
+    writer.record({ periods: [withPeerHosts(period, hostOf, services.clock.nowUs())] }).then(
       () => tell(services, period.host, { type: "confirm-period", startUs: period.startUs }),
       // The agent sends it again.
       () => {},
     );
   });
+}
+
+/** A container's address soon passes to another, so peers are named on arrival, and not at all in a late period. */
+function withPeerHosts(period: LedgerPeriod, hostOf: HostOf, nowUs: number): Period {
+  if (nowUs - period.endUs > ROLLUP_US) return period;
+  const peerHosts = new Map<string, string>();
+  for (const { peer } of period.rows.toSorted((a, b) => b.bytes - a.bytes)) {
+    const host = peer && peerHosts.size < MAX_NAMED_PEERS && hostOf(peer);
+    if (host) peerHosts.set(peer, host);
+  }
+  return peerHosts.size > 0 ? { ...period, peerHosts: Object.fromEntries(peerHosts) } : period;
 }
 
 export function takeTelemetry(services: WanServices, writer: WanWriter): Cancel {

@@ -7,7 +7,6 @@ import type { HostTotals } from "../../correlator/wan/reconcile.ts";
 import { MAX_STACKS, type SeriesCell } from "../../correlator/wan/series.ts";
 import { overlapUs, type Span } from "../../correlator/wan/spans.ts";
 import type { WanKey, WanQuery, WanRow, WanUsage } from "../../events/wan/usage.ts";
-import type { View } from "./store.ts";
 import {
   COLUMNS,
   type Filters,
@@ -23,6 +22,7 @@ import {
   usageSql,
   within,
 } from "./usage-sql.ts";
+import type { View } from "./view.ts";
 
 const MAX_CANDIDATES = 20;
 const MAX_UNMATCHED = 20;
@@ -39,6 +39,9 @@ export async function readRows(
 ): Promise<Pick<WanUsage, "rows" | "truncated">> {
   const keys = [...query.by.map((key) => `"${key}"`), "fromSite", "toSite"].join(", ");
   const named = query.by.map((key) => `${COLUMNS[key]} AS "${key}", `).join("");
+  const peerHost = query.by.includes("peer")
+    ? "if(min(peer_host) = max(peer_host), min(peer_host), NULL) AS peerHost,"
+    : "";
   const order = `ORDER BY greatest(sent, received) DESC, ${keys}`;
   // One end of a link measures each direction as either sent or received, and each direction has its own limit.
   const byDirection = query.link !== undefined;
@@ -46,7 +49,7 @@ export async function readRows(
     ? `QUALIFY row_number() OVER (PARTITION BY sent > 0 ${order}) <= ${query.limit + 1} ${order}`
     : `${order} LIMIT ${query.limit + 1}`;
   const transfers = await view.select<Omit<WanRow, "measuredAt" | "bytes"> & { sent: number; received: number }>(
-    `FROM (SELECT ${named} ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite,
+    `FROM (SELECT ${named} ${peerHost} ${FROM_SITE} AS fromSite, ${TO_SITE} AS toSite,
        sum(if(egress, bytes, 0)) AS sent, sum(if(egress, 0, bytes)) AS received
      FROM (${usageSql(view, scope, query.by, query)}) WHERE bytes > 0
      GROUP BY ALL) ${most}`,

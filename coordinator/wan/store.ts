@@ -1,5 +1,4 @@
 // The ledger's two streams and their tables. Only the leader writes to the streams, and never the same thing twice.
-import { type DuckDBConnection, type DuckDBValue, listValue } from "@duckdb/node-api";
 import type { Logger } from "../../base/logger.ts";
 import type { Config } from "../../config/config.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
@@ -8,24 +7,10 @@ import type { Stored, Stream } from "../../transport/store.ts";
 import { openStream } from "../../transport/streams.ts";
 import type { Database } from "../read-model/database.ts";
 import { project } from "../read-model/projection.ts";
-import { batchRows, rollupRows } from "./records.ts";
-import { type Cell, RECENT, ROLLED, type Table, type TableRows, tableProjector } from "./tables.ts";
-
-export type Parameters = Record<string, string | string[] | bigint[]>;
-
-/** The tables at one moment. Batches that are rolled up but not yet trimmed are there twice: a view takes one form. */
-export interface View {
-  /** It has the recent messages from this one on, */
-  firstSeq: number;
-  /** and these rolled-up rows, in SQL, for all before them. */
-  rolled(name: Table): string;
-  /** SQL for both together. */
-  table(name: Table): string;
-  /** The same data with every roll-up in place of its batches: less detail, and far fewer rows. */
-  coarse(): View;
-  /** `Row` is the caller's word. Parameters that the SQL does not name are left out, and lists are never empty. */
-  select<Row = Record<string, Cell>>(sql: string, parameters?: Parameters): Promise<Row[]>;
-}
+import { batchRows, type Entries, rollupRows, type Skipped } from "./records.ts";
+import { findStored } from "./repeats.ts";
+import { RECENT, ROLLED, type TableRows, tableProjector } from "./tables.ts";
+import { openView, type View } from "./view.ts";
 
 export interface WanStreams {
   records: Stream;
@@ -36,6 +21,7 @@ export interface WanStreams {
 export interface WanStore extends WanStreams {
   /** Reads all that the streams held when it was called. */
   read<T>(work: (view: View) => Promise<T>): Promise<T>;
+  findStored(entries: Entries): Promise<Skipped>;
   stop(): void;
 }
 
@@ -73,8 +59,9 @@ export function openWanStore(
   };
   const recent = follow(RECENT, streams.records, batchRows);
   const rolled = follow(ROLLED, streams.rollups, rollupRows);
-  return {
+  const store: WanStore = {
     ...streams,
+    findStored: (entries) => store.read((view) => findStored(view, entries)),
     async read(work) {
       // In this order: whatever was trimmed before the first caught up is in a roll-up that the second then has.
       await recent.caughtUp();
@@ -87,35 +74,5 @@ export function openWanStore(
       rolled.stop();
     },
   };
-}
-
-/** The most detailed view, of a stream that starts at `streamFirstSeq`. Its transaction ends with the connection. */
-export async function openView(connection: DuckDBConnection, streamFirstSeq: number): Promise<View> {
-  const select = async <Row>(sql: string, parameters: Parameters = {}): Promise<Row[]> => {
-    const values = Object.entries(parameters)
-      .filter(([name]) => new RegExp(`\\$${name}\\b`).test(sql))
-      .map(([name, value]): [string, DuckDBValue] => [name, Array.isArray(value) ? listValue(value) : value]);
-    const rows = (await connection.runAndReadAll(sql, Object.fromEntries(values))).getRowObjects();
-    for (const row of rows) for (const key in row) if (typeof row[key] === "bigint") row[key] = Number(row[key]);
-    return rows as Row[];
-  };
-  await connection.run("BEGIN");
-  const [edges] = await select<Record<"lastNeeded" | "lastRolled" | "firstUnrolled", number | null>>(
-    `WITH kept AS (FROM ${RECENT}.batches WHERE seq >= ${streamFirstSeq})
-     SELECT max(seq) FILTER (at_us < coalesce((SELECT min(at_us) FROM kept), at_us + 1)) AS lastNeeded,
-       max(seq) AS lastRolled,
-       (SELECT min(seq) FROM kept WHERE at_us > (SELECT coalesce(max(at_us), 0) FROM ${ROLLED}.batches)) AS firstUnrolled
-     FROM ${ROLLED}.batches`,
-  );
-  const view = (lastRolledSeq: number, firstSeq: number): View => {
-    const rolled = (name: Table): string => `(FROM ${ROLLED}.${name} WHERE seq <= ${lastRolledSeq})`;
-    return {
-      firstSeq,
-      rolled,
-      table: (name) => `(FROM ${rolled(name)} UNION ALL FROM ${RECENT}.${name} WHERE seq >= ${firstSeq})`,
-      coarse: () => view(edges?.lastRolled ?? 0, edges?.firstUnrolled ?? Number.MAX_SAFE_INTEGER),
-      select,
-    };
-  };
-  return view(edges?.lastNeeded ?? 0, streamFirstSeq);
+  return store;
 }

@@ -8,11 +8,11 @@ const SPAN = "start_us BIGINT, end_us BIGINT";
 
 /** Each also starts with `seq`, the message that its row came from. */
 const TABLES = {
-  /** When each message was recorded, rising. A roll-up has the time of the last one that it replaces. */
-  batches: "at_us BIGINT",
+  /** Each message's `atUs` and `clockUs`. A roll-up has the `atUs` of the last one that it replaces. */
+  batches: "at_us BIGINT, clock_us BIGINT",
   /** The task `unattributed` holds the port's bytes less the others', which may be negative, and all its packets. */
   usage: `${SPAN}, host TEXT, site TEXT, remote TEXT, egress BOOLEAN, username TEXT, program TEXT, task TEXT,
-    bytes BIGINT, packets BIGINT`,
+    bytes BIGINT, packets BIGINT, peer TEXT, peer_host TEXT`,
   coverage: `${SPAN}, host TEXT, site TEXT`,
   candidates: `${SPAN}, host TEXT, site TEXT, task TEXT, username TEXT, active_us BIGINT`,
   /** Service telemetry. */
@@ -37,7 +37,7 @@ const MAX_INTEGER = 2 ** 62;
 export function tableProjector(name: string, rowsOf: (stored: Stored) => TableRows): Projector<Stored> {
   return {
     name,
-    version: 1,
+    version: 2,
     createTables: TABLE_NAMES.map((table) => `CREATE TABLE ${name}.${table} (seq BIGINT, ${TABLES[table]});`).join(""),
     // Unpacked one at a time, since a message is far larger as rows.
     read: (stored) => stored,

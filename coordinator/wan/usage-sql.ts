@@ -4,14 +4,22 @@ import { UNATTRIBUTED } from "../../base/names.ts";
 import type { Span } from "../../correlator/wan/spans.ts";
 import { ROLLUP_US } from "../../events/wan/period.ts";
 import type { WanKey, WanQuery } from "../../events/wan/usage.ts";
-import type { Parameters, View } from "./store.ts";
+import type { Parameters, View } from "./view.ts";
 
-export const COLUMNS: Record<WanKey, string> = { user: "username", program: "program", task: "task", host: "host" };
+export const COLUMNS: Record<WanKey, string> = {
+  user: "username",
+  program: "program",
+  task: "task",
+  host: "host",
+  peer: "peer",
+};
 export const FROM_SITE = "if(egress, site, remote)";
 export const TO_SITE = "if(egress, remote, site)";
 /** Which of the `names` that its host's telemetry uses a row belongs to. */
 const SERVICE = "if(list_contains(names, task), task, program)";
 const FILTERS = { ...COLUMNS, fromSite: FROM_SITE, toSite: TO_SITE };
+
+const withHost = (column: string): string[] => (column === "peer" ? [column, "peer_host"] : [column]);
 
 /** Which part of the ledger is asked about. */
 export interface Scope {
@@ -36,7 +44,8 @@ export function parametersOf({ sites = [], remotes = [] }: Scope, filters: Filte
 export function matching(filters: Filters): string {
   const tests = Object.entries(FILTERS)
     .filter(([key]) => filters[key as keyof Filters] !== undefined)
-    .map(([key, column]) => `${column} LIKE $${key} ESCAPE '\\'`);
+    .map(([key, column]) => withHost(column).map((one) => `${one} LIKE $${key} ESCAPE '\\'`))
+    .map((either) => `(${either.join(" OR ")})`);
   return tests.join(" AND ") || "true";
 }
 
@@ -78,7 +87,7 @@ export function hostTotalsSql(view: View, scope: Scope): string {
 export function usageSql(view: View, scope: Scope, keys: WanKey[], filters: Filters, stepUs?: number): string {
   const { startUs } = scope.range;
   const step = stepUs ? `(greatest(start_us, ${startUs}) - ${startUs}) // ${stepUs}` : "0";
-  const group = [...keys.map((key) => COLUMNS[key]), "step", "site", "remote", "egress"].join(", ");
+  const group = [...keys.flatMap((key) => withHost(COLUMNS[key])), "step", "site", "remote", "egress"].join(", ");
   const flow = "cell, host, service, remote, egress";
   return `
     WITH logged AS (FROM ${view.table("claims")} WHERE ${touching(scope.range)}),
@@ -96,7 +105,7 @@ export function usageSql(view: View, scope: Scope, keys: WanKey[], filters: Filt
     served AS (
       SELECT *, sum(bytes) OVER (PARTITION BY ${flow}) AS all_served FROM (
         SELECT start_us // ${ROLLUP_US} AS cell, ${step} AS step, host, site, remote, egress, username, program, task,
-          ${SERVICE} AS service, sum(${within(scope, "bytes")}) AS bytes
+          peer, peer_host, ${SERVICE} AS service, sum(${within(scope, "bytes")}) AS bytes
         FROM ${measured(view, scope)} JOIN services USING (host)
         WHERE task != '${UNATTRIBUTED}' AND (list_contains(names, task) OR list_contains(names, program)) GROUP BY ALL)),
     moved AS MATERIALIZED (

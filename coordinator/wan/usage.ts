@@ -29,8 +29,8 @@ import {
   readSeries,
   readUnmatched,
 } from "./lookups.ts";
-import type { View } from "./store.ts";
 import type { Scope } from "./usage-sql.ts";
+import type { View } from "./view.ts";
 
 const DEFAULT_RANGE_US = 900_000_000;
 /** A range with more is answered from roll-ups, so that no answer takes long. */

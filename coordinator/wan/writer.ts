@@ -1,12 +1,17 @@
-// The one writer of the record stream. It leaves out what the tables already hold, and appends on condition that the
-// stream has not grown since it looked. So neither a retry nor a deposed leader can store anything twice.
-
-import { sleep, systemClock } from "../../base/clock.ts";
+// The one writer of the record stream, which must store each entry once however often it is sent.
+//
+// Nearly every period or reading starts after all that was stored before, and is new for certain: each batch carries
+// that horizon, so a new leader learns it from the last batch alone. Such entries never wait for the read model. Only a
+// late one, or telemetry, is first looked up there. Appends are fenced like the log's, and when another coordinator has
+// written, all that this writer knew is dropped.
+import { type Clock, sleep } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { type Claim, type Entries, packBatch } from "./records.ts";
-import type { View, WanStore } from "./store.ts";
+import { MAX_AHEAD_US } from "../../events/wan/period.ts";
+import { fencedAppend } from "../../transport/fenced-append.ts";
+import type { Stream } from "../../transport/store.ts";
+import { batchHead, type Entries, packBatch, rollupHead, type Skipped } from "./records.ts";
 
 /** Of JSON. Even one that gzip cannot shrink fits a message, and so does its roll-up. */
 const BATCH_BYTES = 600_000;
@@ -14,145 +19,251 @@ const MAX_QUEUED_BYTES = 32 * 1024 * 1024;
 /** Few large batches cost far less than many small ones. */
 const GATHER_MS = 100;
 const WARN_EVERY_MS = 30_000;
+/** For each host, so that a repeat after a lost confirmation needs no look-up either. */
+const STARTS_KEPT = 16;
+/** Hosts and links. */
+const MAX_OWNERS = 250_000;
 
-/** The entries that were not stored, and why. */
-export type Skipped = Map<object, "duplicate" | "too-old">;
+export interface WriterDeps {
+  records: Stream;
+  rollups: Stream;
+  /** Says which of the entries repeat each other, or what the streams held when it was called. */
+  findStored(entries: Entries): Promise<Skipped>;
+  clock: Clock;
+  log: Logger;
+}
 
 interface Waiting {
   entries: Entries;
   bytes: number;
   resolve(skipped: Skipped): void;
-  reject(error: RackscopeError): void;
+  reject(error: unknown): void;
+}
+
+/** What a writer knows, for as long as nobody else writes. */
+interface Tail {
+  seq: number;
+  atUs: number;
+  horizonUs: number;
+  /** No entry that others stored ends after this. */
+  inheritedUs: number;
+  /** What this writer has taken on from each host or link. */
+  owners: Map<string, { endUs: number; starts: number[] }>;
+  /** Settles once all that was taken on is stored. */
+  stored: Promise<void>;
 }
 
 export class WanWriter {
-  readonly #store: WanStore;
-  readonly #log: Logger;
-  #queue: Waiting[] = [];
+  readonly #deps: WriterDeps;
+  readonly #arrivals: Batcher;
+  readonly #doubtful: Batcher;
+  #tail: Tail | undefined;
   #queuedBytes = 0;
-  #draining = false;
   #stopped = false;
   #warnedAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(store: WanStore, log: Logger) {
-    this.#store = store;
-    this.#log = log;
+  constructor(deps: WriterDeps) {
+    this.#deps = deps;
+    this.#arrivals = new Batcher(deps.clock, (batch) => this.#sort(batch));
+    this.#doubtful = new Batcher(deps.clock, (batch) => this.#lookUp(batch));
   }
 
   /** Resolves once all are in the stream, from now or before. After a rejection it is safe to record them again. */
-  record(some: Partial<Entries>): Promise<Skipped> {
+  async record(some: Partial<Entries>): Promise<Skipped> {
     const entries = { periods: [], claims: [], readings: [], ...some };
     const bytes = Buffer.byteLength(JSON.stringify(entries));
-    return new Promise((resolve, reject) => {
-      if (this.#queuedBytes + bytes > MAX_QUEUED_BYTES) {
-        return reject(new RackscopeError("busy", "32 MiB of records are already waiting.", "Try again shortly."));
-      }
-      this.#queuedBytes += bytes;
-      this.#queue.push({ entries, bytes, resolve, reject });
-      if (!this.#draining) void this.#drain();
-    });
+    if (this.#queuedBytes + bytes > MAX_QUEUED_BYTES) throw busy();
+    this.#queuedBytes += bytes;
+    try {
+      return await new Promise((resolve, reject) => this.#arrivals.add({ entries, bytes, resolve, reject }));
+    } catch (error) {
+      this.#warn(error);
+      throw new RackscopeError("not-ready", `Not stored (${messageOf(error)}).`, "Send it again.");
+    } finally {
+      this.#queuedBytes -= bytes;
+    }
   }
 
   stop(): void {
     this.#stopped = true;
   }
 
-  async #drain(): Promise<void> {
-    this.#draining = true;
-    while (this.#queue.length > 0) {
-      if (this.#queuedBytes < BATCH_BYTES) await sleep(systemClock, GATHER_MS);
-      const batch = this.#take();
-      try {
-        const skipped = await this.#append(batch.map(({ entries }) => entries));
-        for (const { resolve } of batch) resolve(skipped);
-      } catch (error) {
-        this.#warn(error);
-        const failure = new RackscopeError("not-ready", `Not stored (${messageOf(error)}).`, "Send it again.");
-        for (const { reject } of batch) reject(failure);
-      }
-    }
-    this.#draining = false;
-  }
-
-  #take(): Waiting[] {
-    let [count, bytes] = [0, 0];
-    for (const next of this.#queue) {
-      if (count > 0 && bytes + next.bytes > BATCH_BYTES) break;
-      [count, bytes] = [count + 1, bytes + next.bytes];
-    }
-    this.#queuedBytes -= bytes;
-    return this.#queue.splice(0, count);
-  }
-
-  async #append(all: Entries[]): Promise<Skipped> {
-    if (this.#stopped) throw new Error("this coordinator no longer leads");
-    const periods = all.flatMap((entries) => entries.periods);
-    const claims = all.flatMap((entries) => entries.claims);
-    const readings = all.flatMap((entries) => entries.readings);
+  /** Stores what is certain, and passes the rest on. */
+  async #sort(batch: Waiting[]): Promise<void> {
+    this.#tail ??= await this.#readTail();
+    const tail = this.#tail;
     const skipped: Skipped = new Map();
-    const { last } = await this.#store.records.bounds();
-    const lastAtUs = await this.#store.read(async (view) => {
-      await skipCovered(view.coarse(), "coverage", "host", periods, skipped);
-      await skipCovered(view, "readings", "link", readings, skipped);
-      await skipKnownClaims(view, claims, skipped);
-      const [row] = await view.select<{ us: number | null }>(`SELECT max(at_us) AS us FROM ${view.table("batches")}`);
-      return row?.us ?? 0;
-    });
-    if (skipped.size === periods.length + claims.length + readings.length) return skipped;
+    const certain: Waiting[] = [];
+    for (const waiting of batch) {
+      const spans = spansOf(waiting.entries);
+      const isRepeat = ([owner, { startUs }]: Owned): boolean =>
+        tail.owners.get(owner)?.starts.includes(startUs) ?? false;
+      const isNew = ([owner, { startUs }]: Owned): boolean =>
+        startUs >= (tail.owners.get(owner)?.endUs ?? tail.inheritedUs);
+      if (waiting.entries.claims.length === 0 && spans.every((one) => isRepeat(one) || isNew(one))) {
+        for (const one of spans) {
+          if (isRepeat(one)) skipped.set(one[1], "duplicate");
+          else takeOn(tail, one);
+        }
+        certain.push(waiting);
+        continue;
+      }
+      // So that a repeat of it is in doubt too, and waits its turn behind it.
+      for (const one of spans) reach(tail, one);
+      // Those that wait for a broken read model must leave room for those that need none.
+      if (this.#doubtful.bytes + waiting.bytes > MAX_QUEUED_BYTES / 2) waiting.reject(busy());
+      else this.#doubtful.add(waiting);
+    }
+    await this.#store(tail, certain, skipped);
+  }
+
+  async #lookUp(batch: Waiting[]): Promise<void> {
+    const tail = this.#tail;
+    if (!tail) throw new Error("another coordinator wrote to the stream");
+    const entries = merged(batch);
+    // They may have been sorted under an earlier tail.
+    for (const one of spansOf(entries)) reach(tail, one);
+    await tail.stored;
+    await this.#store(tail, batch, await this.#deps.findStored(entries));
+  }
+
+  async #store(tail: Tail, batch: Waiting[], skipped: Skipped): Promise<void> {
+    const { periods, claims, readings } = merged(batch);
     const isNew = (entry: object): boolean => !skipped.has(entry);
     const fresh = { periods: periods.filter(isNew), claims: claims.filter(isNew), readings: readings.filter(isNew) };
-    const data = packBatch(fresh, Math.max(systemClock.nowUs(), lastAtUs + 1));
-    await this.#store.records.append(SUBJECTS.wanRecords, data, { afterSeq: last });
-    return skipped;
+    if (Object.values(fresh).some(({ length }) => length > 0)) {
+      tail.stored = tail.stored.then(() => this.#append(tail, fresh));
+    }
+    await tail.stored;
+    for (const { resolve } of batch) resolve(skipped);
+  }
+
+  async #append(tail: Tail, entries: Entries): Promise<void> {
+    const { records, clock } = this.#deps;
+    const clockUs = clock.nowUs();
+    tail.atUs = Math.max(clockUs, tail.atUs + 1);
+    tail.horizonUs = spansOf(entries).reduce((most, [, { endUs }]) => Math.max(most, endUs), tail.horizonUs);
+    const data = packBatch(entries, tail.atUs, { clockUs, horizonUs: tail.horizonUs });
+    const warn = (error: unknown): void => this.#warn(error);
+    try {
+      await fencedAppend(records, SUBJECTS.wanRecords, data, {
+        afterSeq: tail.seq,
+        clock,
+        warn,
+        stopped: () => this.#stopped,
+      });
+      tail.seq++;
+    } catch (error) {
+      this.#tail = undefined;
+      throw error;
+    }
+  }
+
+  async #readTail(): Promise<Tail> {
+    const { records, rollups, clock } = this.#deps;
+    const { last: seq, head: batch } = await lastHead(records, batchHead);
+    const { head: rollup } = await lastHead(rollups, rollupHead);
+    // Where no batch says, only the limit on the future does.
+    const horizonUs = batch?.horizonUs ?? (seq === 0 && !rollup ? 0 : clock.nowUs() + MAX_AHEAD_US);
+    const atUs = Math.max(batch?.atUs ?? 0, rollup?.atUs ?? 0);
+    return { seq, atUs, horizonUs, inheritedUs: horizonUs, owners: new Map(), stored: Promise.resolve() };
   }
 
   #warn(error: unknown): void {
-    if (this.#stopped || systemClock.monotonicMs() - this.#warnedAtMs < WARN_EVERY_MS) return;
-    this.#warnedAtMs = systemClock.monotonicMs();
-    this.#log.warn({ error: messageOf(error) }, "cannot store the ledger; its senders will try again");
+    const { clock, log } = this.#deps;
+    if (this.#stopped || clock.monotonicMs() - this.#warnedAtMs < WARN_EVERY_MS) return;
+    this.#warnedAtMs = clock.monotonicMs();
+    log.warn({ error: messageOf(error) }, "cannot store the ledger; its senders will try again");
   }
 }
 
-/** A period or a reading is a repeat if its start is in time that its host or link already has, rolled up or not. */
-async function skipCovered<Owner extends "host" | "link">(
-  view: View,
-  table: "coverage" | "readings",
-  owner: Owner,
-  entries: (Record<Owner, string> & { startUs: number })[],
-  skipped: Skipped,
-): Promise<void> {
-  if (entries.length === 0) return;
-  const starts = entries.map(({ startUs }) => startUs);
-  const known = await view.select<{ name: string; atUs: number }>(
-    `SELECT name, at_us AS atUs FROM (SELECT unnest($names) AS name, unnest($starts)::BIGINT AS at_us)
-     JOIN ${view.table(table)} ON ${owner} = name AND start_us <= at_us AND at_us < end_us
-     WHERE end_us > ${Math.min(...starts)}`,
-    { names: entries.map((entry) => entry[owner]), starts: starts.map(BigInt) },
-  );
-  const seen = new Set(known.map(({ name, atUs }) => `${atUs} ${name}`));
-  for (const entry of entries) {
-    const key = `${entry.startUs} ${entry[owner]}`;
-    if (seen.has(key)) skipped.set(entry, "duplicate");
-    seen.add(key);
+/** Hands what waits to `work`, a message's worth at a time, and rejects a batch whose work fails. */
+class Batcher {
+  bytes = 0;
+  readonly #clock: Clock;
+  readonly #work: (batch: Waiting[]) => Promise<void>;
+  readonly #queue: Waiting[] = [];
+  #draining = false;
+
+  constructor(clock: Clock, work: (batch: Waiting[]) => Promise<void>) {
+    this.#clock = clock;
+    this.#work = work;
+  }
+
+  add(waiting: Waiting): void {
+    this.#queue.push(waiting);
+    this.bytes += waiting.bytes;
+    if (!this.#draining) void this.#drain();
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining = true;
+    while (this.#queue.length > 0) {
+      if (this.bytes < BATCH_BYTES) await sleep(this.#clock, GATHER_MS);
+      let [count, bytes] = [0, 0];
+      for (const next of this.#queue) {
+        if (count > 0 && bytes + next.bytes > BATCH_BYTES) break;
+        [count, bytes] = [count + 1, bytes + next.bytes];
+      }
+      this.bytes -= bytes;
+      const batch = this.#queue.splice(0, count);
+      await this.#work(batch).catch((error: unknown) => {
+        for (const { reject } of batch) reject(error);
+      });
+    }
+    this.#draining = false;
   }
 }
 
-/** Roll-ups keep no ids, so a record that is no newer than its service's rolled-up ones may be one of them. */
-async function skipKnownClaims(view: View, claims: Claim[], skipped: Skipped): Promise<void> {
-  if (claims.length === 0) return;
-  const known = await view.select<{ id: string }>(
-    `SELECT id FROM ${view.table("claim_ids")} WHERE id IN (SELECT unnest($ids))`,
-    { ids: claims.map(({ id }) => id) },
-  );
-  const rolled = await view.select<Pick<Claim, "host" | "service" | "endUs">>(
-    `SELECT host, service, max(end_us) AS endUs FROM ${view.rolled("claims")}
-     WHERE end_us >= ${Math.min(...claims.map(({ endUs }) => endUs))} GROUP BY ALL`,
-  );
-  const seen = new Set(known.map(({ id }) => id));
-  for (const claim of claims) {
-    const horizon = rolled.find(({ host, service }) => host === claim.host && service === claim.service);
-    if (seen.has(claim.id)) skipped.set(claim, "duplicate");
-    else if (horizon && claim.endUs <= horizon.endUs) skipped.set(claim, "too-old");
-    seen.add(claim.id);
+type Owned = [owner: string, span: { startUs: number; endUs: number }];
+
+function spansOf({ periods, readings }: Entries): Owned[] {
+  return [
+    ...periods.map((period): Owned => [`host ${period.host}`, period]),
+    ...readings.map((reading): Owned => [`link ${reading.link}`, reading]),
+  ];
+}
+
+function reach(tail: Tail, [owner, { endUs }]: Owned): void {
+  if (tail.owners.size >= MAX_OWNERS && !tail.owners.has(owner)) {
+    for (const known of tail.owners.values()) tail.inheritedUs = Math.max(tail.inheritedUs, known.endUs);
+    tail.owners.clear();
   }
+  const known = tail.owners.get(owner) ?? { endUs: tail.inheritedUs, starts: [] };
+  tail.owners.set(owner, { ...known, endUs: Math.max(known.endUs, endUs) });
+}
+
+function takeOn(tail: Tail, one: Owned): void {
+  reach(tail, one);
+  const starts = tail.owners.get(one[0])?.starts ?? [];
+  if (starts.push(one[1].startUs) > STARTS_KEPT) starts.shift();
+}
+
+function merged(batch: Waiting[]): Entries {
+  return {
+    periods: batch.flatMap(({ entries }) => entries.periods),
+    claims: batch.flatMap(({ entries }) => entries.claims),
+    readings: batch.flatMap(({ entries }) => entries.readings),
+  };
+}
+
+/** Of the last message that can be read. */
+async function lastHead<Head>(
+  stream: Stream,
+  headOf: (data: Uint8Array) => Head,
+): Promise<{ last: number; head?: Head }> {
+  const { first, last } = await stream.bounds();
+  for (let seq = last; seq >= Math.max(first, 1); seq--) {
+    const stored = await stream.get(seq);
+    try {
+      if (stored) return { last, head: headOf(stored.data) };
+    } catch {
+      // The read model reports it.
+    }
+  }
+  return { last };
+}
+
+function busy(): RackscopeError {
+  return new RackscopeError("busy", "Too many records are already waiting.", "Try again shortly.");
 }

@@ -14,6 +14,9 @@ export const LEDGER_LIMITS = {
 /** The grain of old periods, and of the time within which telemetry splits a service's bytes. */
 export const ROLLUP_US = 300_000_000;
 
+/** A record that ends further ahead has a wrong clock behind it. */
+export const MAX_AHEAD_US = 300_000_000;
+
 /** As the host sees it. */
 export const Direction = z.enum(["ingress", "egress"]);
 export type Direction = z.infer<typeof Direction>;

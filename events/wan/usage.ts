@@ -2,9 +2,12 @@
 import { z } from "zod";
 import { Name, Text, TimeUs } from "../../base/names.ts";
 
-export const WAN_KEYS = ["user", "program", "task", "host"] as const;
+export const WAN_KEYS = ["user", "program", "task", "host", "peer"] as const;
 export const WanKey = z.enum(WAN_KEYS);
 export type WanKey = z.infer<typeof WanKey>;
+
+/** The peer of bytes whose agent gave none. */
+export const UNKNOWN_PEER = "unknown";
 
 export const MAX_WAN_ROWS = 100_000;
 
@@ -17,11 +20,13 @@ export const WanQuery = z.object({
   link: Name.optional(),
   /** Only what this site's hosts measured. With `link` it chooses the end, which is the router's by default. */
   site: Name.optional(),
-  /** These six narrow the rows and the series, never the reconciliation. `*` matches any text. */
+  /** These narrow the rows and the series, never the reconciliation. `*` matches any text. */
   user: Text.optional(),
   program: Text.optional(),
   task: Text.optional(),
   host: Text.optional(),
+  /** An address, or its host. */
+  peer: Text.optional(),
   fromSite: Text.optional(),
   toSite: Text.optional(),
   /** The most transfers to list, in each direction of a link. Each has a row for each end that measured it. */
@@ -37,6 +42,10 @@ export const WanRow = z.object({
   program: z.string().optional(),
   task: z.string().optional(),
   host: z.string().optional(),
+  /** The far end's address, as the hosts of `measuredAt` see it. */
+  peer: z.string().optional(),
+  /** With `peer`: its host. Null where no agent announced the address, or several did in turn. */
+  peerHost: z.string().nullable().optional(),
   /** The site whose hosts counted these bytes: `fromSite` or `toSite`. */
   measuredAt: z.string(),
   fromSite: z.string(),

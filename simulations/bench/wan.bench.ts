@@ -5,12 +5,14 @@ import { randomInt } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { systemClock } from "../../base/clock.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { Config } from "../../config/config.ts";
 import { openDatabase } from "../../coordinator/read-model/database.ts";
-import { openView, openWanStore, openWanStreams } from "../../coordinator/wan/store.ts";
+import { openWanStore, openWanStreams } from "../../coordinator/wan/store.ts";
 import { RECENT, ROLLED, tableProjector } from "../../coordinator/wan/tables.ts";
 import { answerUsage } from "../../coordinator/wan/usage.ts";
+import { openView } from "../../coordinator/wan/view.ts";
 import { WanWriter } from "../../coordinator/wan/writer.ts";
 import { Direction, type LedgerPeriod, ROLLUP_US } from "../../events/wan/period.ts";
 import { WanQuery } from "../../events/wan/usage.ts";
@@ -35,6 +37,7 @@ const config = Config.parse({
 const QUERIES: [string, Partial<WanQuery>][] = [
   ["by user and program", {}],
   ["by user, program, task and host", { by: ["user", "program", "task", "host"] }],
+  ["by host and peer", { by: ["host", "peer"] }],
   ["reconciled with a link", { link: "wan" }],
   ["the same, with the page's series", { link: "wan", series: "user" }],
 ];
@@ -52,11 +55,12 @@ function fill(schema: string, fromUs: number, toUs: number, stepUs: number): str
   const perTime = HOSTS * (OWNERS_PER_HOST + 1) * 2;
   return `
     ${tableProjector(schema, () => ({})).createTables}
-    INSERT INTO ${schema}.batches SELECT t // ${stepUs}, t + ${stepUs} FROM ${times};
+    INSERT INTO ${schema}.batches SELECT t // ${stepUs}, t + ${stepUs}, t + ${stepUs} FROM ${times};
     INSERT INTO ${schema}.coverage SELECT ${head}, ${host}, ${site} FROM ${times}, range(${HOSTS}) AS hosts(h) ORDER BY t;
     INSERT INTO ${schema}.usage
       SELECT ${head}, ${host}, ${site}, ${remote}, n % 2 = 0, ${owned("'user' || hash(h // 8, o) % 200")},
-        ${owned("'python3 job' || hash(h // 8, o) % 50 || '.py'")}, ${owned(task)}, hash(n) % 100000000, 1000
+        ${owned("'python3 job' || hash(h // 8, o) % 50 || '.py'")}, ${owned(task)}, hash(n) % 100000000, 1000,
+        ${owned("printf('10.2.%d.%d', hash(h, o) % 4, hash(h, o) % 250)")}, NULL
       FROM (SELECT n, ${fromUs} + n // ${perTime} * ${stepUs} AS t, n % ${perTime} // ${perTime / HOSTS} AS h,
               n % ${perTime / HOSTS} // 2 AS o FROM range(${((toUs - fromUs) / stepUs) * perTime}) AS rows(n));
     INSERT INTO ${schema}.claims
@@ -73,7 +77,7 @@ async function intake(folder: string): Promise<Row> {
   const database = await openDatabase(join(folder, "intake.duckdb"), silentLogger);
   const store = openWanStore(await openWanStreams(connection, config), database, silentLogger, () => {});
   try {
-    const writer = new WanWriter(store, silentLogger);
+    const writer = new WanWriter({ ...store, clock: systemClock, log: silentLogger });
     const timesMs: number[] = [];
     for (let startUs = NOW_US; timesMs.length < RUNS; startUs += config.ledger.period) {
       const periods = Array.from({ length: HOSTS }, (_, host) => simulatedPeriod(host, startUs));
