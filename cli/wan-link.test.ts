@@ -6,7 +6,7 @@ import { startRig, until } from "../testing/rack.fixture.ts";
 import { startSnmpd } from "../testing/snmpd.fixture.ts";
 import { SITES } from "../testing/wan.fixture.ts";
 
-test("a saturated link is announced once, and its readings have no gap, through a restart", async () => {
+test("a saturated link is announced once, and its readings have no gap, through a restart; a silent one is unknown, and a removed one cleared", async () => {
   const snmpd = await startSnmpd(() => ["rocommunity the-secret 127.0.0.1"]);
   onTestFinished(snmpd.remove);
   const snmp = JSON.stringify({ address: snmpd.address, interface: "lo", community: snmpd.secret("the-secret") });
@@ -40,5 +40,21 @@ links: { x.y: { from: nyc, to: chi, speed: ${speed}, poll: 1s, saturatedFor: 1s,
   await until(() =>
     expect(seen()).toEqual([...saturated.map((one) => one.replace("saturated", "cleared")), ...saturated]),
   );
+
+  rig.configure(config("1k"));
+  await until(() => expect(events).toHaveLength(6));
+  expect(events.at(-1).data).toMatchObject({ hosts: [], peers: [] });
+  await snmpd.stop();
+  const unknown = {
+    state: "unknown",
+    saturated: false,
+    outUtilisation: null,
+    pollError: expect.stringContaining("No answer"),
+  };
+  await until(async () => expect(await ask("links", {})).toMatchObject([unknown]));
+
+  rig.configure(SITES);
+  const removed = { type: "rackscope.link.cleared.v1", data: { removed: true } };
+  await until(() => expect(events.slice(6)).toMatchObject([removed, removed]));
   expect(stderr + rig.coordinator.output.stderr).not.toContain("the-secret");
 });

@@ -124,8 +124,9 @@ async function showLinks(options: CommonOptions): Promise<void> {
       share(link.outUtilisation),
       share(link.inUtilisation),
       toSecond(link.lastReading),
-      link.pollError ?? (link.saturated ? "saturated" : "ok"),
+      link.pollError ? `unknown: ${link.pollError}` : (link.state ?? (link.saturated ? "saturated" : "ok")),
     ],
     empty: 'No links are configured. Add them under "links" in rackscope.yaml.',
   });
+  for (const { name, warning } of links) if (warning) note(`${name}: ${warning}`);
 }

@@ -111,6 +111,12 @@ export function readReadings(view: View, link: string, range: Span): Promise<Rea
   );
 }
 
+export async function readLastReadingUs(view: View, link: string, nowUs: number): Promise<number | null> {
+  const sql = `SELECT max(end_us) AS us FROM ${view.table("readings")} WHERE link = $link AND end_us <= ${nowUs}`;
+  const [row] = await view.select<{ us: number | null }>(sql, { link });
+  return row?.us ?? null;
+}
+
 /** Periods that end by this time may have been rolled up. It is 0 where none ends after `sinceUs`. */
 export async function readRolledUntilUs(view: View, sinceUs: number): Promise<number> {
   const [row] = await view.select<{ us: number | null }>(

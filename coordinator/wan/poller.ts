@@ -3,7 +3,7 @@
 import type { Cancel } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Link } from "../../config/wan.ts";
-import { type CounterSample, counterStep } from "../../correlator/wan/counters.ts";
+import { type Baseline, CounterTracker } from "../../correlator/wan/tracker.ts";
 import type { WanServices } from "./intake.ts";
 import type { Entries } from "./records.ts";
 import { counterSampler } from "./snmp.ts";
@@ -17,6 +17,10 @@ export interface Poller {
   link: Link;
   /** Why the last poll gave no reading. */
   error: string | null;
+  /** What its user should know, though it is read. */
+  warning: string | null;
+  /** How old its last reading may be while all is well. */
+  patienceUs(): number;
   stop: Cancel;
 }
 
@@ -27,9 +31,8 @@ export function startPoller(
   link: Link,
   afterReading: () => Promise<void>,
 ): Poller {
-  const takeSample = counterSampler(link.snmp);
-  /** Undefined until the tables have been asked for the last leader's. */
-  let baseline: CounterSample | null | undefined;
+  const takeSample = counterSampler(link, clock);
+  let tracker: CounterTracker | undefined;
   let unstored: Entries["readings"] = [];
   let storing = false;
   let stopped = false;
@@ -37,6 +40,8 @@ export function startPoller(
   const poller: Poller = {
     link,
     error: null,
+    warning: null,
+    patienceUs: () => tracker?.patienceUs ?? 0,
     stop() {
       stopped = true;
       cancelTimer();
@@ -51,16 +56,20 @@ export function startPoller(
   }
 
   async function poll(): Promise<void> {
-    if (baseline === undefined) baseline = await storedBaseline(store, name);
-    const sampled = await takeSample();
-    const sample = { ...sampled, bitsPerSecond: link.speed ?? sampled.bitsPerSecond };
-    const step = baseline && counterStep(baseline, sample);
-    if (step?.kind === "cached" || stopped) return;
-    baseline = sample;
-    setError(step?.kind === "gap" ? step.why : null);
-    if (step?.kind !== "reading") return;
-    const reading = { ...step.reading, link: name, baseline: JSON.stringify(sample) };
-    unstored = [...unstored, reading].slice(-MAX_UNSTORED_READINGS);
+    // Without the read model, the time since the last leader's reading is a gap, and polling goes on.
+    const stored = tracker ? null : await storedBaseline(store, name, clock.nowUs()).catch(() => null);
+    if (stored) tracker = new CounterTracker(link.poll, stored, true);
+    const { sample, warning } = await takeSample();
+    if (stopped) return;
+    if (warning && warning !== poller.warning) log.warn({ link: name }, warning);
+    poller.warning = warning;
+    const readings = tracker?.take(sample) ?? [];
+    tracker ??= new CounterTracker(link.poll, sample, false);
+    setError(tracker.gap);
+    const baseline = JSON.stringify(tracker.baseline);
+    unstored = [...unstored, ...readings.map((one) => ({ ...one, link: name, baseline }))].slice(
+      -MAX_UNSTORED_READINGS,
+    );
     if (!storing) void storeReadings();
   }
 
@@ -83,16 +92,17 @@ export function startPoller(
   async function pollAndWait(): Promise<void> {
     await poll().catch((error: unknown) => setError(messageOf(error)));
     // On the grid that the ledger's periods end on.
-    if (!stopped) cancelTimer = clock.after((link.poll - (clock.nowUs() % link.poll)) / 1000 + 1, pollAndWait);
+    const waitUs = (!poller.error && tracker?.probeInUs) || link.poll - (clock.nowUs() % link.poll);
+    if (!stopped) cancelTimer = clock.after(waitUs / 1000 + 1, pollAndWait);
   }
 
   void pollAndWait();
   return poller;
 }
 
-function storedBaseline(store: WanStore, link: string): Promise<CounterSample | null> {
+function storedBaseline(store: WanStore, link: string, nowUs: number): Promise<Baseline | null> {
   return store.read(async (view) => {
-    const sql = `SELECT sample FROM ${view.table("baselines")} WHERE link = $link ORDER BY at_us DESC LIMIT 1`;
+    const sql = `SELECT sample FROM ${view.table("baselines")} WHERE link = $link AND at_us <= ${nowUs} ORDER BY at_us DESC LIMIT 1`;
     const [row] = await view.select<{ sample: string }>(sql, { link });
     return row ? JSON.parse(row.sample) : null;
   });

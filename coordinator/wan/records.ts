@@ -29,7 +29,7 @@ const LinkReading = Span.extend({
   inBytes: z.number(),
   outBytes: z.number(),
   bitsPerSecond: z.number().nullable(),
-  /** The CounterSample at its end, as JSON. */
+  /** The tracker's Baseline after it, as JSON. */
   baseline: z.string(),
 });
 

@@ -1,13 +1,38 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { systemClock } from "../../base/clock.ts";
 import { Links } from "../../config/wan.ts";
 import { counterStep } from "../../correlator/wan/counters.ts";
 import { startSnmpd } from "../../testing/snmpd.fixture.ts";
-import { counterSampler } from "./snmp.ts";
+import { counterSampler, speedOf } from "./snmp.ts";
 
 /** An interface that the kernel does not have, whose counters the test writes. */
 const SCRIPTED = 9999;
 let snmpd;
+
+/** What real devices answer: [ifIndex, ifName, ifDescr, ifHCInOctets and ifHCOutOctets]. The 32-bit counters rise. */
+const ODD = [
+  [9001, "Te0/1", "TenGigabitEthernet0/1-mpls layer", 5],
+  [9002, "Te0/1", "TenGigabitEthernet0/1", 7],
+  [9003, "twin", "left", 5],
+  [9004, "twin", "right", 5],
+  [9005, "padded  \0\0", "x", 9],
+  [9006, "zeroed", "x", 0],
+  [9007, "frozen", "x", 5],
+];
+
+function oddInterfaces(folder) {
+  const rising = `n=$(($(cat "$0.$2" 2>/dev/null) + 100)); echo $n >"$0.$2"; echo "$2"; echo counter; echo $n`;
+  writeFileSync(`${folder}/rising.sh`, `[ "$1" = -g ] || exit 0; ${rising}\n`);
+  writeFileSync(`${folder}/fixed.sh`, `[ "$2" = -g ] || exit 0; echo "$3"; echo counter64; echo "$1"\n`);
+  const text = (oid, value) => `override ${oid} octet_str 0x${Buffer.from(value).toString("hex")}`;
+  return ODD.flatMap(([index, name, description, wide]) => [
+    text(`.1.3.6.1.2.1.31.1.1.1.1.${index}`, name),
+    text(`.1.3.6.1.2.1.2.2.1.2.${index}`, description),
+    ...[6, 10].map((column) => `pass .1.3.6.1.2.1.31.1.1.1.${column}.${index} /bin/sh ${folder}/fixed.sh ${wide}`),
+    ...[10, 16].map((column) => `pass .1.3.6.1.2.1.2.2.1.${column}.${index} /bin/sh ${folder}/rising.sh`),
+  ]);
+}
 
 beforeAll(async () => {
   snmpd = await startSnmpd((folder) => {
@@ -21,6 +46,7 @@ beforeAll(async () => {
       "createUser watcher SHA-256 auth-secret AES priv-secret",
       "rouser watcher priv",
       ...[6, 10].map((column) => `pass .1.3.6.1.2.1.31.1.1.1.${column}.${SCRIPTED} /bin/sh ${folder}/counter.sh`),
+      ...oddInterfaces(folder),
     ];
   });
 });
@@ -28,7 +54,11 @@ afterAll(() => snmpd?.remove());
 
 function sampler(snmp) {
   const link = { from: "a", to: "b", snmp: { address: snmpd.address, interface: "lo", ...snmp } };
-  return counterSampler(Links.parse({ link }).get("link").snmp);
+  const take = counterSampler(Links.parse({ link }).get("link"), systemClock);
+  return async () => {
+    const { sample, warning } = await take();
+    return { ...sample, warning };
+  };
 }
 const v2c = (community, rest = {}) => sampler({ community: snmpd.secret(community), ...rest });
 const v3 = (authKey) =>
@@ -59,6 +89,11 @@ test.concurrent.each([
   ["a wrong key", () => v3("wrong-secret"), /Cannot poll/],
   ["a view without interfaces", () => v2c("narrow-secret", { interface: "1" }), /no counters/],
   ["an unknown interface", () => v2c("wide-secret", { interface: "lo0" }), /no interface "lo0". The nearest is "lo"/],
+  [
+    "a name that two ports share",
+    () => v2c("wide-secret", { interface: "twin" }),
+    /9003 \("left"\) and 9004 .* ifIndex/,
+  ],
   ["an unset variable", () => sampler({ community: { env: "NO_SUCH_VARIABLE" } }), /NO_SUCH_VARIABLE holds no secret/],
 ])("%s is explained, without the secret", async (_, make, words) => {
   vi.stubEnv("PRIV_KEY", "priv-secret");
@@ -66,6 +101,32 @@ test.concurrent.each([
   expect(message).toMatch(words);
   expect(message).not.toContain("-secret");
 });
+
+test("a port is told from its layer, a padded name is found, and dead 64-bit counters give way", async () => {
+  const [shared, padded, zeroed, frozen] = ["Te0/1", "padded", "zeroed", "frozen"].map((name) =>
+    v2c("wide-secret", { interface: name }),
+  );
+  expect(await shared()).toMatchObject({
+    inOctets: "7",
+    warning: expect.stringMatching(/Several.*9001.*Polling 9002/),
+  });
+  expect(await padded()).toMatchObject({ inOctets: "9", warning: null });
+  expect(await zeroed()).toMatchObject({ width: 32, inOctets: "100" });
+  const widths = [];
+  while (widths.length < 5) widths.push((await frozen()).width);
+  expect(widths).toEqual([64, 64, 64, 32, 32]);
+});
+
+test.each([
+  ["stopped at its limit", 2 ** 32 - 1, 10_000, 1e10],
+  ["wrapped", 1e10 % 2 ** 32, 10_000, 1e10],
+  ["in Mbit/s", 1000, 1000, 1e9],
+  ["in kbit/s", 1e6, 1000, 1e9],
+  ["finer than ifHighSpeed", 1_544_000, 2, 1_544_000],
+  ["alone", 1e8, 0, 1e8],
+  ["alone and stopped", 2 ** 32 - 1, 0, null],
+  ["copied into ifHighSpeed", 1e9, 1e9, 1e9],
+])("an ifSpeed that is %s", (_, speed, megabits, expected) => expect(speedOf(speed, megabits)).toBe(expected));
 
 test("counters past 2^53 stay exact through a wrap, and a restart is a gap", async () => {
   const take = v2c("wide-secret", { interface: `${SCRIPTED}` });

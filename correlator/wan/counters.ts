@@ -1,11 +1,15 @@
 // Turns samples of a router's octet counters into bytes over time.
 import type { Span } from "./spans.ts";
 
-/** A value that stays the same for this long is an idle link's, not a cached one. */
-const MAX_CACHE_US = 30_000_000;
+/** A reading that is longer than this and three polls spans an outage. */
+export const MAX_READING_US = 30_000_000;
 /** How far a counter may lag, and an uptime stray from the poller's clock. */
 const SLACK_US = 5_000_000;
-const TICK_US = 10_000;
+export const TICK_US = 10_000;
+/** The longest that a router caches its counters. */
+const MAX_LAG_US = 300_000_000;
+/** Routers count framing in different ways. */
+const LINE_MARGIN = 1.05;
 const FASTEST_BITS_PER_SECOND = 1e14;
 
 export interface CounterSample {
@@ -18,6 +22,8 @@ export interface CounterSample {
   inOctets: string;
   outOctets: string;
   bitsPerSecond: number | null;
+  /** The most that the interface can count, where its port is faster than the link. */
+  portBitsPerSecond?: number;
 }
 
 export interface Reading extends Span {
@@ -26,35 +32,44 @@ export interface Reading extends Span {
   bitsPerSecond: number | null;
 }
 
-/** After `cached`, keep the older sample as the baseline. After the others, the newer. */
-export type CounterStep = { kind: "reading"; reading: Reading } | { kind: "cached" } | { kind: "gap"; why: string };
+/** `early`: the clock stepped back a little, and a reading would cover time that already has one. */
+export type CounterStep = { kind: "reading"; reading: Reading } | { kind: "early" } | { kind: "gap"; why: string };
 
-export function counterStep(before: CounterSample, after: CounterSample): CounterStep {
+export function sameCounts(a: CounterSample, b: CounterSample): boolean {
+  return a.inOctets === b.inOctets && a.outOctets === b.outOctets;
+}
+
+export function counterStep(before: CounterSample, after: CounterSample, pollUs = 0): CounterStep {
   const { width, bitsPerSecond } = after;
+  const gap = (why: string): CounterStep => ({ kind: "gap", why });
   const elapsedUs = after.atUs - before.atUs;
-  // Until a clock that stepped back has caught up, a reading would cover time that already has one.
-  if (elapsedUs <= 0) return { kind: "cached" };
-  if (before.epoch !== after.epoch || before.width !== width) return { kind: "gap", why: "The counters started anew." };
+  if (elapsedUs < -SLACK_US) return gap("The coordinator's clock was set back.");
+  if (elapsedUs <= 0) return { kind: "early" };
+  if (before.epoch !== after.epoch || before.width !== width) return gap("The counters started anew.");
   const upForUs = ((after.uptimeTicks - before.uptimeTicks) >>> 0) * TICK_US;
-  if (Math.abs(upForUs - elapsedUs) > SLACK_US + elapsedUs / 100) return { kind: "gap", why: "The router restarted." };
+  if (Math.abs(upForUs - elapsedUs) > SLACK_US + elapsedUs / 100) return gap("The router restarted.");
 
-  const mostBytes = (forUs: number): number => ((bitsPerSecond ?? FASTEST_BITS_PER_SECOND) / 8) * (forUs / 1e6);
-  const unchanged = before.inOctets === after.inOctets && before.outOctets === after.outOctets;
-  if (unchanged && elapsedUs < MAX_CACHE_US) return { kind: "cached" };
-  if (!unchanged && mostBytes(elapsedUs) >= 2 ** width) {
-    const why = 'A 32-bit counter may have wrapped unseen. Set the link\'s "speed", and a shorter "poll".';
-    return { kind: "gap", why };
+  const bytesAt = (rate: number | null, forUs: number): number =>
+    ((rate ?? FASTEST_BITS_PER_SECOND) / 8) * (forUs / 1e6);
+  if (!sameCounts(before, after) && bytesAt(bitsPerSecond, elapsedUs) >= 2 ** width) {
+    return gap('A 32-bit counter may have wrapped unseen. Set the link\'s "speed", and a shorter "poll".');
   }
-  const [inBytes, outBytes] = (["inOctets", "outOctets"] as const).map((counter) => {
+  const withLagUs = LINE_MARGIN * (elapsedUs + Math.min(Math.max(pollUs, SLACK_US), MAX_LAG_US));
+  const moved = { inOctets: 0, outOctets: 0 };
+  for (const counter of ["inOctets", "outOctets"] as const) {
     const change = BigInt(after[counter]) - BigInt(before[counter]);
-    const bytes = Number(BigInt.asUintN(width, change));
+    moved[counter] = Number(BigInt.asUintN(width, change));
     // A fall is a wrap only if the link could have carried that much. The same goes for a rise from 0, which some
     // routers answer while a line card restarts.
-    return (change >= 0n && before[counter] !== "0") || bytes <= mostBytes(2 * elapsedUs + SLACK_US)
-      ? bytes
-      : undefined;
-  });
-  if (inBytes === undefined || outBytes === undefined) return { kind: "gap", why: "The counters were cleared." };
+    const cleared = change < 0n || before[counter] === "0";
+    if (moved[counter] <= bytesAt((!cleared && after.portBitsPerSecond) || bitsPerSecond, withLagUs)) continue;
+    return gap(
+      cleared
+        ? "The counters were cleared."
+        : 'A counter rose faster than the link can carry. If it goes on, set the link\'s "speed".',
+    );
+  }
+  const { inOctets: inBytes, outOctets: outBytes } = moved;
   return { kind: "reading", reading: { startUs: before.atUs, endUs: after.atUs, inBytes, outBytes, bitsPerSecond } };
 }
 
@@ -65,6 +80,6 @@ export function counterStep(before: CounterSample, after: CounterSample): Counte
 export function readingsFor(range: Span, readings: readonly Reading[], pollUs: number): Reading[] {
   return readings.filter(
     ({ startUs, endUs }) =>
-      endUs - startUs <= MAX_CACHE_US + 3 * pollUs || (startUs >= range.startUs && endUs <= range.endUs),
+      endUs - startUs <= MAX_READING_US + 3 * pollUs || (startUs >= range.startUs && endUs <= range.endUs),
   );
 }

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { counterStep } from "./counters.ts";
 import { balance, isSaturated, peakUtilisation, recentUtilisation, routerTotal } from "./reconcile.ts";
 import { uncovered } from "./spans.ts";
+import { CounterTracker } from "./tracker.ts";
 
 const S = 1_000_000;
 const sample = (atS, octets, rest = {}) => ({
@@ -22,8 +23,11 @@ test.each([
   ["an hour's outage", sample(0, 5), sample(3600, 1e10), 1e10 - 5],
   ["sysUpTime's wrap", sample(0, 5, { uptimeTicks: 2 ** 32 - 500 }), sample(10, 9, { uptimeTicks: 500 }), 4],
   ["an idle link", sample(0, 5), sample(30, 5), 0],
-  ["a cached value", sample(0, 5), sample(2, 5), "cached"],
-  ["a clock that stepped back", sample(10, 5), sample(8, 9), "cached"],
+  ["a clock that stepped back", sample(10, 5), sample(8, 9), "early"],
+  ["a stored sample from a clock that was ahead", sample(3600, 5), sample(8, 9), "gap"],
+  ["an absurd value", sample(0, 5), sample(10, 3e16), "gap"],
+  ["three times the line rate", sample(0, 5), sample(10, 3.75e8), "gap"],
+  ["the same on a faster port", sample(0, 5), sample(10, 3.75e8 + 5, { portBitsPerSecond: 1e9 }), 3.75e8],
   ["a cleared counter", sample(0, 1e12), sample(10, 50), "gap"],
   ["a counter that read 0 for a moment", sample(0, 0), sample(10, 1e12), "gap"],
   ["a new counter", sample(0, 0), sample(10, 50), 50],
@@ -36,17 +40,56 @@ test.each([
   expect(step.reading?.inBytes ?? step.kind).toBe(expected);
 });
 
-test("polling faster than the router's cache gives neither zero nor double", () => {
-  let baseline = sample(0, 0);
-  const rates = [];
-  for (let second = 1; second <= 12; second++) {
-    const next = sample(second, (second - (second % 3)) * 1000);
-    const { kind, reading } = counterStep(baseline, next);
-    if (kind === "cached") continue;
-    rates.push((reading.inBytes * S) / (reading.endUs - reading.startUs));
-    baseline = next;
+/** Polls as the poller does. The router's counters refresh every `everyS`, and `octetsAt` is the truth. */
+function track({ pollS, everyS, fromS = 0, forS, octetsAt, answers = () => true }) {
+  const at = (atS) => sample(atS, 1000 + Math.round(octetsAt(atS - (atS % everyS))));
+  const tracker = new CounterTracker(pollS * S, at(fromS), false);
+  const readings = [];
+  let polls = 0;
+  for (let atS = fromS; atS < fromS + forS; polls++) {
+    atS += tracker.probeInUs / S || pollS - (atS % pollS);
+    if (answers(atS)) readings.push(...tracker.take(at(atS)));
   }
-  expect(rates).toEqual([1000, 1000, 1000, 1000]);
+  const shares = readings.map(({ inBytes, startUs, endUs }) => (inBytes * 8 * S) / (endUs - startUs) / 1e8);
+  const unread = uncovered(readings, { startUs: readings[0]?.startUs, endUs: readings.at(-1)?.endUs });
+  return { readings, shares, unread, polls };
+}
+const half = (atS) => atS * 6.25e6;
+
+test("a steady link reads as steady, however seldom its counters refresh and wherever polling begins", () => {
+  const timings = fc.constantFrom([1, 1], [1, 3], [10, 1], [10, 10], [10, 30], [10, 45], [10, 60], [10, 67], [30, 300]);
+  const property = fc.property(timings, fc.nat(300), ([pollS, everyS], fromS) => {
+    const forS = 20 * Math.max(pollS, everyS);
+    const { readings, shares, unread, polls } = track({ pollS, everyS, fromS, forS, octetsAt: half });
+    expect(readings.at(-1).endUs - readings[0].startUs).toBeGreaterThan(0.8 * forS * S);
+    expect(unread).toEqual([]);
+    // The first change may be seen a whole poll late.
+    for (const [at, share] of shares.entries())
+      expect(Math.abs(share - 0.5)).toBeLessThan(at < 10 && everyS > 1 ? 0.5 : 0.04);
+    expect(Math.max(...shares)).toBeLessThan(everyS >= 60 ? 0.61 : 1);
+    expect(polls).toBeLessThan((3.5 * forS) / pollS);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test("a quick router's first poll counts, and a link that falls idle reads 0 within 30 s", () => {
+  const { readings, shares } = track({ pollS: 10, everyS: 1, forS: 80, octetsAt: (atS) => half(Math.min(atS, 40)) });
+  expect(readings[0].startUs).toBe(0);
+  expect(shares).toEqual([0.5, 0.5, 0.5, 0.5, 0, 0]);
+});
+
+test("on a slow router, neither an outage nor the end of an idle time makes a false peak", () => {
+  const octetsAt = (atS) => half(Math.min(atS, 900) + Math.max(0, atS - 1500));
+  const answers = (atS) => atS < 400 || atS > 530;
+  const { readings, shares, unread } = track({ pollS: 10, everyS: 60, forS: 2100, octetsAt, answers });
+  expect([Math.min(...shares), unread]).toEqual([0, []]);
+  expect(Math.max(...shares)).toBeLessThan(0.53);
+  expect(readings.reduce((sum, { inBytes }) => sum + inBytes, 0)).toBe(octetsAt(2100) - octetsAt(60));
+});
+
+test("counters that have never been seen to change are idle only after five minutes", () => {
+  const still = (forS) => track({ pollS: 10, everyS: 1, forS, octetsAt: () => 0 }).shares;
+  expect([still(300), new Set(still(400))]).toEqual([[], new Set([0])]);
 });
 
 test("the terms always add up to the router's bytes, and only one of the last two is above 0", () => {

@@ -143,8 +143,12 @@ export const LinkStatus = z.object({
   /** Over the link's `saturatedFor`, out of `from` and into it. */
   outUtilisation: z.number().nullable(),
   inUtilisation: z.number().nullable(),
+  /** `unknown`: the router gives no readings, they do not yet cover `saturatedFor`, or the link has no speed. */
+  state: z.enum(["ok", "saturated", "unknown"]).optional(),
   saturated: z.boolean(),
   pollError: z.string().nullable(),
+  /** What its user should know, though it is read. */
+  warning: z.string().nullable().optional(),
 });
 export type LinkStatus = z.infer<typeof LinkStatus>;
 
@@ -170,6 +174,12 @@ export const LinkEvent = z.object({
     until: z.string(),
     /** By user, program and task, largest first. */
     top: z.array(WanRow),
+    /** The same by host too. */
+    hosts: z.array(WanRow).optional(),
+    /** By peer: the far ends. */
+    peers: z.array(WanRow).optional(),
+    /** The link has left the configuration, and the event has no figures. */
+    removed: z.literal(true).optional(),
   }),
 });
 export type LinkEvent = z.infer<typeof LinkEvent>;
