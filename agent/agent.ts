@@ -87,10 +87,10 @@ export function startAgent(deps: AgentDeps): Agent {
         captures.delivery.flush();
         break;
       case "arm":
-        captures.arm(command.captureId, command.window, check(command.rack, command.window));
+        captures.arm(command, check(command.rack, command.window));
         break;
       case "confirm":
-        captures.confirm(command.captureId);
+        captures.confirm(command.captureId, command.inReport);
         break;
       case "confirm-period":
         deps.ledger?.confirm(command.startUs);

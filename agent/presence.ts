@@ -4,6 +4,7 @@ import { encodeJson } from "../base/json.ts";
 import { newId } from "../base/names.ts";
 import { VERSION } from "../base/package.ts";
 import type { AgentMessage, AgentSettings } from "../events/agent/messages.ts";
+import { SAMPLE_FORMAT } from "../events/samples/codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { AgentDeps } from "./deps.ts";
 
@@ -58,7 +59,7 @@ export class Presence {
     const { instance, settingsId } = this;
     this.schedule(this.settings?.heartbeatMs ?? jittered(this.unansweredMs, random));
     this.unansweredMs = Math.min(this.unansweredMs * 1.3, LAST_HELLO_MS);
-    const state = { ports: sampler.ports(), clock: sampler.clock(), settingsId };
+    const state = { ports: sampler.ports(), clock: sampler.clock(), settingsId, sampleFormat: SAMPLE_FORMAT };
     send(this.deps, { type: "hello", host, rack, instance, version: VERSION, nodeName, ...state });
   }
 

@@ -20,7 +20,7 @@ test("the spool survives a restart, drops its oldest at the limit, and never han
   const spool = openSpool(folder, silentLogger, { sets: 9, bytes: bytesOf("a").length * 3, memoryBytes: 0 });
   for (const id of ["a", "b", "c", "d"]) await spool.put(id, bytesOf(id));
   spool.remove("b");
-  truncateSync(join(folder, "c.rss"), 30);
+  truncateSync(join(folder, "c.rss2"), 30);
   writeFileSync(join(folder, "e.rss.partial"), "half");
   const again = openSpool(folder, silentLogger);
   expect(again.ids()).toEqual(["c", "d"]);
@@ -64,4 +64,16 @@ test("with history off, old runs still expire, at the start and later", async ()
   await timers[0]();
   expect(readdirSync(folder)).toEqual([]);
   stop();
+});
+
+test("the spool keeps what a newer release left, names it, and still hands it over", () => {
+  const newer = Buffer.from(bytesOf("a"));
+  newer.writeUInt32LE(9, 4);
+  writeFileSync(join(folder, "a.rss9"), newer);
+  const log = { ...silentLogger, warn: vi.fn() };
+  const spool = openSpool(folder, log);
+  expect([spool.get("a"), spool.get("a")]).toEqual([newer, newer]);
+  expect(log.warn.mock.calls).toMatchObject([
+    [{ captureId: "a", error: expect.stringContaining("format 9") }, expect.any(String)],
+  ]);
 });

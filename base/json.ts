@@ -1,4 +1,4 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { messageOf, RackscopeError } from "./errors.ts";
 
 export function encodeJson(value: unknown): Uint8Array {
@@ -7,15 +7,27 @@ export function encodeJson(value: unknown): Uint8Array {
 
 /** Throws a `malformed` RackscopeError that says what is wrong. */
 export function decodeJson<T>(schema: z.ZodType<T>, bytes: Uint8Array): T {
+  let value: unknown;
   try {
-    return schema.parse(JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString()));
+    value = JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString());
   } catch (error) {
-    const [issue] = error instanceof z.ZodError ? error.issues : [];
-    const what = issue ? `${issue.path.join(".") || "the message"}: ${issue.message}` : messageOf(error);
-    throw new RackscopeError(
-      "malformed",
-      `Malformed message (${what.slice(0, 300)}).`,
-      "Check what sent it, and that it is not newer than this rackscope.",
-    );
+    throw malformed(messageOf(error));
   }
+  return checkJson(schema, value);
+}
+
+/** `decodeJson`, for what is already parsed. */
+export function checkJson<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw malformed(`${issue?.path.join(".") || "the message"}: ${issue?.message}`);
+}
+
+function malformed(what: string): RackscopeError {
+  return new RackscopeError(
+    "malformed",
+    `Malformed message (${what.slice(0, 300)}).`,
+    "Check what sent it, and that it is not newer than this rackscope.",
+  );
 }

@@ -1,14 +1,15 @@
 // One client for every query and command, used alike by the command line, the HTTP API and the package's exports. Each
 // group of operations has its subject, on which only the leader answers. A request is repeated until a leader takes it,
 // so a change of leader shows only as a delay.
+
 import { randomUUID } from "node:crypto";
 import type { z } from "zod";
 import { type Cancel, type Clock, sleep, systemClock } from "../base/clock.ts";
 import { RackscopeError, UsageError } from "../base/errors.ts";
-import { decodeJson, encodeJson } from "../base/json.ts";
+import { encodeJson } from "../base/json.ts";
 import { Id } from "../base/names.ts";
 import type { Report } from "../events/reports/report.ts";
-import { ReportEvent } from "../events/reports/report-event.ts";
+import { type ReportEvent, readReportEvent } from "../events/reports/report-event.ts";
 import {
   type CaptureFilter,
   type CaptureProgress,
@@ -23,6 +24,7 @@ import { checkTelemetrySize, type Telemetry, TelemetryReceipt } from "../events/
 import { WAN_QUERIES } from "../events/wan/usage.ts";
 import { type Ask, asker, askPlainly } from "../transport/ask.ts";
 import { type Connection, openConnection, type ServerOptions } from "../transport/connection.ts";
+import { warnIfNewer } from "../transport/report-watch.ts";
 
 const POLL_MS = 100;
 /** A capture outlives a coordinator's restart, so its client should too. */
@@ -103,9 +105,9 @@ export class Client {
       ({ data }) => {
         let event: ReportEvent;
         try {
-          event = decodeJson(ReportEvent, data);
-        } catch {
-          return;
+          event = readReportEvent(data);
+        } catch (error) {
+          return warnIfNewer(error);
         }
         handle(event);
       },

@@ -1,9 +1,9 @@
 import { compareNames } from "../base/names.ts";
 import type { AbsentHost } from "../events/reports/correlation.ts";
 import type { ReportPort } from "../events/reports/report.ts";
-import type { Port, Reason } from "../events/samples/sample-set.ts";
-import { COUNTERS, SERIES } from "../events/samples/series.ts";
-import { byName, sumMeasured } from "./arrays.ts";
+import type { Port, PortSamples, Reason } from "../events/samples/sample-set.ts";
+import { ADDED_SERIES, COUNTERS, SERIES, specOf } from "../events/samples/series.ts";
+import { byName, sum, sumMeasured } from "./arrays.ts";
 import type { Rack, RackPort } from "./rack.ts";
 
 const NO_SERIES: Reason = { reasonCode: "no-series", reason: "Its sample set holds no ingress series." };
@@ -42,9 +42,20 @@ function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withS
     nic,
     ...(linkDown && { linkDown }),
     totals,
+    ...countersOf(samples, withSeries),
     burstCount: bursts.length,
     ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),
   };
+}
+
+function countersOf({ series, coarse }: PortSamples, withSeries: boolean): Pick<ReportPort, "counters"> {
+  const entries = ADDED_SERIES.flatMap((name) => {
+    const values = series[name] ?? coarse?.[name]?.values;
+    if (!values) return [];
+    const total = specOf(name).merge === "sum" ? sum(values) : null;
+    return [[name, { total, step: coarse?.[name]?.step, ...(withSeries && { series: Array.from(values) }) }]];
+  });
+  return entries.length > 0 ? { counters: Object.fromEntries(entries) } : {};
 }
 
 function unsampled(host: string, port: Port | null, status: AbsentHost["status"], why: Reason): ReportPort {

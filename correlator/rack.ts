@@ -4,10 +4,10 @@ import type { Burst, ReportPort } from "../events/reports/report.ts";
 import { FLOWS_SATURATED, type PortSamples, type SampleSet, type TaskSamples } from "../events/samples/sample-set.ts";
 import { COUNTERS } from "../events/samples/series.ts";
 import { byName, peak, sum } from "./arrays.ts";
+import { burstTasks } from "./burst-tasks.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";
 import { countBySwitch, type SwitchCounts } from "./contention.ts";
-import { burstTasks } from "./tasks.ts";
 
 /** A sampled port with its bursts: what the report and the findings are both made from. */
 export interface RackPort {

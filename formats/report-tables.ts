@@ -2,7 +2,7 @@
 
 import { formatTime, parseTimeUs } from "../base/units.ts";
 import type { Report } from "../events/reports/report.ts";
-import { COUNTERS, SERIES } from "../events/samples/series.ts";
+import { ADDED_SERIES, COUNTERS, SERIES } from "../events/samples/series.ts";
 import { csvLines, type Value } from "./csv.ts";
 import type { ParquetColumn } from "./parquet.ts";
 
@@ -40,6 +40,11 @@ function* buckets(report: Report): Generator<{ port: Report["ports"][number]; bu
   }
 }
 
+/** A value that covers several buckets stands in the first of them. */
+function counterAt({ counters }: Report["ports"][number], name: string, bucket: number): Value {
+  return counters?.[name]?.series?.[bucket / (counters[name].step ?? 1)];
+}
+
 type Bucket = ReturnType<typeof buckets> extends Generator<infer Row> ? Row : never;
 
 export const REPORT_TABLES = {
@@ -50,6 +55,9 @@ export const REPORT_TABLES = {
     ["time", "timeUs", ({ timeUs }) => timeUs],
     ...SERIES.map((name): Column<Bucket> => [name, "integer", ({ port, bucket }) => port.series?.[name]?.[bucket]]),
     ["contention", "integer", ({ bucket }, { contention }) => contention.series?.[bucket]],
+    ...ADDED_SERIES.map(
+      (name): Column<Bucket> => [name, "integer", ({ port, bucket }) => counterAt(port, name, bucket)],
+    ),
   ]),
   bursts: table<Report["bursts"][number]>(
     (report) => report.bursts,
@@ -79,6 +87,9 @@ export const REPORT_TABLES = {
       ...fields("integer", "linkBitsPerSecond", "burstCount", "nicDrops"),
       ...COUNTERS.map((name): Column<Report["ports"][number]> => [name, "integer", ({ totals }) => totals[name]]),
       ...fields("boolean", "linkDown"),
+      ...ADDED_SERIES.map(
+        (name): Column<Report["ports"][number]> => [name, "integer", ({ counters }) => counters?.[name]?.total],
+      ),
     ],
   ),
 };

@@ -2,7 +2,7 @@ import { printable } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, listed, percent } from "../base/wording.ts";
-import type { Finding, Report } from "../events/reports/report.ts";
+import { type Finding, type Report, whyNoDetail } from "../events/reports/report.ts";
 import { clockTrouble, downLinks, missingHosts } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { type Column, renderTable } from "./table.ts";
@@ -16,10 +16,10 @@ const MAX_FINDINGS = 8;
 /** A report for people. The heatmap needs its series to show traffic below a burst. There is no newline at the end. */
 export function renderReport(report: Report, screen: Screen): string {
   const sampled = report.status !== "failed";
-  const expired = ["The samples have passed their retention, so there is no heatmap."];
+  const noDetail = whyNoDetail(report);
   const sections = [
     opening(report, screen),
-    !sampled ? [] : report.samplesExpired ? expired : renderHeatmap(report, screen),
+    !sampled ? [] : noDetail ? wrap(noDetail, screen.columns) : renderHeatmap(report, screen),
     sampled ? figures(report, screen) : [],
     topTasks(report, screen),
     findings(report, screen),

@@ -22,6 +22,8 @@ test.each([
   ["agent/a.ts", 'import { connect } from "@nats-io/transport-node";', "only transport/"],
   ["correlator/a.ts", 'import "node:fs";', "is pure"],
   ["agent/a.ts", 'import { x } from "./x.fixture.ts";', "test code"],
+  ["bpf/a.test.ts", 'import { x } from "../cli/x.ts";', "only cli/"],
+  ["agent/a.ts", 'import type { X } from "./a.ts";', "import each other"],
   ["novel/a.ts", "", "add it to"],
 ])("refuses %s with %j", (file, text, complaint) => {
   expect(check(file, text)).toMatchObject({ status: 1, stderr: expect.stringContaining(complaint) });
@@ -30,7 +32,7 @@ test.each([
 test.each([
   ["web/a.ts", 'import type { X } from "../events/x.ts";'],
   ["agent/a/b.ts", 'import { x } from "../../bpf/x.ts";\nimport { y } from "../y.ts";'],
-  ["bpf/a.test.ts", 'import { x } from "../cli/x.ts";'],
+  ["bpf/a.test.ts", 'import { x } from "../agent/x.ts";'],
 ])("allows %s with %j", (file, text) => {
   expect(check(file, text)).toMatchObject({ status: 0, stderr: "" });
 });

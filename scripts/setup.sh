@@ -146,3 +146,5 @@ if [ ! -e node_modules/.package-lock.json ] || [ package-lock.json -nt node_modu
   say "installing the npm packages"
   npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2
 fi
+
+if [ "$goal" = test ]; then sh scripts/build-releases.sh; fi

@@ -2,8 +2,9 @@
 
 import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../base/names.ts";
-import { Host, LOG_FORMAT } from "../events/log/log.ts";
+import { Host } from "../events/log/log.ts";
 import { Window } from "../events/samples/window.ts";
+import { versionedReader } from "../events/versions.ts";
 import { AdviceState } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
 import { addHost, type Capture, emptyLogState, isAlike, type LogState } from "./log-state.ts";
@@ -16,7 +17,7 @@ type HostGroup = z.infer<typeof HostGroup>;
 const StoredCapture = z.object({ value: z.string(), context: CaptureContext });
 
 export const LogSnapshot = z.object({
-  format: z.literal(LOG_FORMAT),
+  format: z.literal(1),
   leader: Name.nullable(),
   paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
   roster: z.array(HostGroup),
@@ -31,11 +32,14 @@ export const LogSnapshot = z.object({
 });
 export type LogSnapshot = z.infer<typeof LogSnapshot>;
 
+const SnapshotFormat = z.object({ format: z.number() }).transform(({ format }) => format);
+export const readSnapshot = versionedReader("The log's snapshot", SnapshotFormat, [LogSnapshot]);
+
 export function toSnapshot(state: LogState): LogSnapshot {
   const stored = <C>(map: Map<string, { value: string; context: C }>): { value: string; context: C }[] =>
     Array.from(map.values(), ({ value, context }) => ({ value, context }));
   return {
-    format: LOG_FORMAT,
+    format: 1,
     leader: state.leader,
     paused: state.paused,
     roster: groupHosts(state),

@@ -15,8 +15,9 @@ import { burstingSet, CLOCK, PORT } from "./sample-set.fixture.ts";
 
 export const until = (check) => vi.waitFor(check, { timeout: 30_000, interval: 50 });
 
-export function launch(args, env = {}) {
-  const child = spawn(process.execPath, [join(PACKAGE_ROOT, "dist/cli/main.js"), ...args], {
+/** `root` is the checkout whose build runs. */
+export function launch(args, env = {}, root = PACKAGE_ROOT) {
+  const child = spawn(process.execPath, [join(root, "dist/cli/main.js"), ...args], {
     env: { ...process.env, ...env },
   });
   const output = { stdout: "", stderr: "" };
@@ -35,8 +36,8 @@ export function launch(args, env = {}) {
   return { output, rows, ended, stop };
 }
 
-/** `prepare` runs on the empty server, before the coordinator starts. */
-export async function startRig(config = "", prepare = async (_client) => {}) {
+/** `prepare` runs on the empty server, before the coordinator starts. Commands come from the build in `rig.root`. */
+export async function startRig(config = "", prepare = async (_client) => {}, root = PACKAGE_ROOT) {
   const folder = mkdtempSync(join(tmpdir(), "rackscope-test-"));
   const server = await startLocalServer({ storeDir: join(folder, "nats") });
   const client = await connect({ server: server.url });
@@ -45,11 +46,12 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
   const stateDir = join(folder, "state");
   const children = [];
   const start = (...args) => {
-    children.push(launch(args, { NATS_URL: server.url }));
+    children.push(launch(args, { NATS_URL: server.url }, rig.root));
     return children.at(-1);
   };
 
   const rig = {
+    root,
     client,
     bus,
     server,
@@ -107,6 +109,7 @@ export async function startRig(config = "", prepare = async (_client) => {}) {
         say({ type: "armed", captureId });
         const bytes = encodeSampleSet(
           burstingSet({ captureId, host, rack: command.rack, window, lossy: peer.lossy, task: peer.task }),
+          command.sampleFormat ?? 1,
         );
         const endMs = (window.startUs + window.intervalUs * window.buckets) / 1000;
         setTimeout(() => (peer.holding ? peer.held.push(bytes) : peer.deliver(bytes)), endMs - Date.now());

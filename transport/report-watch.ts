@@ -1,9 +1,10 @@
 // Report events as they come, with no consumer: what was published during an outage is then read from the stream.
+
 import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
 import { type Cancel, every, systemClock } from "../base/clock.ts";
-import { decodeJson } from "../base/json.ts";
-import { ReportEvent } from "../events/reports/report-event.ts";
+import { type ReportEvent, readReportEvent } from "../events/reports/report-event.ts";
 import { SUBJECTS } from "../events/subjects.ts";
+import { isNewerFormat } from "../events/versions.ts";
 import type { Connection } from "./connection.ts";
 import { REPORT_STREAM } from "./streams.ts";
 
@@ -16,12 +17,17 @@ export interface Watcher {
   onLink(up: boolean): void;
 }
 
-/** Resolves once it is listening. Each id is handed over once, though the coordinator may publish it again. */
 interface Subscriber {
   connection: Connection;
   subscribeReports(handle: (event: ReportEvent) => void, rack?: string): Cancel;
 }
 
+/** A subscriber must not miss reports in silence. What is no report at all, the coordinator logs. */
+export function warnIfNewer(error: unknown): void {
+  if (isNewerFormat(error)) process.emitWarning(error.message, { code: error.code, detail: error.remedy });
+}
+
+/** Resolves once it is listening. Each id is handed over once, though the coordinator may publish it again. */
 export async function watchReports(client: Subscriber, rack: string | undefined, watcher: Watcher): Promise<Cancel> {
   const { nats } = client.connection;
   const { streams } = await jetstreamManager(nats, { checkAPI: false, timeout: TIMEOUT_MS });
@@ -42,9 +48,9 @@ export async function watchReports(client: Subscriber, rack: string | undefined,
     const message = await streams.getMessage(REPORT_STREAM, { seq });
     if (!message || (rack !== undefined && message.subject !== SUBJECTS.reports(rack))) return;
     try {
-      take(decodeJson(ReportEvent, message.data));
-    } catch {
-      // Not a report: the coordinator logs those.
+      take(readReportEvent(message.data));
+    } catch (error) {
+      warnIfNewer(error);
     }
   }
 

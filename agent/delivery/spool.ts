@@ -4,6 +4,8 @@ import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { Id } from "../../base/names.ts";
 import { readSampleHead, SAMPLE_SET_EXTENSION } from "../../events/samples/codec.ts";
+import { formatOf } from "../../events/samples/envelope.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import type { Spool } from "../deps.ts";
 import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../host/files.ts";
 
@@ -15,12 +17,18 @@ export interface SpoolLimits {
 }
 
 export interface SpoolFormat {
-  extension: string;
-  /** Throws where the bytes are damaged. */
+  extensions: RegExp;
+  extensionOf(bytes: Uint8Array): string;
+  /** Throws where the bytes are damaged, or of a newer format. */
   check(bytes: Uint8Array): unknown;
 }
 
-const SAMPLE_SETS: SpoolFormat = { extension: SAMPLE_SET_EXTENSION, check: readSampleHead };
+/** Release 0.1 erases an `.rss` file that it cannot read. Later formats are `.rss2` and so on, which it leaves alone. */
+const SAMPLE_SETS: SpoolFormat = {
+  extensions: /^\.rss\d*$/,
+  extensionOf: (bytes) => SAMPLE_SET_EXTENSION + (formatOf(bytes) > 1 ? formatOf(bytes) : ""),
+  check: readSampleHead,
+};
 const SPOOL_LIMITS: SpoolLimits = { sets: 4096, bytes: 256_000_000, memoryBytes: 8_000_000 };
 /** An empty file that marks a capture as sampled, so that a restart and a clock step cannot bring it back. */
 const REMOVED_EXTENSION = ".done";
@@ -33,9 +41,9 @@ export function openSpool(
   limits: SpoolLimits = SPOOL_LIMITS,
   format: SpoolFormat = SAMPLE_SETS,
 ): Spool {
-  const held = new Map<string, { size: number; inMemory?: Uint8Array }>();
+  const held = new Map<string, { size: number; extension: string; inMemory?: Uint8Array; newer?: true }>();
   const removed = new Set<string>();
-  const pathOf = (captureId: string, extension = format.extension): string => join(folder, captureId + extension);
+  const pathOf = (captureId: string, extension: string): string => join(folder, captureId + extension);
 
   /** The spool's books are in memory, so a failing disk only costs what a restart would recover. */
   function attempt(action: () => void): void {
@@ -61,11 +69,12 @@ export function openSpool(
   }
 
   function remove(captureId: string): void {
+    const { extension = "" } = held.get(captureId) ?? {};
     held.delete(captureId);
     if (removed.has(captureId)) return;
     removed.add(captureId);
     attempt(() => {
-      renameSync(pathOf(captureId), pathOf(captureId, REMOVED_EXTENSION));
+      renameSync(pathOf(captureId, extension), pathOf(captureId, REMOVED_EXTENSION));
       truncateSync(pathOf(captureId, REMOVED_EXTENSION));
     });
     for (const oldest of removed) {
@@ -81,32 +90,41 @@ export function openSpool(
     if (ext === PARTIAL_EXTENSION) attempt(() => rmSync(join(folder, file)));
     if (!Id.safeParse(name).success) continue;
     if (ext === REMOVED_EXTENSION) removed.add(name);
-    if (ext === format.extension) attempt(() => held.set(name, { size: statSync(pathOf(name)).size }));
+    if (format.extensions.test(ext))
+      attempt(() => held.set(name, { size: statSync(pathOf(name, ext)).size, extension: ext }));
   }
 
   return {
     async put(captureId, bytes) {
+      const entry = { size: bytes.length, extension: format.extensionOf(bytes) };
       try {
-        await writeAtomically(pathOf(captureId), bytes);
-        held.set(captureId, { size: bytes.length });
+        await writeAtomically(pathOf(captureId, entry.extension), bytes);
+        held.set(captureId, entry);
       } catch (error) {
         const remedy = "Free some space, or give --state-dir a folder that the agent can write.";
         log.warn({ captureId, error: messageOf(error), remedy }, "cannot spool to disk; holding it in memory");
-        held.set(captureId, { size: bytes.length, inMemory: bytes });
+        held.set(captureId, { ...entry, inMemory: bytes });
       }
       trim();
     },
     get(captureId) {
       const entry = held.get(captureId);
       if (!entry || entry.inMemory) return entry?.inMemory ?? null;
+      let bytes: Uint8Array | null = null;
       try {
-        const bytes = readFileSync(pathOf(captureId));
+        bytes = readFileSync(pathOf(captureId, entry.extension));
         format.check(bytes);
-        return bytes;
       } catch (error) {
-        log.warn({ captureId, error: messageOf(error) }, "cannot read a spooled file");
-        return null;
+        if (!isNewerFormat(error)) {
+          log.warn({ captureId, error: messageOf(error) }, "cannot read a spooled file");
+          return null;
+        }
+        // Only the coordinator has to understand it.
+        if (!entry.newer)
+          log.warn({ captureId, error: error.message }, "a newer release spooled this; sending it as it is");
+        entry.newer = true;
       }
+      return bytes;
     },
     remove,
     wasRemoved: (captureId) => removed.has(captureId),

@@ -4,9 +4,8 @@
 // wrong now. So it is set aside, and time tells: it is sent once the clock has passed it, and dropped if the host counts
 // that same time again.
 import { parse } from "node:path";
-import { decodeJson } from "../../base/json.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { encodePeriod, LedgerPeriod, MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
+import { encodePeriod, MAX_AHEAD_US, ROLLUP_US, readPeriod } from "../../events/wan/period.ts";
 import { Delivery } from "../delivery/delivery.ts";
 import { openSpool, type SpoolLimits } from "../delivery/spool.ts";
 import type { AgentDeps, Spool } from "../deps.ts";
@@ -16,7 +15,7 @@ import type { Span } from "./periods.ts";
 
 /** A week of 10 s periods. */
 const LIMITS: SpoolLimits = { sets: 60_480, bytes: 256_000_000, memoryBytes: 8_000_000 };
-const FORMAT = { extension: ".json", check: (bytes: Uint8Array): unknown => decodeJson(LedgerPeriod, bytes) };
+const FORMAT = { extensions: /^\.json$/, extensionOf: (): string => ".json", check: readPeriod };
 /** A period's id in the spool is its start and end, so ids sort by time. */
 const ID = /^(\d+)-(\d+)$/;
 

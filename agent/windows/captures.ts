@@ -1,8 +1,8 @@
 import { initialTransition, type SnapshotFrom, transition } from "xstate";
-import type { AgentMessage } from "../../events/agent/messages.ts";
+import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts";
 import { encodeSampleSet } from "../../events/samples/codec.ts";
 import type { Reason, SampleSet } from "../../events/samples/sample-set.ts";
-import { lengthUs, type Window } from "../../events/samples/window.ts";
+import { lengthUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type WindowAction, type WindowEvent, windowMachine } from "../../state-machines/window.ts";
 import { Delivery } from "../delivery/delivery.ts";
@@ -13,6 +13,7 @@ import type { WindowQueue } from "./queue.ts";
 import { refusalFrom } from "./refusals.ts";
 
 type Snapshot = SnapshotFrom<typeof windowMachine>;
+type Arm = Extract<AgentCommand, { type: "arm" }>;
 
 const [UNKNOWN] = initialTransition(windowMachine);
 /** Enough to answer any repeated arm: the window of an older one is long past. */
@@ -46,7 +47,8 @@ export class Captures {
     for (const captureId of deps.spool.ids()) this.apply(captureId, { type: "restore", confirmed: false });
   }
 
-  arm(captureId: string, window: Window, refusal: Reason | null): void {
+  arm(command: Arm, refusal: Reason | null): void {
+    const { captureId, window } = command;
     if (this.deps.spool.wasRemoved(captureId)) this.apply(captureId, { type: "restore", confirmed: true });
     const missed = this.missed.find((answer) => answer.captureId === captureId && answer.startUs === window.startUs);
     if (missed) send(this.deps, missed);
@@ -55,16 +57,17 @@ export class Captures {
       const answer = { type: "refused", host: this.deps.host, captureId, startUs: window.startUs, ...refusal } as const;
       if (this.missed.push(answer) > REMEMBERED) this.missed.shift();
       send(this.deps, answer);
-    } else this.apply(captureId, { type: "arm", refusal }, window);
+    } else this.apply(captureId, { type: "arm", refusal }, command);
   }
 
   fail(captureId: string, refusal: Reason): void {
     this.apply(captureId, { type: "fail", refusal });
   }
 
-  confirm(captureId: string): void {
+  confirm(captureId: string, inReport: boolean): void {
     if (!this.states.get(captureId)?.matches("delivering")) return;
     this.counts.confirmed++;
+    if (!inReport) this.deps.log.warn({ captureId }, "a sample set arrived too late to be in its report");
     this.apply(captureId, { type: "confirm" });
     this.delivery.sendNext();
   }
@@ -74,7 +77,7 @@ export class Captures {
     this.delivery.stop();
   }
 
-  private apply(captureId: string, event: WindowEvent, window?: Window): void {
+  private apply(captureId: string, event: WindowEvent, command?: Arm): void {
     if (this.stopped) return;
     const before = this.states.get(captureId) ?? UNKNOWN;
     const [after, actions] = transition(windowMachine, before, event);
@@ -86,7 +89,7 @@ export class Captures {
     const effects: Record<WindowAction, () => void> = {
       answerArmed: () => send(this.deps, { type: "armed", host, captureId }),
       answerRefused: () => refusal && send(this.deps, { type: "refused", host, captureId, ...refusal }),
-      enqueue: () => window && this.enqueue(captureId, window),
+      enqueue: () => command && this.enqueue(command),
       dequeue: () => this.queue.remove(captureId),
       deliver: () => this.delivery.add(captureId),
       discard: () => {
@@ -107,7 +110,7 @@ export class Captures {
     this.deps.log.warn({ captureId, ...refusal }, "refused a window");
   }
 
-  private enqueue(captureId: string, window: Window): void {
+  private enqueue({ captureId, window, sampleFormat }: Arm): void {
     this.duty.spend(lengthUs(window));
     this.deps.log.debug({ captureId, ...window }, "armed");
     this.queue.add({
@@ -116,15 +119,15 @@ export class Captures {
       local: false,
       onOpen: () => this.apply(captureId, { type: "open" }),
       onYield: () => this.apply(captureId, { type: "yield" }),
-      onSampled: (set) => void this.keep(captureId, set),
+      onSampled: (set) => void this.keep(captureId, set, sampleFormat),
       onFailed: (error) => this.fail(captureId, refusalFrom(error)),
     });
   }
 
-  private async keep(captureId: string, set: SampleSet): Promise<void> {
+  private async keep(captureId: string, set: SampleSet, sampleFormat: number): Promise<void> {
     let bytes: Uint8Array;
     try {
-      bytes = encodeSampleSet(set);
+      bytes = encodeSampleSet(set, sampleFormat);
     } catch (error) {
       return this.fail(captureId, refusalFrom(error));
     }

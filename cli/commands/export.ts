@@ -5,7 +5,7 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { Id } from "../../base/names.ts";
 import { readCaptures } from "../../client/files/captures.ts";
 import { correlate } from "../../correlator/correlate.ts";
-import type { Report } from "../../events/reports/report.ts";
+import { type Report, whyNoDetail } from "../../events/reports/report.ts";
 import { renderPage } from "../../formats/html.ts";
 import { REPORT_TABLES, rowsOf, tableCsv } from "../../formats/report-tables.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
@@ -59,10 +59,11 @@ async function reportsOf(
   if (sources.length > 1 || existsSync(id) || !Id.safeParse(id).success) return fromFiles(sources, options);
   if (options.linkSpeed !== undefined) throw new UsageError("--link-speed is for files.", "Leave it out with an id.");
   const report = await withClient(options, (client) => client.report(id, { series: true }));
-  if (!(needsSamples && report.samplesExpired)) return [report];
+  const noDetail = needsSamples && whyNoDetail(report);
+  if (!noDetail) return [report];
   throw new RackscopeError(
-    "samples-expired",
-    `The sample sets of ${id} have expired.`,
+    report.tooLarge ? "too-large" : "samples-expired",
+    noDetail,
     "Export --table tasks or ports.",
   );
 }

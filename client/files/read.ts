@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { compareNames } from "../../base/names.ts";
 import { formatBytes } from "../../base/units.ts";
-import { decodeSampleSet, isSampleSet } from "../../events/samples/codec.ts";
+import { decodeSampleSet } from "../../events/samples/codec.ts";
+import { isSampleSet } from "../../events/samples/envelope.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { type MetaRecord, readMetaRecord } from "../../formats/meta-record.ts";
 

@@ -14,6 +14,7 @@ interface Heard {
   conflictAtMs: number | null;
   stopped: boolean;
   version: string;
+  sampleFormat: number;
   clock: Hello["clock"];
 }
 
@@ -32,7 +33,7 @@ export class Presence {
   }
 
   /** True where this hello first shows that two agents claim the name. */
-  hello({ host, instance, version, clock }: Hello): boolean {
+  hello({ host, instance, version, sampleFormat, clock }: Hello): boolean {
     const before = this.#heard.get(host);
     if (!before && this.#heard.size >= LIMITS.hostsPerFleet) return false;
     const atMs = this.#clock.monotonicMs();
@@ -47,6 +48,7 @@ export class Presence {
       conflictAtMs: returned ? atMs : (before?.conflictAtMs ?? null),
       stopped: false,
       version,
+      sampleFormat,
       clock,
     });
     return returned && !wasInConflict;
@@ -70,7 +72,7 @@ export class Presence {
     return heard.conflictAtMs !== null && heard.conflictAtMs >= recentMs ? "conflict" : "alive";
   }
 
-  describe(host: string): Pick<HostRow, "alive" | "status" | "lastSeen" | "version" | "clock"> {
+  describe(host: string): Pick<HostRow, "alive" | "status" | "lastSeen" | "version" | "sampleFormat" | "clock"> {
     const heard = this.#heard.get(host);
     const status = this.status(host);
     return {
@@ -78,6 +80,7 @@ export class Presence {
       status,
       lastSeen: heard ? formatTime(heard.atUs) : null,
       version: heard?.version ?? null,
+      sampleFormat: heard?.sampleFormat,
       clock: heard?.clock ?? null,
     };
   }

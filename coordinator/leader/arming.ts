@@ -1,5 +1,6 @@
 import { encodeJson } from "../../base/json.ts";
 import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts";
+import { SAMPLE_FORMAT } from "../../events/samples/codec.ts";
 import { endUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type CaptureContext, mayStillDeliver } from "../../state-machines/capture.ts";
@@ -50,7 +51,13 @@ export class Arming {
       // After the start, an arm only finds out whether the host had heard.
       if (leadUs <= 0 && !this.#mayRunAgain(context)) continue;
       this.#toldAtMs.set(captureId, clock.monotonicMs());
-      const command = encodeJson({ type: "arm", captureId, rack, window } satisfies AgentCommand);
+      const command = encodeJson({
+        type: "arm",
+        captureId,
+        rack,
+        window,
+        sampleFormat: SAMPLE_FORMAT,
+      } satisfies AgentCommand);
       for (const host of outstanding) {
         if (!host.armed && mayStillDeliver(host)) bus.publish(SUBJECTS.toAgent(host.host), command);
       }

@@ -1,7 +1,6 @@
-import { z } from "zod";
 import { RackscopeError } from "../../base/errors.ts";
-import { decodeJson } from "../../base/json.ts";
-import { LOG_FORMAT, LogEntry, type SnapshotRef } from "../../events/log/log.ts";
+import { type LogEntry, readLogEntry, type SnapshotRef } from "../../events/log/log.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import { apply, emptyLogState, type LogState } from "../../state-machines/log-state.ts";
 import type { Stored } from "../../transport/store.ts";
 import { malformed, type Services } from "../services.ts";
@@ -22,8 +21,6 @@ export class UnreadableLogError extends RackscopeError {
   override readonly name: string = "UnreadableLogError";
 }
 
-const NewerEntry = LogEntry.pick({ atUs: true, writer: true }).extend({ format: z.int().gt(LOG_FORMAT) });
-
 /** The state at the newest snapshot, from where the caller follows the log. */
 export async function loadReplica(services: Reader): Promise<Replica> {
   const { store } = services;
@@ -34,7 +31,8 @@ export async function loadReplica(services: Reader): Promise<Replica> {
     newest = stored && readEntry(stored);
   }
   const snapshot = newest?.snapshot ?? null;
-  const state = snapshot && (await loadSnapshot(store.snapshots, snapshot));
+  const state =
+    snapshot && (await loadSnapshot(store.snapshots, snapshot).catch((error) => Promise.reject(tooNew(error))));
   if (snapshot && state) return { state, seq: snapshot.seq, snapshot, eventsSinceSnapshot: 0 };
   if (snapshot && first > 1) {
     if ((await store.log.bounds()).last > last) throw new Error("The snapshot was replaced while it was read");
@@ -62,20 +60,14 @@ export function fold(services: Reader, replica: Replica, stored: Stored): void {
 /** Null for what a stranger put in the stream. */
 export function readEntry({ data }: Stored, onMalformed?: (error: unknown) => void): LogEntry | null {
   try {
-    return decodeJson(LogEntry, data);
+    return readLogEntry(data);
   } catch (error) {
-    if (!isNewer(data)) {
-      onMalformed?.(error);
-      return null;
-    }
-    throw new UnreadableLogError("newer-format", "A newer rackscope wrote this log.", "Upgrade this coordinator.");
+    if (isNewerFormat(error)) throw tooNew(error);
+    onMalformed?.(error);
+    return null;
   }
 }
 
-function isNewer(data: Uint8Array): boolean {
-  try {
-    return Boolean(decodeJson(NewerEntry, data));
-  } catch {
-    return false;
-  }
+function tooNew(error: unknown): unknown {
+  return isNewerFormat(error) ? new UnreadableLogError(error.code, error.message, "Upgrade this coordinator.") : error;
 }

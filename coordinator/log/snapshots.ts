@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { decodeJson, encodeJson } from "../../base/json.ts";
 import { LogEntry, type SnapshotRef } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { fromSnapshot, LogSnapshot, toSnapshot } from "../../state-machines/log-snapshot.ts";
+import { fromSnapshot, readSnapshot, toSnapshot } from "../../state-machines/log-snapshot.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import type { Store, Stream } from "../../transport/store.ts";
 
@@ -23,7 +23,7 @@ export async function loadSnapshot(snapshots: Stream, { parts }: SnapshotRef): P
   const stored = await Promise.all(parts.map((seq) => snapshots.get(seq)));
   const present = stored.flatMap((part) => (part ? [part.data] : []));
   if (present.length < parts.length) return null;
-  return fromSnapshot(decodeJson(LogSnapshot, gunzipSync(Buffer.concat(present))));
+  return fromSnapshot(readSnapshot(gunzipSync(Buffer.concat(present))));
 }
 
 /** Drops the entries before `oldestUs` that `snapshot` covers, and the snapshots before it. The log must name it. */

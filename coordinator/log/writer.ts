@@ -1,7 +1,7 @@
 import { sleep } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
-import { LOG_FORMAT, LogEvent } from "../../events/log/log.ts";
+import { formatOfEvent, LogEvent } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { apply, type LogState } from "../../state-machines/log-state.ts";
 import { fencedAppend } from "../../transport/fenced-append.ts";
@@ -138,6 +138,7 @@ export class Writer {
     const place = { seq: replica.seq + 1, atUs: clock.nowUs() };
     const events: string[] = [];
     let bytes = 0;
+    let format = 1;
     const transaction: Transaction = {
       state: replica.state,
       nowUs: place.atUs,
@@ -153,6 +154,7 @@ export class Writer {
         apply(replica.state, event, place);
         events.push(json);
         bytes += size;
+        format = Math.max(format, formatOfEvent(event));
       },
     };
     let count = 0;
@@ -164,7 +166,7 @@ export class Writer {
     this.#hooks.plan(transaction);
     this.#turnWanted = transaction.full;
     const startMs = clock.monotonicMs();
-    if (events.length > 0) await this.#append(place.atUs, events);
+    if (events.length > 0) await this.#append(format, place.atUs, events);
     if (this.#closed) return;
     const commands = this.#waiting.splice(0, count);
     stats.eventsLogged += events.length;
@@ -178,10 +180,10 @@ export class Writer {
     this.#hooks.act(events.length > 0 ? clock.monotonicMs() - startMs : null);
   }
 
-  async #append(atUs: number, events: string[]): Promise<void> {
+  async #append(format: number, atUs: number, events: string[]): Promise<void> {
     const { id, store, clock, log } = this.#services;
     const { seq: afterSeq, snapshot } = this.#replica;
-    const head = JSON.stringify({ format: LOG_FORMAT, atUs, writer: id, snapshot });
+    const head = JSON.stringify({ format, atUs, writer: id, snapshot });
     const data = Buffer.from(`${head.slice(0, -1)},"events":[${events.join(",")}]}`);
     const warn = (error: unknown): void => log.warn({ error: messageOf(error) }, "cannot append to the log; retrying");
     await fencedAppend(store.log, SUBJECTS.log, data, { afterSeq, clock, warn, stopped: () => this.#closed });

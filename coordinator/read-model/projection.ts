@@ -3,6 +3,7 @@ import type { DuckDBConnection } from "@duckdb/node-api";
 import { type Cancel, every, sleep, systemClock } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored, Stream } from "../../transport/store.ts";
 import type { Database } from "./database.ts";
 
@@ -45,6 +46,8 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
   let batch: Stored[] = [];
   let unfollow: Cancel = () => {};
   let stopped = false;
+  /** A newer release wrote the next message, so the tables stop before it. */
+  let tooNew: RackscopeError | undefined;
   let queue: Promise<void> = Promise.resolve();
 
   /** One step at a time. After a failure the next step starts again from the stored cursor. */
@@ -55,6 +58,7 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
         if (!stopped) await step();
       } catch (error) {
         if (!stopped) log.warn({ name, error: messageOf(error) }, "cannot update the read model; retrying");
+        if (isNewerFormat(error)) tooNew = error;
         restart();
       }
     });
@@ -100,6 +104,7 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
     if (cursor && !(await belongs(cursor))) throw new Error("The stream was made anew");
     const rows = messages.map(projector.read).filter((row) => row !== undefined);
     await write({ seq: last.seq, checksum: crc32(last.data) }, (connection) => projector.insert(connection, rows));
+    tooNew = undefined;
   }
 
   async function write(next: Cursor, change: (connection: DuckDBConnection) => Promise<void>): Promise<void> {
@@ -131,6 +136,7 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
       if (cursor && !(await belongs(cursor).catch(() => true))) await inTurn(maintain);
       const giveUpMs = systemClock.monotonicMs() + CATCH_UP_MS;
       while (!cursor || Math.max(cursor.seq, first - 1) < last) {
+        if (tooNew) throw tooNew;
         if (systemClock.monotonicMs() > giveUpMs) {
           const progress = `${cursor?.seq ?? 0} of ${last}`;
           throw new RackscopeError("not-ready", `The read model is being rebuilt (${progress}).`, "Try again shortly.");

@@ -1,13 +1,14 @@
 // An index of the report stream: one row for each published revision. The reports themselves stay in the stream.
 
 import type { DuckDBConnection, DuckDBValue } from "@duckdb/node-api";
-import type { z } from "zod";
+import { z } from "zod";
 import { decodeJson } from "../../base/json.ts";
 import { parseTimeUs } from "../../base/units.ts";
 import type { ReportDigest } from "../../events/reports/fleet.ts";
 import type { ReportSummary } from "../../events/reports/report.ts";
-import { ReportEvent } from "../../events/reports/report-event.ts";
+import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { CaptureFilter, CaptureRow } from "../../events/requests/api.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored } from "../../transport/store.ts";
 import { decodeNote } from "../reports/note.ts";
 import type { Projector } from "./projection.ts";
@@ -15,9 +16,15 @@ import type { Projector } from "./projection.ts";
 interface Row {
   seq: number;
   startUs: number;
-  row: CaptureRow;
-  digest: ReportDigest;
+  captureId: string;
+  revision: number;
+  rack: string;
+  /** Null for a newer release's report, which can only be found and named. */
+  content: { row: CaptureRow; digest: ReportDigest } | null;
 }
+
+/** What an event of any version has. */
+const Envelope = z.object({ id: z.string().regex(/:\d{1,9}$/), subject: z.string() });
 
 export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<Row> {
   return {
@@ -27,25 +34,36 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
       seq BIGINT, capture_id TEXT, revision INT, rack TEXT, start_us BIGINT, lossy BOOLEAN, row TEXT, digest TEXT)`,
     read(stored) {
       try {
-        const { digest } = decodeNote(stored.note);
-        const { data } = decodeJson(ReportEvent, stored.data);
-        return { seq: stored.seq, startUs: parseTimeUs(data.start), row: captureRow(data), digest };
+        const { data } = readReportEvent(stored.data);
+        const content = { row: captureRow(data), digest: decodeNote(stored.note).digest };
+        const { captureId, revision, rack } = data;
+        return { seq: stored.seq, startUs: parseTimeUs(data.start), captureId, revision, rack, content };
       } catch (error) {
         onMalformed(stored, error);
-        return undefined;
+        const envelope = isNewerFormat(error) && Envelope.safeParse(decodeJson(z.unknown(), stored.data)).data;
+        if (!envelope) return undefined;
+        const [captureId = "", revision] = envelope.id.split(/:(?=\d+$)/);
+        return {
+          seq: stored.seq,
+          startUs: -1,
+          captureId,
+          revision: Number(revision),
+          rack: envelope.subject,
+          content: null,
+        };
       }
     },
     async insert(connection, rows) {
       const appender = await connection.createAppender("revisions", "reports");
-      for (const { seq, startUs, row, digest } of rows) {
+      for (const { seq, startUs, captureId, revision, rack, content } of rows) {
         appender.appendBigInt(BigInt(seq));
-        appender.appendVarchar(row.captureId);
-        appender.appendInteger(row.revision);
-        appender.appendVarchar(row.rack);
+        appender.appendVarchar(captureId);
+        appender.appendInteger(revision);
+        appender.appendVarchar(rack);
         appender.appendBigInt(BigInt(startUs));
-        appender.appendBoolean((row.lossyBursts ?? 0) > 0);
-        appender.appendVarchar(JSON.stringify(row));
-        appender.appendVarchar(JSON.stringify(digest));
+        appender.appendBoolean((content?.row.lossyBursts ?? 0) > 0);
+        appender.appendVarchar(JSON.stringify(content?.row ?? null));
+        appender.appendVarchar(JSON.stringify(content?.digest ?? null));
         appender.endRow();
       }
       appender.closeSync();

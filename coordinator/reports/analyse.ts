@@ -12,12 +12,16 @@ import { type Report, type ReportSummary, summarise } from "../../events/reports
 import { fitSummary } from "../../events/reports/report-event.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { isNewerFormat } from "../../events/versions.ts";
+import { asPublished } from "./published.ts";
 
 export interface Revision {
   scope: ReportScope;
   /** `data` is null where the sample set has expired. */
   samples: { host: string; data: Uint8Array | null }[];
 }
+
+export type DetailRequest = Revision & { series: boolean; published: ReportSummary };
 
 export interface Analysis {
   summary: ReportSummary;
@@ -28,7 +32,7 @@ export interface Analysis {
 export interface Analyser {
   summary(revision: Revision): Promise<Analysis>;
   /** The whole report, as JSON. */
-  detail(revision: Revision & { series: boolean }): Promise<Uint8Array>;
+  detail(revision: DetailRequest): Promise<Uint8Array>;
 }
 
 export const inlineAnalyser: Analyser = {
@@ -36,7 +40,7 @@ export const inlineAnalyser: Analyser = {
     const report = reportOf(revision, false);
     return { summary: fitSummary(summarise(report)), evidence: evidenceOf(report), digest: digestReport(report) };
   },
-  detail: async (revision) => encodeJson(reportOf(revision, revision.series)),
+  detail: async (revision) => encodeJson(asPublished(reportOf(revision, revision.series), revision.published)),
 };
 
 function reportOf({ scope, samples }: Revision, series: boolean): Report {
@@ -50,7 +54,7 @@ function reportOf({ scope, samples }: Revision, series: boolean): Report {
       if (data) sets.push(decodeSampleSet(data));
       else lost("samples-expired", "Its sample set passed its retention before it was reported.");
     } catch (error) {
-      lost("damaged-sample-set", messageOf(error).slice(0, 300));
+      lost(isNewerFormat(error) ? error.code : "damaged-sample-set", messageOf(error).slice(0, 300));
     }
   }
   return correlate({ ...scope, absent }, sets, { series });

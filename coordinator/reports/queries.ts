@@ -1,9 +1,9 @@
 import { RackscopeError } from "../../base/errors.ts";
 import { nameMatcher } from "../../base/hostlist.ts";
-import { decodeJson } from "../../base/json.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
-import { ReportEvent } from "../../events/reports/report-event.ts";
+import { ReportSummary } from "../../events/reports/report.ts";
+import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
 import type { Handlers } from "../../transport/rpc.ts";
 import type { Stored } from "../../transport/store.ts";
@@ -46,12 +46,13 @@ export function reportHandlers(
 
     async report({ captureId, series }) {
       const stored = await newestRevision(captureId);
+      const published = ReportSummary.parse(readReportEvent(stored.data).data);
       const { scope, samples, hostsLeftOut } = decodeNote(stored.note);
+      if (hostsLeftOut) return { ...published, bursts: [], tooLarge: true };
       const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
-      if (hostsLeftOut || sets.includes(null))
-        return { ...decodeJson(ReportEvent, stored.data).data, bursts: [], samplesExpired: true };
+      if (sets.includes(null)) return { ...published, bursts: [], samplesExpired: true };
       const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));
-      return analyser.detail({ scope, samples: withData, series });
+      return analyser.detail({ scope, samples: withData, series, published });
     },
 
     async fleet({ racks = ["*"], most, ...times }) {

@@ -1,11 +1,11 @@
 import { parentPort } from "node:worker_threads";
 import { messageOf } from "../../base/errors.ts";
-import { type Analyser, inlineAnalyser, type Revision } from "./analyse.ts";
+import { type Analyser, type DetailRequest, inlineAnalyser } from "./analyse.ts";
 
 export interface Job {
   id: number;
   method: keyof Analyser;
-  revision: Revision & { series: boolean };
+  revision: DetailRequest;
 }
 
 export type JobResult = { id: number; value?: unknown; error?: string };

@@ -5,7 +5,7 @@ import { RackscopeError } from "../../base/errors.ts";
 import { decodeJson } from "../../base/json.ts";
 import { checkSite } from "../../config/wan.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { LEDGER_LIMITS, LedgerPeriod, MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
+import { LEDGER_LIMITS, type LedgerPeriod, MAX_AHEAD_US, ROLLUP_US, readPeriod } from "../../events/wan/period.ts";
 import { type Site, siteFinder } from "../../events/wan/sites.ts";
 import { checkTelemetrySize, Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { servePlainly } from "../../transport/rpc.ts";
@@ -29,7 +29,7 @@ export function takePeriods(services: WanServices, writer: WanWriter, hostOf: Ho
     let period: LedgerPeriod;
     try {
       if (data.length > LEDGER_LIMITS.periodBytes) throw new Error("The period is over 512 KiB");
-      period = decodeJson(LedgerPeriod, data);
+      period = readPeriod(data);
       // Permissions tie an agent to its subject, so the subject is what proves the name.
       if (subject !== SUBJECTS.ledger(period.host)) throw new Error("The period names another host");
       // Unconfirmed, so the host shows as overdue and keeps its periods.

@@ -1,8 +1,10 @@
 // What the two streams hold, as gzipped JSON: batches of what came in, and the roll-ups that replace old batches.
+
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { decodeJson, encodeJson } from "../../base/json.ts";
+import { encodeJson } from "../../base/json.ts";
 import { TimeUs, UNATTRIBUTED } from "../../base/names.ts";
+import { VersionField, versionedReader } from "../../events/versions.ts";
 import { LedgerPeriod, MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
 import { UNKNOWN_PEER } from "../../events/wan/usage.ts";
 import { type Cell, TABLE_NAMES, type TableRows } from "./tables.ts";
@@ -80,20 +82,21 @@ export function packRollup({ usage = [], ...rest }: TableRows): Uint8Array {
   return gzipSync(encodeJson({ version: 1, tables, peers } satisfies z.infer<typeof Rollup>));
 }
 
-function unpack<T>(schema: z.ZodType<T>, data: Uint8Array): T {
-  return decodeJson(schema, gunzipSync(data, { maxOutputLength: MAX_UNPACKED_BYTES }));
+function readerOf<T>(what: string, ...readers: z.ZodType<T>[]): (data: Uint8Array) => T {
+  const read = versionedReader(what, VersionField, readers);
+  return (data) => read(gunzipSync(data, { maxOutputLength: MAX_UNPACKED_BYTES }));
 }
 
-export function batchHead(data: Uint8Array): BatchHead {
-  return unpack(BatchHead, data);
-}
+const readBatch = readerOf("A batch of the ledger", Batch);
+const readRollup = readerOf("A roll-up of the ledger", Rollup);
+export const batchHead = readerOf("A batch of the ledger", BatchHead);
 
 export function rollupHead(data: Uint8Array): { atUs: number } {
-  return { atUs: Number(unpack(Rollup, data).tables.batches?.[0]?.[0] ?? 0) };
+  return { atUs: Number(readRollup(data).tables.batches?.[0]?.[0] ?? 0) };
 }
 
 export function rollupRows(data: Uint8Array): TableRows {
-  const { tables, peers } = unpack(Rollup, data);
+  const { tables, peers } = readRollup(data);
   const atUs = Number(tables.batches?.[0]?.[0] ?? 0);
   const ended = (rows: Cell[][] = [], endUs = 0): Cell[][] =>
     rows.map((row) => (endsTooLate(Number(row[1]), atUs) ? row.with(1, Math.max(Number(row[0]) + 1, endUs)) : row));
@@ -113,7 +116,7 @@ function endsTooLate(endUs: number, storedUs: number): boolean {
 }
 
 export function batchRows(data: Uint8Array): TableRows {
-  const { atUs, clockUs = atUs, periods: stored, claims, readings } = unpack(Batch, data);
+  const { atUs, clockUs = atUs, periods: stored, claims, readings } = readBatch(data);
   const periods = stored.map((one) => (endsTooLate(one.endUs, atUs) ? { ...one, endUs: one.startUs + 1 } : one));
   return {
     batches: [[atUs, clockUs]],

@@ -1,7 +1,9 @@
 // The ledger's two streams and their tables. Only the leader writes to the streams, and never the same thing twice.
+
 import type { Logger } from "../../base/logger.ts";
 import type { Config } from "../../config/config.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import type { Connection } from "../../transport/connection.ts";
 import type { Stored, Stream } from "../../transport/store.ts";
 import { openStream } from "../../transport/streams.ts";
@@ -51,6 +53,8 @@ export function openWanStore(
       try {
         return rowsOf(data);
       } catch (error) {
+        // Skipping it would let the next roll-up erase it.
+        if (isNewerFormat(error)) throw error;
         onMalformed(subject, error);
         return {};
       }

@@ -19,6 +19,8 @@ export const Hello = z.object({
   nodeName: Name.optional(),
   ports: z.array(Port).min(1).max(LIMITS.portsPerHost),
   clock: ClockReading,
+  /** The newest sample-set format that it writes. It also writes every older one. */
+  sampleFormat: z.int().positive().default(1),
   /** Its recorder is running, so it can answer for past windows. */
   recording: z.boolean().optional(),
   /** The `settingsId` of the last welcome, or null. The leader sends a welcome only where it differs. */
@@ -65,6 +67,8 @@ export const AgentCommand = z.discriminatedUnion("type", [
     captureId: Id,
     rack: Name,
     window: Window,
+    /** The newest sample-set format that this leader reads. */
+    sampleFormat: z.int().positive().default(1),
     /** Asks a sender for its side: always from the recorder, and only its conversations with these addresses. */
     peers: z.array(z.string().max(64)).max(LIMITS.hostsPerRack).optional(),
   }),

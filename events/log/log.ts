@@ -1,5 +1,6 @@
-// The event log's format. Stored logs must always open, so a field may be added, but a new kind of event needs a new
-// format number: an older coordinator has to stop at it, not skip it.
+// The event log's format. A field may be added, but a new kind of event needs a new format number, since an older
+// coordinator has to stop at it, not skip it. An entry carries the lowest number that covers its events, so a rollback
+// works until a new kind has been used.
 
 import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../../base/names.ts";
@@ -9,8 +10,7 @@ import { ReportStatus } from "../reports/report.ts";
 import { PublishedAdvice } from "../reports/report-event.ts";
 import { Port, Reason } from "../samples/sample-set.ts";
 import { Grid, Window } from "../samples/window.ts";
-
-export const LOG_FORMAT = 1;
+import { versionedReader } from "../versions.ts";
 
 export const Host = z.object({ host: Name, rack: Name, nodeName: Name.optional(), ports: z.array(Port) });
 export type Host = z.infer<typeof Host>;
@@ -86,10 +86,22 @@ export type SnapshotRef = z.infer<typeof SnapshotRef>;
 
 /** One message of the log. Each names the newest snapshot, so the last entry is all that a start needs to find. */
 export const LogEntry = z.object({
-  format: z.literal(LOG_FORMAT),
+  format: z.int().positive(),
   atUs: TimeUs,
   writer: Name,
   snapshot: SnapshotRef.nullable(),
   events: z.array(LogEvent),
 });
 export type LogEntry = z.infer<typeof LogEntry>;
+
+/** The kinds of event that each format after the first added. */
+const ADDED_KINDS: LogEvent["type"][][] = [];
+
+export function formatOfEvent({ type }: LogEvent): number {
+  return ADDED_KINDS.findIndex((kinds) => kinds.includes(type)) + 2;
+}
+
+/** The time and the writer tell a newer entry from a stranger's message. */
+const EntryFormat = LogEntry.pick({ format: true, atUs: true, writer: true }).transform(({ format }) => format);
+
+export const readLogEntry = versionedReader("The log", EntryFormat, [LogEntry, ...ADDED_KINDS.map(() => LogEntry)]);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Name } from "../../base/names.ts";
+import { versionedReader } from "../versions.ts";
 import { Advice } from "./advice.ts";
 import { ReportSummary } from "./report.ts";
 
@@ -28,6 +29,12 @@ export const ReportEvent = z.object({
 });
 export type ReportEvent = z.infer<typeof ReportEvent>;
 
+const EventVersion = z
+  .object({ type: z.string().regex(/^rackscope\.report\.v\d+$/) })
+  .transform(({ type }) => Number(type.replace(/\D/g, "")));
+
+export const readReportEvent = versionedReader("The report", EventVersion, [ReportEvent]);
+
 /** Room for the envelope, the advice and the message's headers. */
 const MAX_SUMMARY_BYTES = LIMITS.messageBytes - 300_000;
 
@@ -51,7 +58,8 @@ export function fitSummary(summary: ReportSummary): ReportSummary {
   while (size(fitted) > MAX_SUMMARY_BYTES) {
     const lists = (["tasks", "findings", "ports"] as const).map((key) => ({ key, bytes: size(fitted[key]) }));
     const { key } = lists.reduce((a, b) => (b.bytes > a.bytes ? b : a));
-    fitted = { ...fitted, [key]: fitted[key].slice(0, fitted[key].length >> 1) };
+    const shortened = [...new Set(fitted.shortened).add(key)];
+    fitted = { ...fitted, shortened, [key]: fitted[key].slice(0, fitted[key].length >> 1) };
   }
   return fitted;
 }

@@ -7,6 +7,16 @@ import { COUNTERS, SERIES } from "../samples/series.ts";
 const amount = z.number().nonnegative();
 const series = z.array(amount);
 
+function keyed<Key extends string, Value extends z.ZodType>(
+  keys: Key[],
+  value: Value,
+): z.ZodObject<Record<Key, Value>> {
+  return z.object(Object.fromEntries(keys.map((key) => [key, value])) as Record<Key, Value>);
+}
+
+/** A series that has no place of its own. Each of its values covers `step` buckets, or 1. */
+const Counter = z.object({ total: amount.nullable(), step: z.int().positive().optional() });
+
 export const ReportStatus = z.enum(["complete", "partial", "failed"]);
 export type ReportStatus = z.infer<typeof ReportStatus>;
 
@@ -27,11 +37,16 @@ const PortSummary = z.object({
   nic: NicCounters.nullable(),
   /** The link was down for some or all of the window, so its silence is not idleness. */
   linkDown: z.literal(true).optional(),
-  totals: z.record(z.enum(COUNTERS), amount.nullable()),
+  totals: keyed(COUNTERS, amount.nullable()),
+  /** By name. New names may appear. */
+  counters: z.record(z.string(), Counter).optional(),
   burstCount: amount.nullable(),
 });
 
-export const ReportPort = PortSummary.extend({ series: z.record(z.enum(SERIES), series.nullable()).optional() });
+export const ReportPort = PortSummary.extend({
+  series: keyed(SERIES, series.nullable()).optional(),
+  counters: z.record(z.string(), Counter.extend({ series: series.optional() })).optional(),
+});
 export type ReportPort = z.infer<typeof ReportPort>;
 
 export const Burst = z.object({
@@ -121,6 +136,8 @@ export const ReportSummary = z.object({
   /** Largest `contendedBytes` first. */
   tasks: z.array(TaskSummary),
   findings: z.array(Finding),
+  /** The lists that were cut short to fit an event. */
+  shortened: z.array(z.string()).optional(),
 });
 export type ReportSummary = z.infer<typeof ReportSummary>;
 
@@ -131,6 +148,8 @@ export const Report = ReportSummary.extend({
   tasks: z.array(ReportTask),
   /** The sample sets have passed their retention, so `bursts` is empty and there are no series. */
   samplesExpired: z.literal(true).optional(),
+  /** The rack has too many hosts for its detail to be kept, with the same effect. */
+  tooLarge: z.literal(true).optional(),
 });
 export type Report = z.infer<typeof Report>;
 
@@ -142,8 +161,14 @@ export function withoutSeries(report: Report): Report {
   const drop = <T extends { series?: unknown }>({ series: _, ...rest }: T): Omit<T, "series"> => rest;
   return {
     ...report,
-    ports: report.ports.map(drop),
+    ports: report.ports.map((port) => PortSummary.parse(port)),
     contention: drop(report.contention),
     tasks: report.tasks.map(drop),
   };
+}
+
+/** Why a report has only its summary, as a sentence. */
+export function whyNoDetail({ samplesExpired, tooLarge }: Report): string | undefined {
+  if (samplesExpired) return "The sample sets have passed their retention, so only the totals remain.";
+  return tooLarge && "The rack has too many hosts for its detail to be kept, so only the totals remain.";
 }

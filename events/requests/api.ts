@@ -76,6 +76,8 @@ export const HostRow = z.object({
   /** The rest is null until this coordinator has heard from the host. */
   lastSeen: z.string().nullable(),
   version: z.string().nullable(),
+  /** The newest sample-set format that its agent writes. */
+  sampleFormat: z.int().optional(),
   clock: ClockReading.nullable(),
 });
 export type HostRow = z.infer<typeof HostRow>;

@@ -14,11 +14,11 @@ export interface SeriesSpec {
 
 /** A name is stored in sample sets and is a column in exports, so it is never changed or reused. */
 export const SERIES_TABLE = {
-  ingressBytes: { label: "Received", unit: "bytes", merge: "sum", field: "series" },
-  egressBytes: { label: "Sent", unit: "bytes", merge: "sum", field: "series" },
+  ingressBytes: { label: "In", unit: "bytes", merge: "sum", field: "series" },
+  egressBytes: { label: "Out", unit: "bytes", merge: "sum", field: "series" },
   ingressEcnBytes: { label: "ECN-marked", unit: "bytes", merge: "sum", field: "series" },
-  ingressRetransmitBytes: { label: "Retransmits in", unit: "bytes", merge: "sum", field: "series" },
-  egressRetransmitBytes: { label: "Retransmits out", unit: "bytes", merge: "sum", field: "series" },
+  ingressRetransmitBytes: { label: "Retransmitted in", unit: "bytes", merge: "sum", field: "series" },
+  egressRetransmitBytes: { label: "Retransmitted out", unit: "bytes", merge: "sum", field: "series" },
   ingressCrossSiteBytes: { label: "From other sites", unit: "bytes", merge: "sum", field: "series" },
   egressCrossSiteBytes: { label: "To other sites", unit: "bytes", merge: "sum", field: "series" },
   /** Rounded estimates. */
@@ -44,3 +44,10 @@ export const COUNTERS = SERIES.filter((name) => specOf(name).merge === "sum") as
   field: "series";
   merge: "sum";
 }>[];
+
+/** Those that a report's port holds in `counters`. */
+export const ADDED_SERIES: SeriesName[] = ALL_SERIES.filter((name) => specOf(name).field === undefined);
+
+export function isSeries(name: string): name is SeriesName {
+  return Object.hasOwn(SERIES_TABLE, name);
+}

@@ -1,8 +1,10 @@
 // An agent publishes each period on `SUBJECTS.ledger(host)`, over core NATS, and again until `confirm-period` comes.
 // Any order and any number of repeats are safe.
+
 import { z } from "zod";
 import { encodeJson } from "../../base/json.ts";
 import { Name, OTHER, Text, TimeUs } from "../../base/names.ts";
+import { VersionField, versionedReader } from "../versions.ts";
 import { MAX_SITES } from "./sites.ts";
 
 export const LEDGER_LIMITS = {
@@ -67,6 +69,8 @@ export const LedgerPeriod = z
   })
   .refine(({ startUs, endUs }) => endUs > startUs, "must end after it starts");
 export type LedgerPeriod = z.infer<typeof LedgerPeriod>;
+
+export const readPeriod = versionedReader("The ledger period", VersionField, [LedgerPeriod]);
 
 /**
  * The bytes to spool and publish. Until it fits the limits, the smallest rows lose their peers, and only then their

@@ -26,5 +26,6 @@ export async function simulatedDemo(cause: Cause = "noisy-neighbour"): Promise<R
   await world.time.run(5000);
   await Promise.all([world.startOperator().control("capture", { rack: plan.rack }), world.time.run(5000)]);
   if (!revision) throw new Error("The simulated capture was not reported");
-  return decodeJson(Report, await inlineAnalyser.detail({ ...revision, series: true }));
+  const { summary: published } = await inlineAnalyser.summary(revision);
+  return decodeJson(Report, await inlineAnalyser.detail({ ...revision, series: true, published }));
 }

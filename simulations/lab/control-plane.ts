@@ -35,6 +35,8 @@ export interface AgentOptions {
   clockAheadUs?: number;
   /** More arguments for `rackscope agent`. */
   args?: string[];
+  /** Runs another build of rackscope. */
+  rackscope?: string[];
 }
 
 export interface Daemon {
@@ -118,13 +120,16 @@ export function hostFlags(host: AgentHost): string[] {
 }
 
 async function startAgent(host: AgentHost, server: string, options: AgentOptions): Promise<Agent> {
-  const { chrony = "synchronised", clockAheadUs = 0, args = [] } = options;
+  const { chrony = "synchronised", clockAheadUs = 0, args = [], rackscope } = options;
   const timeServer = chrony === "synchronised" ? TIME_SERVER_ADDRESS : NO_SERVER_ADDRESS;
   const chronyd = chrony === "absent" ? undefined : startTimeClient(host, timeServer, clockAheadUs);
   if (chronyd) await (chrony === "synchronised" ? untilSettled : tracking)(host, chronyd);
   const flags = ["--rack", host.rack, "--host", host.name, ...hostFlags(host), "--chrony-address", CHRONY_ADDRESS];
   const env = { RACKSCOPE_LAB_CLOCK_SHIFT_US: `${clockAheadUs}` };
-  return Object.assign(startDaemon(host, "agent", server, [...flags, "--no-history", ...args], env), { host, chronyd });
+  return Object.assign(startDaemon(host, "agent", server, [...flags, "--no-history", ...args], { env, rackscope }), {
+    host,
+    chronyd,
+  });
 }
 
 /** Runs `rackscope NAME` as a service, with a state folder of its own. */
@@ -133,9 +138,9 @@ export function startDaemon(
   name: string,
   server: string,
   args: string[],
-  env?: Record<string, string>,
+  { env, rackscope = RACKSCOPE }: { env?: Record<string, string>; rackscope?: string[] } = {},
 ): Daemon {
-  const command = [...RACKSCOPE, name, "--server", server, "--state-dir", join(on.folder, name), ...args];
+  const command = [...rackscope, name, "--server", server, "--state-dir", join(on.folder, name), ...args];
   const start = (): LabProcess => on.spawn(command, { cgroup: `system.slice/rackscope-${name}.service`, env });
   const daemon: Daemon = {
     process: start(),

@@ -65,7 +65,7 @@ export async function buildSites(lab: Lab, options: SitesOptions): Promise<TwoSi
   const [port] = await Promise.all([forwardPort(control, control.address, nats.port), startRouterAgent(newYork)]);
   const config = join(control.folder, "rackscope.yaml");
   writeFileSync(config, stringify(configuration(newYork, options.linkBitsPerSecond)));
-  const coordinator = startDaemon(control, "coordinator", nats.url, ["--config", config], { COMMUNITY });
+  const coordinator = startDaemon(control, "coordinator", nats.url, ["--config", config], { env: { COMMUNITY } });
   const url = `nats://127.0.0.1:${port}`;
   const client = await connect({ server: url });
   lab.defer(() => client.close());

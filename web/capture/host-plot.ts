@@ -1,5 +1,6 @@
 import uPlot from "uplot";
 import { formatBitsPerSecond } from "../../base/units.ts";
+import { ADDED_SERIES, specOf } from "../../events/samples/series.ts";
 import { fill, h } from "../dom.ts";
 import { axis, onDrag, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
 import { cssColour } from "../theme.ts";
@@ -10,10 +11,10 @@ import type { ViewState } from "./view-state.ts";
 const HALF_LABEL_PIXELS = 20;
 
 const LINES = [
-  { key: "ingressBytes", label: "In", stroke: "#2b8fd6", fill: "#2b8fd62a" },
-  { key: "egressBytes", label: "Out", stroke: "#009e73" },
-  { key: "ingressRetransmitBytes", label: "Retransmitted in", stroke: "#d55e00", width: 2 },
-  { key: "ingressEcnBytes", label: "ECN-marked", stroke: "#cc79a7" },
+  { key: "ingressBytes", stroke: "#2b8fd6", fill: "#2b8fd62a" },
+  { key: "egressBytes", stroke: "#009e73" },
+  { key: "ingressRetransmitBytes", stroke: "#d55e00", width: 2 },
+  { key: "ingressEcnBytes", stroke: "#cc79a7" },
 ] as const;
 
 /** The selected host's series, over the same time as the heatmap. */
@@ -45,7 +46,13 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
   const lines = LINES.filter(({ key }) => port.series?.[key]);
   const paths = uPlot.paths.stepped?.({ align: 1 });
   const quiet = { points: { show: false }, paths, value: rateValue };
-  const flows = port.series?.flows;
+  // These are only read out, since they have no place on an axis of rates.
+  const readOuts = [
+    { key: "flows" as const, series: port.series?.flows, step: 1 },
+    ...ADDED_SERIES.map((key) => ({ key, ...port.counters?.[key] })),
+  ].flatMap(({ key, series, step = 1 }) =>
+    series ? [{ key, values: buckets.map((bucket) => series[Math.floor(bucket / step)] ?? series.at(-1) ?? 0) }] : [],
+  );
   // A label at the very edge would be cut off.
   const tick = (chart: uPlot, bucket: number): string | null =>
     ((view.to - bucket) / view.span) * (chart.width - LEFT) < HALF_LABEL_PIXELS ? null : offset(bucket, report);
@@ -63,14 +70,18 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
     ],
     series: [
       { label: "At", value: (_, bucket) => (bucket === null ? "–" : offset(bucket, report)) },
-      ...lines.map(({ key: _, ...line }) => ({ ...line, ...quiet })),
+      ...lines.map(({ key, ...line }) => ({ label: specOf(key).label, ...line, ...quiet })),
       { label: "Burst threshold", stroke: cssColour("muted"), dash: [4, 4], ...quiet },
-      // Only read out, since it has no place on an axis of rates.
-      ...(flows ? [{ label: "Flows", scale: "flows", paths: () => null, points: { show: false } }] : []),
+      ...readOuts.map(({ key }) => ({
+        label: specOf(key).label,
+        scale: key,
+        paths: () => null,
+        points: { show: false },
+      })),
     ],
     hooks: onDrag((from, to) => view.show(from, to)),
   };
   const padded = (series: number[]): number[] => [...series, series.at(-1) ?? 0];
   const rates = lines.map(({ key }) => padded((port.series?.[key] ?? []).map((bytes) => bitsPerSecond(bytes, report))));
-  return [options, [buckets, ...rates, buckets.map(() => lineRate / 2), ...(flows ? [padded(flows)] : [])]];
+  return [options, [buckets, ...rates, buckets.map(() => lineRate / 2), ...readOuts.map(({ values }) => values)]];
 }

@@ -1,5 +1,5 @@
 import { formatDuration } from "../../base/units.ts";
-import type { Report } from "../../events/reports/report.ts";
+import { type Report, whyNoDetail } from "../../events/reports/report.ts";
 import { clockTrouble, downLinks, missingHosts } from "../../formats/caveats.ts";
 import { verdictOf } from "../../formats/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
@@ -25,7 +25,7 @@ export function reportView(report: Report, signal: AbortSignal): Child {
     ...missingHosts(report),
     ...downLinks(report),
     ...clockTrouble(report),
-    ...(report.samplesExpired ? ["The sample sets have passed their retention, so only the totals remain."] : []),
+    ...[whyNoDetail(report) ?? []].flat(),
   ];
   document.title = `${report.rack} · rackscope`;
   return [

@@ -1,5 +1,6 @@
 import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
 import type { Finding, ReportTask } from "../../events/reports/report.ts";
+import { ADDED_SERIES, type SeriesName, specOf } from "../../events/samples/series.ts";
 import { type Child, h, swatch } from "../dom.ts";
 import { badge, type Column, card, figure, table, unlessNull, withCode } from "../parts.ts";
 import type { Model, Row } from "./model.ts";
@@ -50,10 +51,16 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
 }
 
 export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefined): Child {
-  const total = (title: string, key: keyof Row["port"]["totals"]): Column<Row> => ({
-    title,
+  const total = (key: keyof Row["port"]["totals"]): Column<Row> => ({
+    title: specOf(key).label,
     numeric: true,
     cell: ({ port }) => unlessNull(port.totals[key], formatBytes),
+  });
+  const counter = (key: SeriesName): Column<Row> => ({
+    title: specOf(key).label,
+    numeric: true,
+    cell: ({ port }) =>
+      unlessNull(port.counters?.[key]?.total ?? null, specOf(key).unit === "bytes" ? formatBytes : figure),
   });
   const name = (row: Row): Child =>
     select && row.port.series ? h("button", { class: "link", onclick: () => select(row) }, row.label) : row.label;
@@ -67,10 +74,8 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
     { title: "Speed", numeric: true, cell: ({ port }) => unlessNull(port.linkBitsPerSecond, formatBitsPerSecond) },
     { title: "Clock", numeric: true, hint: "The bound on its error", cell: ({ port }) => clockOf(port) },
     { title: "Bursts", numeric: true, cell: ({ port }) => port.burstCount },
-    total("In", "ingressBytes"),
-    total("Out", "egressBytes"),
-    total("Retransmitted in", "ingressRetransmitBytes"),
-    total("ECN-marked", "ingressEcnBytes"),
+    ...(["ingressBytes", "egressBytes", "ingressRetransmitBytes", "ingressEcnBytes"] as const).map(total),
+    ...ADDED_SERIES.filter((key) => rows.some(({ port }) => port.counters?.[key])).map(counter),
     { title: "NIC drops", numeric: true, cell: ({ port }) => port.nicDrops },
   ];
   return card("Hosts", table("Hosts", columns, rows));

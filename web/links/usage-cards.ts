@@ -6,7 +6,13 @@ import { type Child, h, swatch } from "../dom.ts";
 import { type Column, card, table, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { colouredNames, colourOf, topRate, usagePlot } from "./usage-plot.ts";
 
-export const KEYS: Record<WanKey, string> = { user: "User", program: "Program", task: "Task", host: "Host" };
+export const KEYS: Record<WanKey, string> = {
+  user: "User",
+  program: "Program",
+  task: "Task",
+  host: "Host",
+  peer: "Peer",
+};
 const ROWS_SHOWN = 10;
 
 export function usageCards(usage: WanUsage, stackedBy: WanKey): Child {

@@ -3,7 +3,7 @@
 import { crc32 } from "node:zlib";
 import { decodeJson, encodeJson } from "../../../base/json.ts";
 import { AgentCommand, type AgentMessage } from "../../../events/agent/messages.ts";
-import { encodeSampleSet } from "../../../events/samples/codec.ts";
+import { encodeSampleSet, SAMPLE_FORMAT } from "../../../events/samples/codec.ts";
 import type { ClockReading, Port } from "../../../events/samples/sample-set.ts";
 import { DEFAULT_GRID, endUs, type Window } from "../../../events/samples/window.ts";
 import { SUBJECTS } from "../../../events/subjects.ts";
@@ -117,7 +117,17 @@ export function startHosts(bus: Bus, racks: string[], templates: Template[][]): 
     const due = welcomed < hosts.length ? JOINS_PER_TICK : (hosts.length * TICK_MS) / heartbeatMs;
     for (let sent = 0; sent < due; sent++) {
       const { host, rack, settingsId } = hosts[next++ % hosts.length] as VirtualHost;
-      say({ type: "hello", host, rack, instance: "1", version: "0", ports: portsOf(rack), clock: CLOCK, settingsId });
+      say({
+        type: "hello",
+        host,
+        rack,
+        instance: "1",
+        version: "0",
+        sampleFormat: SAMPLE_FORMAT,
+        ports: portsOf(rack),
+        clock: CLOCK,
+        settingsId,
+      });
     }
   }, TICK_MS);
 

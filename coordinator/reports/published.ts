@@ -1,0 +1,43 @@
+import type { Report, ReportSummary } from "../../events/reports/report.ts";
+
+/**
+ * A revision never changes, though the correlator's rules do. So all that its event said stands, and `fresh` adds only
+ * what the event had no room for: the bursts, the series, and the ends of lists that were cut.
+ */
+export function asPublished(fresh: Report, { shortened, ...published }: ReportSummary): Report {
+  const portKey = (port: ReportSummary["ports"][number]): string => JSON.stringify([port.host, port.interface]);
+  const moreFindings = shortened?.includes("findings") ? fresh.findings.slice(published.findings.length) : [];
+  return {
+    ...published,
+    ports: joined(published.ports, fresh.ports, portKey, (port, { series, counters }) => ({
+      ...port,
+      ...(series && { series }),
+      ...(port.counters && counters && { counters }),
+    })),
+    bursts: fresh.bursts,
+    contention: { ...published.contention, series: fresh.contention.series },
+    tasks: joined(
+      published.tasks,
+      fresh.tasks,
+      ({ task }) => task,
+      (task, { series }) => ({ ...task, series }),
+    ),
+    findings: [...published.findings, ...moreFindings],
+  };
+}
+
+/** The published items with their detail, and then those that the event left out. */
+function joined<Item, Detailed extends Item>(
+  published: Item[],
+  fresh: Detailed[],
+  keyOf: (item: Item) => string,
+  withDetail: (item: Item, detail: Detailed) => Detailed,
+): Item[] {
+  const details = new Map(fresh.map((item) => [keyOf(item), item]));
+  const known = published.map((item) => {
+    const detail = details.get(keyOf(item));
+    details.delete(keyOf(item));
+    return detail ? withDetail(item, detail) : item;
+  });
+  return [...known, ...details.values()];
+}

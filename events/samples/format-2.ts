@@ -1,0 +1,109 @@
+// The head is deflated JSON, and its `arrays` describe those that follow, in order. A reader skips an array whose
+// owner, name or layout it does not know, so a new series needs no new format.
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { z } from "zod";
+import { decodeJson, encodeJson } from "../../base/json.ts";
+import { checkLength, type SampleFormat } from "./envelope.ts";
+import { type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
+import { ALL_SERIES, isSeries } from "./series.ts";
+import { type Sparse, sparseOf, toDense, toSparse } from "./sparse.ts";
+
+const MAX_HEAD_BYTES = 4_000_000;
+/** Of all arrays together: 32 MB. */
+export const MAX_CELLS = 8_000_000;
+const CONVERSATION_ARRAYS = ["ingress", "lost"] as const;
+
+const ArrayHead = z.object({
+  /** The head's list that holds its owner, and the owner's place there. */
+  of: z.string(),
+  at: z.int().nonnegative(),
+  name: z.string(),
+  /**
+   * `dense` has a cell for every `step` buckets. `sparse` has the distance to each bucket that is not 0 from the one
+   * before, and then their values.
+   */
+  layout: z.string(),
+  step: z.int().positive().optional(),
+  cells: z.int().nonnegative(),
+});
+type ArrayHead = z.infer<typeof ArrayHead>;
+
+const Head = SampleHead.extend({
+  arrays: z
+    .array(ArrayHead)
+    .refine((arrays) => arrays.reduce((sum, { cells }) => sum + cells, 0) <= MAX_CELLS, "are too long"),
+});
+
+export const FORMAT_2: SampleFormat = {
+  write(set) {
+    const heads: ArrayHead[] = [];
+    const arrays: Uint32Array[] = [];
+    const add = (head: Omit<ArrayHead, "cells">, cells: Uint32Array): void => {
+      heads.push({ ...head, cells: cells.length });
+      arrays.push(cells);
+    };
+    const dense = (of: string, at: number, name: string, cells: Uint32Array, step?: number): void =>
+      add({ of, at, name, layout: "dense", step }, checkLength(cells, Math.ceil(set.buckets / (step ?? 1))));
+    for (const [at, { series, coarse }] of set.ports.entries()) {
+      for (const name of ALL_SERIES) {
+        if (series[name]) dense("ports", at, name, series[name]);
+        else if (coarse?.[name]) dense("ports", at, name, coarse[name].values, coarse[name].step);
+      }
+    }
+    for (const [at, task] of (set.tasks ?? []).entries()) dense("tasks", at, "ingress", task.ingress);
+    for (const [at, conversation] of (set.conversations ?? []).entries()) {
+      for (const name of CONVERSATION_ARRAYS.filter((name) => conversation[name].buckets.length > 0)) {
+        add({ of: "conversations", at, name, layout: "sparse" }, packSparse(conversation[name]));
+      }
+    }
+    return { head: deflateRawSync(encodeJson({ ...SampleHead.parse(set), arrays: heads })), arrays };
+  },
+
+  read(bytes) {
+    const { arrays: heads, ...head } = decodeJson(Head, inflateRawSync(bytes, { maxOutputLength: MAX_HEAD_BYTES }));
+    return { head, lengths: heads.map(({ cells }) => cells), finish: (arrays) => assemble(head, heads, arrays) };
+  },
+};
+
+function assemble({ conversations, ...head }: SampleHead, heads: ArrayHead[], arrays: Uint32Array[]): SampleSet {
+  const { buckets } = head;
+  const ports = head.ports.map((port): PortSamples => ({ ...port, series: {} }));
+  const ingress = new Map<number, Uint32Array>();
+  const talks = conversations?.map((one): Conversation => ({ ...one, ingress: sparseOf(), lost: sparseOf() }));
+  for (const [index, { of, at, name, layout, step = 1 }] of heads.entries()) {
+    if (layout !== "dense" && layout !== "sparse") continue;
+    const cells = arrays[index] as Uint32Array;
+    const length = Math.ceil(buckets / step);
+    const dense = (): Uint32Array =>
+      layout === "dense" ? checkLength(cells, length) : toDense(unpackSparse(cells, length), length);
+    const [port, talk] = [ports[at], talks?.[at]];
+    if (of === "ports" && port && isSeries(name)) {
+      if (step === 1) port.series[name] = dense();
+      else port.coarse = { ...port.coarse, [name]: { step, values: dense() } };
+    } else if (step > 1) continue;
+    else if (of === "tasks" && name === "ingress" && head.tasks?.[at]) ingress.set(at, dense());
+    else if (of === "conversations" && talk && (name === "ingress" || name === "lost")) {
+      talk[name] = layout === "sparse" ? unpackSparse(cells, buckets) : toSparse(dense());
+    }
+  }
+  const tasks = head.tasks?.map((task, at) => ({ ...task, ingress: ingress.get(at) ?? new Uint32Array(buckets) }));
+  return { ...head, ports, tasks: tasks ?? null, ...(talks && { conversations: talks }) };
+}
+
+function packSparse({ buckets, values }: Sparse): Uint32Array {
+  const cells = new Uint32Array(buckets.length * 2);
+  cells.set(buckets.map((bucket, i) => bucket - (buckets[i - 1] ?? 0)));
+  cells.set(values, buckets.length);
+  return cells;
+}
+
+function unpackSparse(cells: Uint32Array, length: number): Sparse {
+  const count = cells.length / 2;
+  let bucket = 0;
+  const buckets = cells.subarray(0, count).map((distance, i) => {
+    bucket += distance;
+    if (bucket >= length || (i > 0 && distance === 0)) throw new RangeError("a sparse array is out of order");
+    return bucket;
+  });
+  return { buckets, values: checkLength(cells.subarray(count), count) };
+}
