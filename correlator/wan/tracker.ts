@@ -86,7 +86,9 @@ export class CounterTracker {
     const readings = this.#held && this.#quick ? [this.#held] : [];
     const counts = this.#fresh || this.#quick || !changed;
     if (counts) readings.push(...this.#inPieces(reading));
-    this.#held = counts ? undefined : reading;
+    // Over less than a poll, even a quick router's stale start could double the rate.
+    const whole = reading.endUs - reading.startUs >= 0.9 * this.#pollUs;
+    this.#held = !counts && whole ? reading : undefined;
     this.#base = { ...sample, atUs: reading.endUs, uptimeTicks: (sample.uptimeTicks - lagUs / TICK_US) >>> 0 };
     this.#fresh = changed ? watched : this.#refreshUs !== undefined;
     if (readings.length > 0) this.gap = null;
