@@ -9,10 +9,9 @@ import { openSpool } from "./delivery/spool.ts";
 import { correctedNowUs } from "./deps.ts";
 import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
-import { resolvePorts } from "./host/interfaces.ts";
 import { openHostSampler } from "./host-sampler.ts";
 import { type HostOptions, samplerOptionsOf } from "./options.ts";
-import { type Ledger, openLedger } from "./wan/ledger.ts";
+import { openLedger } from "./wan/ledger.ts";
 import { DEFAULT_DUTY_CYCLE } from "./windows/duty-cycle.ts";
 
 export interface AgentOptions extends HostOptions {
@@ -34,7 +33,7 @@ export async function runAgent(
 ): Promise<RunningAgent> {
   const settings = samplerOptionsOf(options);
   const { host, rack, clockShiftUs } = settings;
-  const sampler = await openHostSampler({ ...settings, crossSite: () => ledger.crossSite() }, log);
+  const sampler = await openHostSampler(settings, log);
   // By host, so that a renamed host never delivers sets under a name that is no longer its own.
   const folder = join(options.stateDir ?? defaultStateDir("agent"), token(host).slice(0, 200));
   const store = await HistoryStore.open(join(folder, "history"), options.historySize ?? DEFAULT_HISTORY_BYTES);
@@ -42,13 +41,14 @@ export async function runAgent(
   const clock = { ...systemClock, nowUs: () => systemClock.nowUs() + clockShiftUs };
   const { nodeName, dutyCycle = DEFAULT_DUTY_CYCLE } = options;
   const shared = { host, rack, bus, random: Math.random, log };
-  const ledger: Ledger = openLedger({
+  const ledger = openLedger({
     ...shared,
     clock: { ...clock, nowUs: () => correctedNowUs({ clock, sampler }) },
     folder: join(folder, "ledger"),
     cgroupRoot: sampler.cgroupRoot,
     namer: sampler.namer,
-    interfaces: () => resolvePorts(settings, sampler.ports()).map((port) => port.interface),
+    kernel: sampler.kernel,
+    refreshPorts: sampler.refreshPorts,
   });
   const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler, spool, ledger });
   const periodUs = options.history === false ? null : (options.historyPeriod ?? DEFAULT_HISTORY_PERIOD_US);

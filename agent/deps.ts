@@ -9,6 +9,8 @@ import type { Bus } from "../transport/bus.ts";
 
 export interface WindowSampler {
   ports(): Port[];
+  /** The host's own, and its containers'. */
+  addresses?(): string[];
   /** Cached: it never waits for a time daemon. */
   clock(): ClockReading;
   /**

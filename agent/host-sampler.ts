@@ -1,20 +1,20 @@
-// The window sampler of a real host: the kernel's programs, the clock, the routes and the tasks' names.
+// The window sampler of a real host: the kernel's programs, the clock, the addresses and the tasks' names.
 import { setTimeout as delay } from "node:timers/promises";
 import { RackscopeError } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { formatDuration } from "../base/units.ts";
 import { openSampler, readClocks } from "../bpf/index.ts";
-import type { KernelClocks, PrefixRule } from "../bpf/types.ts";
+import type { KernelClocks, Sampler } from "../bpf/types.ts";
 import type { Port, SampleSet } from "../events/samples/sample-set.ts";
 import { lengthUs, type Window } from "../events/samples/window.ts";
 import { type ClockOptions, watchClock } from "./clock/monitor.ts";
 import { windowReading } from "./clock/reading.ts";
 import type { WindowSampler } from "./deps.ts";
+import { watchAddresses } from "./host/addresses.ts";
 import { resolveCgroupRoot } from "./host/cgroup-root.ts";
-import { devicesOver, type PortOptions, presentNames, resolvePorts } from "./host/interfaces.ts";
+import { type PortOptions, presentNames, resolvePorts, tunnelsBeside } from "./host/interfaces.ts";
 import { type NicState, nicChange, readNic } from "./host/nic.ts";
-import { localAddresses, peerRules, readRoutes } from "./host/routes.ts";
-import { portSamples, taskSamples } from "./samples.ts";
+import { sampleSetOf } from "./samples.ts";
 import { TaskNamer } from "./tasks/namer.ts";
 
 export interface HostSamplerOptions extends PortOptions, ClockOptions {
@@ -23,16 +23,16 @@ export interface HostSamplerOptions extends PortOptions, ClockOptions {
   podLogDir?: string;
   /** Added to every reading of UTC, where several lab hosts share one kernel's clock. */
   clockShiftUs: number;
-  /** The peers in another site, or null while this host knows of no sites. */
-  crossSite?: () => PrefixRule[] | null;
 }
 
 export interface HostSampler extends WindowSampler {
   /** Both are null without cgroup v2. */
   cgroupRoot: string | null;
   namer: TaskNamer | null;
-  /** The peers that are reached through a sampled port, by the routes as they are now. */
-  peers(): PrefixRule[];
+  /** The ledger counts with the same programs. */
+  kernel: Sampler;
+  /** Looks at the ports again, and gives the names of those that exist. */
+  refreshPorts(): string[];
   close(): void;
 }
 
@@ -47,40 +47,31 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   const cgroupRoot = resolveCgroupRoot(options.cgroupRoot);
   if (!cgroupRoot) log.warn({ remedy: "Run rackscope doctor." }, "cgroup v2 is not mounted, so tasks are not named");
   let attached = namesOf(ports);
-  let kernel = openSampler({ interfaces: attached, cgroupRoot });
+  const kernel = openSampler({ interfaces: attached, cgroupRoot });
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
-  // The first reading is the slow one, and must not fall to the first window.
-  readRoutes();
+  const addresses = watchAddresses(cgroupRoot);
   const clock = await watchClock(options, () => shifted(readClocks(), options.clockShiftUs), log);
 
   /** Links change speed, and bonds their members. */
-  function refreshPorts(): void {
-    const current = resolvePorts(options, ports);
+  function refreshPorts(): string[] {
+    ports = resolvePorts(options, ports);
     // A port that is gone stays listed, so that it fails alone and by name.
-    const present = presentNames(current);
-    if (present.join("/") !== attached.join("/")) {
-      const replacement = openSampler({ interfaces: present, cgroupRoot });
-      kernel.close();
-      [kernel, attached] = [replacement, present];
-      log.info({ ports: current, present }, "the sampled ports changed");
-    }
-    ports = current;
-  }
-
-  function peers(): PrefixRule[] {
-    return peerRules(readRoutes(), devicesOver(namesOf(ports)), localAddresses());
+    const present = presentNames(ports);
+    if (present.join("/") !== attached.join("/")) log.info({ ports, present }, "the sampled ports changed");
+    attached = present;
+    kernel.setDevices({ interfaces: present, tunnels: tunnelsBeside(present) });
+    return present;
   }
 
   async function sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     refreshPorts();
-    const rules = { peers: peers(), crossSite: options.crossSite?.() ?? null };
     const start = clock.now();
     // A slow clock has a positive offset, and reads less than UTC when the window starts.
     const localStartNs = BigInt(window.startUs - (start.reading.offsetUs ?? 0)) * 1000n;
     const startNs = start.clocks.monotonicNs + localStartNs - start.clocks.realtimeNs;
     const disarm = (): void => kernel.disarm();
     let nics = readNics(ports);
-    kernel.arm({ startNs, intervalUs: window.intervalUs, buckets: window.buckets, ...rules });
+    kernel.arm({ startNs, intervalUs: window.intervalUs, buckets: window.buckets });
     signal.addEventListener("abort", disarm);
     try {
       const leadNs = startNs - process.hrtime.bigint();
@@ -89,6 +80,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
       await until(startNs - leadNs / 2n, signal);
       clock.refresh();
       namer?.refresh();
+      addresses();
       await until(startNs - BEFORE_START_NS, signal);
       // After a stall the earlier reading stays, so that no drop in the window is left out.
       if (process.hrtime.bigint() < startNs) nics = readNics(ports);
@@ -99,14 +91,10 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     } finally {
       signal.removeEventListener("abort", disarm);
     }
-    const { ports: readings, owners } = kernel.collect();
-    const sampled = nics.map(([port, before]) => {
-      const reading = readings.find((candidate) => candidate.interface === port.interface);
-      return portSamples(port, reading, nicChange(before, readNic(port.interface)), rules.crossSite !== null);
-    });
-    const reading = windowReading(start, clock.now());
-    const tasks = owners && namer && taskSamples(owners, namer.name(owners.map(({ owner }) => owner)));
-    return { ...window, captureId, host, rack, origin: "measured", clock: reading, ports: sampled, tasks };
+    const reading = kernel.collect();
+    const sampled = nics.map(([port, before]) => ({ ...port, ...nicChange(before, readNic(port.interface)) }));
+    const head = { ...window, captureId, host, rack, clock: windowReading(start, clock.now()), addresses: addresses() };
+    return sampleSetOf({ ...head, origin: "measured" }, sampled, reading, namer && ((owners) => namer.name(owners)));
   }
 
   return {
@@ -115,7 +103,9 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     sample,
     cgroupRoot,
     namer,
-    peers,
+    kernel,
+    refreshPorts,
+    addresses,
     close() {
       clock.stop();
       namer?.close();

@@ -10,6 +10,8 @@ import type { AgentDeps } from "./deps.ts";
 
 const FIRST_HELLO_MS = 1000;
 const LAST_HELLO_MS = 15_000;
+/** Addresses would be most of a heartbeat, so they go only when they change, when asked for, and this often. */
+const ADDRESSES_EVERY_MS = 60_000;
 
 export function send({ bus, host }: AgentDeps, message: AgentMessage): void {
   bus.publish(SUBJECTS.fromAgent(host), encodeJson(message));
@@ -21,6 +23,7 @@ export class Presence {
   private settingsId: string | null = null;
   private unansweredMs = FIRST_HELLO_MS;
   private dueMs = 0;
+  private told = { addresses: "", atMs: 0 };
   private cancel: Cancel = () => {};
   private readonly instance: string;
   private readonly deps: AgentDeps;
@@ -32,6 +35,7 @@ export class Presence {
 
   announce(): void {
     this.unansweredMs = FIRST_HELLO_MS;
+    this.told.addresses = "";
     this.hello();
   }
 
@@ -46,6 +50,7 @@ export class Presence {
   }
 
   rollcall(spreadMs: number): void {
+    this.told.addresses = "";
     this.helloWithin(spreadMs * this.deps.random());
   }
 
@@ -60,7 +65,25 @@ export class Presence {
     this.schedule(this.settings?.heartbeatMs ?? jittered(this.unansweredMs, random));
     this.unansweredMs = Math.min(this.unansweredMs * 1.3, LAST_HELLO_MS);
     const state = { ports: sampler.ports(), clock: sampler.clock(), settingsId, sampleFormat: SAMPLE_FORMAT };
-    send(this.deps, { type: "hello", host, rack, instance, version: VERSION, nodeName, ...state });
+    send(this.deps, {
+      type: "hello",
+      host,
+      rack,
+      instance,
+      version: VERSION,
+      nodeName,
+      ...state,
+      addresses: this.news(),
+    });
+  }
+
+  private news(): string[] | undefined {
+    const addresses = this.deps.sampler.addresses?.();
+    const now = { addresses: String(addresses), atMs: this.deps.clock.monotonicMs() };
+    const known = now.addresses === this.told.addresses && now.atMs - this.told.atMs < ADDRESSES_EVERY_MS;
+    if (known && this.settings) return undefined;
+    this.told = now;
+    return addresses;
   }
 
   private helloWithin(delayMs: number): void {

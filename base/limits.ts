@@ -9,6 +9,8 @@ export const LIMITS = {
   nameLength: 253,
   textLength: 1024,
   portsPerHost: 16,
+  /** With its containers'. */
+  addressesPerHost: 512,
   hostsPerRack: 512,
   hostsPerFleet: 200_000,
   queuedPerRack: 16,

@@ -14,6 +14,7 @@ export interface PortPrograms {
 /** From enum bpf_attach_type. */
 export const CGROUP_INGRESS = 0;
 export const CGROUP_EGRESS = 1;
+export const CGROUP_SOCKET_CREATE = 2;
 const TCX_INGRESS = 46;
 const TCX_EGRESS = 47;
 /** With no program named, it means before them all: an earlier one could end the chain. */

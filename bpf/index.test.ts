@@ -10,7 +10,8 @@ import { readClocks } from "./index.ts";
 function probeWith(addonText?: string) {
   const root = mkdtempSync(join(tmpdir(), "rackscope-addon-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
-  cpSync(join(PACKAGE_ROOT, "dist/bpf"), join(root, "dist/bpf"), { recursive: true });
+  for (const part of ["dist/bpf", "dist/base", "node_modules/ipaddr.js"])
+    cpSync(join(PACKAGE_ROOT, part), join(root, part), { recursive: true });
   writeFileSync(join(root, "package.json"), '{"type": "module"}');
   const prebuilds = join(root, "prebuilds", `linux-${process.arch}`);
   mkdirSync(prebuilds, { recursive: true });

@@ -3,7 +3,7 @@ import { addon } from "./addon.ts";
 import type { KernelClocks } from "./types.ts";
 
 export { probeKernel } from "./probe.ts";
-export { openSampler } from "./sampler/sampler.ts";
+export { openSampler } from "./sampler.ts";
 export * from "./types.ts";
 
 export function readClocks(): KernelClocks {

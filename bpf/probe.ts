@@ -1,11 +1,11 @@
 import { hasTcx } from "./attach.ts";
-import { SamplerPrograms } from "./sampler/programs.ts";
+import { FlowPrograms } from "./flows/programs.ts";
 import { KernelError, type KernelProbe } from "./types.ts";
 
 /** Loads every program and lets it go. It attaches nothing. */
 export function probeKernel(): KernelProbe {
   try {
-    const programs = new SamplerPrograms({ ports: 1, buckets: 1, attributes: true });
+    const programs = new FlowPrograms({ ports: 1, rootCgroupId: 0n });
     const hook = hasTcx(programs.port.ingress) ? "tcx" : "clsact";
     programs.object.close();
     return { usable: true, hook };

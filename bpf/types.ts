@@ -18,10 +18,16 @@ export interface SamplerOptions {
   cgroupRoot: string | null;
 }
 
-/** `address/length`, IPv4 or IPv6, with the longest match deciding. */
-export interface PrefixRule {
-  prefix: string;
-  matches: boolean;
+export interface Devices {
+  interfaces: string[];
+  /** WireGuard devices, whose flows are charged to the ports that carry them. The first 8 are followed. */
+  tunnels?: string[];
+}
+
+export interface RemoteSite {
+  /** Null for the host's own site, whose prefixes take part in the longest match and are not counted. */
+  name: string | null;
+  prefixes: string[];
 }
 
 export interface KernelWindow {
@@ -29,10 +35,6 @@ export interface KernelWindow {
   startNs: bigint;
   intervalUs: number;
   buckets: number;
-  /** The peers that are reached through a sampled port. Socket traffic with any other is charged to nobody. */
-  peers: PrefixRule[];
-  /** The peers in another site, or null where sites are not configured. */
-  crossSite: PrefixRule[] | null;
 }
 
 export interface PortReading {
@@ -40,13 +42,8 @@ export interface PortReading {
   /** It was removed during the window, so its series mean nothing. */
   vanished: boolean;
   sawIngressTcp: boolean;
-  ingressBytes: Uint32Array;
-  egressBytes: Uint32Array;
-  ingressEcnBytes: Uint32Array;
-  ingressRetransmitBytes: Uint32Array;
-  egressRetransmitBytes: Uint32Array;
-  ingressCrossSiteBytes: Uint32Array;
-  egressCrossSiteBytes: Uint32Array;
+  /** The counters of `struct bucket`, by their names in camel case. */
+  series: Record<string, Uint32Array>;
   /** How many of the sketch's 128 bits are set in each bucket, over all CPUs. */
   flowBits: Uint8Array;
 }
@@ -57,30 +54,142 @@ export type Owner =
   /** `ancestorIds` is nearest first, for naming a cgroup that is gone. `uid` owned the first socket seen. */
   | { kind: "cgroup"; cgroupId: bigint; ancestorIds: bigint[]; uid: number }
   | { kind: "kernel"; service: (typeof KERNEL_SERVICES)[number] }
-  /** All that found no free slot. */
+  /** All that found no room in a table. */
   | { kind: "overflow" };
 
-/** In wire bytes, like the ports' counters. */
-export interface OwnerReading {
-  owner: Owner;
-  ingress: Uint32Array;
+/** What one owner exchanged with one peer over one port, in wire bytes. */
+export interface Exchange {
+  /** Null where no socket was found for it. */
+  owner: Owner | null;
+  interface: string;
+  /** Null for the peers that found no room in a table. */
+  peer: string | null;
+  /** Pairs in any order, of which several may name one bucket. A pair may be negative, and takes back part of another. */
+  ingress(): Iterable<[bucket: number, bytes: number]>;
   egressBytes: number;
+  resentBytes: number;
+  /** How many of its flows were seen to number their IPv4 packets in order. */
+  numberedFlows: number;
+  /** Some flow's IDs cannot show all of its loss. */
+  unsure: boolean;
+}
+
+/** A TCP packet that came in and was not the one due: by its sequence, its IPv4 ID, or both. */
+export interface Sign {
+  /** The same for all signs of a flow. */
+  flow: number;
+  exchange: Exchange;
+  /** From the window's start: this packet, and the flow's one before. */
+  atUs: number;
+  previousUs: number;
+  sequence: number;
+  /** How far its sequence lies above the highest so far. It is negative for one that comes late or again. */
+  ahead: number;
+  payloadBytes: number;
+  segments: number;
+  /** Null where the flow's IDs are not followed. `gap` is how many were skipped, or is negative for a late packet. */
+  id: { value: number; gap: number } | null;
+  /** The sender's TCP timestamp, or 0. */
+  timestamp: number;
+  /** What is left of its time to live. */
+  hops: number;
+  /** The flow's packets before it. */
+  arrived: number;
 }
 
 export interface WindowReading {
   ports: PortReading[];
-  /** Null without a cgroup root. */
-  owners: OwnerReading[] | null;
+  exchanges: Exchange[];
+  /** In the order in which they were left. */
+  signs: Sign[];
+  /** False where some signs found no room. */
+  signsWhole: boolean;
+  /** Sites were configured throughout, so the cross-site series mean something. */
+  knowsSites: boolean;
 }
 
-/** Programs are loaded once, and attached only from `arm` to `collect`. Calls throw KernelError. */
+/** Enough to find a socket in /proc/net. */
+export interface SocketAddress {
+  /** The kernel never gives it to another socket. */
+  cookie: bigint;
+  protocol: number;
+  localPort: number;
+  /** 0 for a listener, or a socket that is not connected. */
+  remotePort: number;
+  /** The last 32 bits of the peer's address, as /proc/net prints them. */
+  peerWord: number;
+  /** 0 at first, 1 once it has carried 32 KiB, and 2 from 16 MiB. */
+  weight: number;
+}
+
+export interface SocketOwner {
+  kind: "socket";
+  cgroupId: bigint;
+  /** Nearest first, for naming a cgroup that is gone. */
+  ancestorIds: bigint[];
+  uid: number;
+  /** The creating thread's name. Empty for a socket that is older than the ledger, or the kernel's own. */
+  thread: string;
+  /** In the first pid namespace. 0 where it is unknown, or the table was too full to tell processes apart. */
+  pid: number;
+  /** On CLOCK_BOOTTIME: a process that started later has only reused the pid. */
+  createdMs: number;
+  /** Tells network namespaces apart. 0 where it is unknown. */
+  netns: number;
+  /** Where these are the bytes of one socket, whose holder may not be its creator. */
+  socket: SocketAddress | null;
+}
+
+export type LedgerOwner =
+  | SocketOwner
+  | { kind: "kernel"; service: (typeof KERNEL_SERVICES)[number] }
+  /** All that found no free slot. */
+  | { kind: "overflow" };
+
+/** In wire bytes. */
+export interface SiteBytes {
+  site: string;
+  ingressBytes: number;
+  egressBytes: number;
+}
+
+export interface OwnerCount extends SiteBytes {
+  owner: LedgerOwner;
+  /** Null for the peers that found no room in a table. */
+  peer: string | null;
+  /** What its sockets exchanged, whether or not that crossed a port. It is counted only on a host with a relay. */
+  offered: boolean;
+}
+
+export interface PortCount extends SiteBytes {
+  ingressPackets: number;
+  egressPackets: number;
+}
+
+/** An owner or a site may appear more than once. */
+export interface LedgerReading {
+  owners: OwnerCount[];
+  ports: PortCount[];
+}
+
+/** Programs are loaded once, and attached only while a window is armed or the ledger counts. Calls throw KernelError. */
 export interface Sampler {
+  /** Applies from the next window on, and to the ledger at once. */
+  setDevices(devices: Devices): void;
+  /** At most 255, and none while this host is in no site. */
+  setSites(sites: RemoteSite[]): void;
   /** Clears the maps and attaches. The kernel then opens and closes the window by itself. */
   arm(window: KernelWindow): void;
-  /** Detaches, and reads the window. */
+  /** Ends the window, and reads it. */
   collect(): WindowReading;
-  /** Detaches, and reads nothing. */
+  /** Ends the window, and reads nothing. */
   disarm(): void;
+  /** Starts or stops the ledger's counting. A port that is absent is left out, until `setDevices` is called again. */
+  keepLedger(on: boolean): void;
+  /** Says that a relay in user space is running. The programs notice only those that start later. */
+  expectRelays(): void;
+  /** What the ledger has counted since the last call. */
+  drain(): LedgerReading;
   close(): void;
 }
 

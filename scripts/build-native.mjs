@@ -1,16 +1,27 @@
 // Builds the addon and every kernel program into prebuilds/linux-<arch>/. Only what is out of date is built.
 import { execFile } from "node:child_process";
-import { copyFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { layoutOf } from "./btf-layout.mjs";
 
 const script = fileURLToPath(import.meta.url);
 const root = dirname(dirname(script));
 const output = join(root, "prebuilds", `linux-${process.arch}`);
 const clang = process.env.CLANG ?? "clang";
 const PACKAGES = "clang llvm libbpf-dev libelf-dev zlib1g-dev";
-const WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter"];
+const WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-multichar"];
 
 const run = async (program, args) => (await promisify(execFile)(program, args, { cwd: root })).stdout.trim();
 const sources = ["bpf", "simulations"]
@@ -74,6 +85,10 @@ async function buildProgram(source, file) {
   ]);
   // This drops DWARF and keeps BTF, which describes the maps.
   await run("llvm-strip", ["-g", file]);
+  if (!source.startsWith("bpf/flows/")) return;
+  await run("llvm-objcopy", [`--dump-section=.BTF=${file}.btf`, file, "/dev/null"]);
+  writeFileSync(join(output, "flows.layout.json"), JSON.stringify(layoutOf(readFileSync(`${file}.btf`))));
+  rmSync(`${file}.btf`);
 }
 
 function isStale({ name, inputs }) {

@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { readlinkSync } from "node:fs";
 import { findProgram } from "../../base/package.ts";
+import { localAddresses } from "../host/addresses.ts";
 import { readText } from "../host/files.ts";
-import { localAddresses } from "../host/routes.ts";
 
 export interface Server {
   id: string;

@@ -6,9 +6,8 @@ import { probeKernel } from "../../bpf/index.ts";
 import { onGrid } from "../../events/samples/window.ts";
 import { resolveCgroupRoot } from "../host/cgroup-root.ts";
 import { listFolder, readText } from "../host/files.ts";
-import { devicesOver, resolvePorts } from "../host/interfaces.ts";
+import { resolvePorts } from "../host/interfaces.ts";
 import { readStatistic } from "../host/nic.ts";
-import { readRoutes } from "../host/routes.ts";
 import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../host-sampler.ts";
 import { soon } from "../windows/soon.ts";
 import {
@@ -19,8 +18,8 @@ import {
   hookCheck,
   namesCheck,
   ok,
+  ownersCheck,
   rdmaCheck,
-  routesCheck,
 } from "./verdicts.ts";
 
 const TRIAL = { intervalUs: 1000, buckets: 1000 };
@@ -55,7 +54,6 @@ export async function examineHost(options: HostSamplerOptions): Promise<Check[]>
   try {
     const opened = await openHostSampler(options, silentLogger);
     sampler = opened;
-    checks.push(routesCheck(readRoutes(), devicesOver(opened.ports().map((port) => port.interface))));
     checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))));
   } catch (error) {
     checks.push(failed("sampling", error));
@@ -90,7 +88,7 @@ async function trial(sampler: HostSampler, clockShiftUs: number, leadMs: number)
     }),
   );
   const moved = [...rdmaBytes()].map(([device, bytes]) => [device, bytes - (rdmaBefore.get(device) ?? bytes)] as const);
-  return [clockCheck(set.clock), ...hooks, rdmaCheck(new Map(moved))];
+  return [clockCheck(set.clock), ...hooks, ...ownersCheck(set), rdmaCheck(new Map(moved))];
 }
 
 function rdmaBytes(): Map<string, number> {

@@ -1,8 +1,9 @@
 // From what was found on a host to what its operator is told. Pure.
+
 import { messageOf } from "../../base/errors.ts";
 import { formatBytes, formatDuration } from "../../base/units.ts";
-import type { ClockReading } from "../../events/samples/sample-set.ts";
-import { keyOf, type Route } from "../host/route.ts";
+import { percent } from "../../base/wording.ts";
+import type { ClockReading, SampleSet } from "../../events/samples/sample-set.ts";
 
 export interface Check {
   check: string;
@@ -19,8 +20,8 @@ const SEEN_SHARE = 0.8;
 /** Half of the default bucket: above it, certain contention loses a bucket at each end of a burst. */
 const GOOD_CLOCK_US = 500;
 
-/** IPv6's link-local and multicast networks. */
-const ON_EVERY_LINK = /^(fe80|ff..).{28}$/;
+const ENOUGH_TO_ATTRIBUTE_BYTES = 100_000;
+const MIN_ATTRIBUTED_SHARE = 0.9;
 
 const CLOCK_REMEDIES: Record<ClockReading["status"], string> = {
   synchronised: "Point every host of the rack at one nearby server in chrony.conf, then: systemctl restart chrony",
@@ -75,24 +76,16 @@ export function hookCheck(port: string, way: "ingress" | "egress", seen: number,
   return warn(check, `${message}, so some traffic bypasses it.`, remedy);
 }
 
-/** A socket is charged by its peer's address alone, which cannot tell apart two paths to one peer. */
-export function routesCheck(routes: Route[], sampled: Set<string>): Check {
-  const paths = routes.flatMap(({ hex, length, device }) =>
-    device && !ON_EVERY_LINK.test(hex) ? [{ network: keyOf(hex, length), device }] : [],
-  );
-  const reached = new Set(paths.filter(({ device }) => sampled.has(device)).map(({ network }) => network));
-  const others = paths.filter(({ network, device }) => reached.has(network) && !sampled.has(device));
-  const names = [...new Set(others.map(({ device }) => device))];
-  if (reached.size === 0) {
-    const remedy = "Give --interface the device that `ip route` shows, or the ports under it.";
-    return warn("routes", "No route leaves by a sampled port, so all its traffic will be unattributed.", remedy);
-  }
-  if (names.length === 0) return ok("routes", "Each peer's traffic either crosses a sampled port or does not.");
-  return warn(
-    "routes",
-    `Some peers are also reached through ${names.slice(0, 8).join(", ")}, and tasks are charged for that traffic too.`,
-    `If it leads to a switch, sample it as well: add --interface ${names[0]}`,
-  );
+/** Says how much of the trial window's traffic found an owner, where there was enough to tell. */
+export function ownersCheck({ ports, tasks }: Pick<SampleSet, "ports" | "tasks">): Check[] {
+  const total = (series?: Uint32Array): number => series?.reduce((sum, bytes) => sum + bytes, 0) ?? 0;
+  const all = ports.reduce((sum, { series }) => sum + total(series.ingressBytes) + total(series.egressBytes), 0);
+  if (!tasks || all < ENOUGH_TO_ATTRIBUTE_BYTES) return [];
+  const share = tasks.reduce((sum, task) => sum + total(task.ingress) + task.egressBytes, 0) / all;
+  const message = `${percent(share)} of the traffic was traced to a task`;
+  if (share >= MIN_ATTRIBUTED_SHARE) return [ok("owners", `${message}.`)];
+  const remedy = "Forwarded, bridged and IPsec traffic has no owner here. For any other, check --cgroup-root.";
+  return [warn("owners", `${message}, and the rest is unattributed.`, remedy)];
 }
 
 /** `movedBytes` is what each RDMA device moved during the trial window. */

@@ -2,10 +2,10 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { cgroupCheck, hookCheck, rdmaCheck, routesCheck } from "../doctor/verdicts.ts";
+import { cgroupCheck, hookCheck, ownersCheck, rdmaCheck } from "../doctor/verdicts.ts";
 import { devicesOver, resolvePorts } from "./interfaces.ts";
 import { nicChange } from "./nic.ts";
-import { defaultDevices, parseRoutes, peerRules } from "./routes.ts";
+import { listedDefaults } from "./routes.ts";
 
 // /sys/class/net for a bridge over a VLAN over a bond, with a guest on the bridge and one leg down.
 const net = mkdtempSync(join(tmpdir(), "rackscope-net-"));
@@ -67,7 +67,7 @@ test("a bond's deleted member stays in the list until it is replaced, and a rele
   expect(namesUnder("bond0", ["eth0", "eth1", "eth2"])).toEqual(["eth0", "eth1"]);
 });
 
-test("peers are those whose best route leaves by a sampled device", () => {
+test("the default route is the one with the lowest metric that leads anywhere", () => {
   const row = (device, address, metric, mask) => `${device} ${address} 00000000 0001 0 0 ${metric} ${mask} 0 0 0`;
   const zeros = "0".repeat(32);
   const ipv4 = [
@@ -80,17 +80,8 @@ test("peers are those whose best route leaves by a sampled device", () => {
     `fd000001${zeros.slice(8)} 40 ${zeros} 00 ${zeros} 00000100 1 0 00000001 bond0`,
     `${zeros} 00 ${zeros} 00 ${zeros} ffffffff 1 0 00200200 lo`,
   ];
-  const routes = parseRoutes(ipv4.join("\n"), ipv6.join("\n"));
-  expect(defaultDevices(routes)).toEqual(["bond0"]);
-  const rules = peerRules(routes, new Set(["bond0"]), ["10.1.0.5"]);
-  expect(Object.fromEntries(rules.map(({ prefix, matches }) => [prefix, matches]))).toEqual({
-    "0.0.0.0/0": true,
-    "172.17.0.0/16": false,
-    "fd00:0001:0000:0000:0000:0000:0000:0000/64": true,
-    "127.0.0.0/8": false,
-    "::1/128": false,
-    "10.1.0.5/32": false,
-  });
+  expect(listedDefaults(ipv4.join("\n"), ipv6.join("\n"))).toEqual(["bond0"]);
+  expect(listedDefaults("", ipv6.join("\n"))).toEqual([]);
 });
 
 test("a NIC counter that was reset or is missing is unknown, not 0", () => {
@@ -106,10 +97,11 @@ test("doctor warns of traffic and tasks that the hooks cannot see", () => {
   expect([job, pod].map((process) => cgroupCheck("/cg", [process]).status)).toEqual(["warn", "ok"]);
 });
 
-test("doctor warns where a peer has a second path that is not sampled, or no route uses a sampled port", () => {
-  const paths = (hex, length) => ["eth0", "eth1"].map((device) => ({ hex, length, device, metric: 0 }));
-  const [far, linkLocal] = [paths("00000000", 0), paths("fe80".padEnd(32, "0"), 64)];
-  expect(routesCheck(far, new Set(["eth0"]))).toMatchObject({ status: "warn", remedy: expect.stringMatching(/eth1$/) });
-  expect(routesCheck([far[0], ...linkLocal], new Set(["eth0"])).status).toBe("ok");
-  expect(routesCheck([far[0], ...linkLocal], new Set(["eth1"])).message).toMatch(/No route/);
+test("doctor warns where much of the traffic has no owner", () => {
+  const verdicts = (portBytes, taskBytes) =>
+    ownersCheck({
+      ports: [{ series: { ingressBytes: Uint32Array.of(portBytes) } }],
+      tasks: [{ ingress: Uint32Array.of(taskBytes), egressBytes: 0 }],
+    }).map(({ status }) => status);
+  expect([verdicts(1e6, 1e6), verdicts(1e6, 1e5), verdicts(100, 0)]).toEqual([["ok"], ["warn"], []]);
 });

@@ -5,7 +5,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { compareNames, nearest } from "../../base/names.ts";
 import type { Port } from "../../events/samples/sample-set.ts";
 import { listFolder, readText } from "./files.ts";
-import { defaultDevices, readRoutes } from "./routes.ts";
+import { defaultDevices } from "./routes.ts";
 
 export const SYS_NET = "/sys/class/net";
 
@@ -72,9 +72,19 @@ export function devicesOver(ports: string[], net: string = SYS_NET): Set<string>
   return devices;
 }
 
+/** The WireGuard devices, but for any that is itself sampled. */
+export function tunnelsBeside(ports: string[]): string[] {
+  const tunnels = listFolder(SYS_NET).filter((name) => kindOf(SYS_NET, name) === "wireguard");
+  return tunnels.filter((name) => !ports.includes(name));
+}
+
+function kindOf(net: string, device: string): string | undefined {
+  return /^DEVTYPE=(.*)$/m.exec(readText(join(net, device, "uevent")) ?? "")?.[1];
+}
+
 /** Each port under a device, followed by the devices between them and the device itself. */
 function pathsDown(net: string, device: string): [string, ...string[]][] {
-  const kind = /^DEVTYPE=(.*)$/m.exec(readText(join(net, device, "uevent")) ?? "")?.[1];
+  const kind = kindOf(net, device);
   const stacked = kind === "bond" || kind === "vlan" || kind === "bridge";
   const lowers = linked(net, device, "lower_");
   const below = (stacked || (!kind && isTeam(net, device, lowers)) ? lowers : [])
@@ -106,7 +116,7 @@ function speedOf(net: string, port: string): number | undefined {
 
 /** A routing daemon withdraws a path when its link fails, which is when that port is most worth watching. */
 function defaultInterfaces(known: Port[]): string[] {
-  const devices = defaultDevices(readRoutes());
+  const devices = defaultDevices();
   const names = known.map((port) => port.interface);
   const unchanged = devices.every((device) => names.includes(device));
   if (unchanged && names.length > 0) return names;

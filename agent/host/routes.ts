@@ -1,92 +1,65 @@
-import { endianness, networkInterfaces } from "node:os";
-import type { PrefixRule } from "../../bpf/types.ts";
+// Finds the devices of the default route, which are sampled where none is named.
+import { execFileSync } from "node:child_process";
+import { z } from "zod";
+import { findProgram } from "../../base/package.ts";
 import { readText } from "./files.ts";
-import { readPolicyRoutes } from "./policy-routes.ts";
-import { addressOf, keyOf, type Route } from "./route.ts";
 
 const RTF_REJECT = 0x200;
-const RTF_LOCAL = 0x8000_0000;
-/** Asking `ip` starts two processes, so its answer is kept this long. */
-const POLICY_KEPT_MS = 60_000;
+const TIMEOUT_MS = 1000;
+/** Asking `ip` starts a process, so its answer is kept this long. */
+const KEPT_MS = 60_000;
+/** Reserved for documentation, so only a default route leads there. Nothing is sent. */
+const FAR_ADDRESSES = ["203.0.113.1", "2001:db8:ffff::1"];
 
-let kept: { plain: string; untilMs: number; routes: Route[] | null } | undefined;
+const Hop = z.object({ dev: z.string().optional() });
+const Matches = z.array(Hop.extend({ dst: z.string(), nexthops: z.array(Hop).optional() }));
 
-/** The host's routing as one table. */
-export function readRoutes(): Route[] {
-  const routes = parseRoutes(readText("/proc/net/route") ?? "", readText("/proc/net/ipv6_route") ?? "");
-  const plain = JSON.stringify(routes);
-  const ask = (): void => {
-    kept = { plain, untilMs: performance.now() + POLICY_KEPT_MS, routes: readPolicyRoutes() };
-  };
-  if (!kept || (kept.routes && kept.plain !== plain)) ask();
-  else if (performance.now() > kept.untilMs) {
-    // The caller may be arming a window, and this can wait until it has.
-    kept.untilMs = Number.POSITIVE_INFINITY;
-    setTimeout(ask).unref();
-  }
-  return kept?.routes ?? routes;
-}
-
-/** /proc has the first hops of the main IPv4 table, and every IPv6 table. */
-export function parseRoutes(ipv4: string, ipv6: string): Route[] {
-  const rows = (text: string): string[][] =>
-    text
-      .split("\n")
-      .map((line) => line.trim().split(/\s+/))
-      .filter((row) => row.length >= 10 && row[0] !== "Iface");
-  const leavingBy = (device: string, flags: string): string | null =>
-    Number.parseInt(flags, 16) & (RTF_REJECT | RTF_LOCAL) || device === "*" ? null : device;
-  return [
-    ...rows(ipv4).map(([device = "", address = "", , flags = "", , , metric, mask = ""]) => ({
-      hex: (endianness() === "LE" ? Buffer.from(address, "hex").reverse().toString("hex") : address).toLowerCase(),
-      length: Number.parseInt(mask, 16).toString(2).replaceAll("0", "").length,
-      device: leavingBy(device, flags),
-      metric: Number(metric) >>> 0,
-    })),
-    ...rows(ipv6).map(([hex = "", length = "", , , , metric = "", , , flags = "", device = ""]) => ({
-      hex,
-      length: Number.parseInt(length, 16),
-      device: leavingBy(device, flags),
-      metric: Number.parseInt(metric, 16),
-    })),
-  ];
-}
+let kept: { listed: string; untilMs: number; devices: string[] } | undefined;
 
 /** Every path of the best default route: IPv4's, or else IPv6's. */
-export function defaultDevices(routes: Route[]): string[] {
-  const defaults = routes
-    .filter((route) => route.length === 0 && route.device && route.device !== "lo" && !route.conditional)
-    .sort((a, b) => a.hex.length - b.hex.length || a.metric - b.metric);
-  const best = defaults.filter(({ hex, metric }) => hex === defaults[0]?.hex && metric === defaults[0].metric);
-  return [...new Set(best.flatMap((route) => route.device ?? []))];
+export function defaultDevices(): string[] {
+  const listed = listedDefaults(readText("/proc/net/route") ?? "", readText("/proc/net/ipv6_route") ?? "");
+  if (kept?.listed !== listed.join() || performance.now() > kept.untilMs) {
+    kept = { listed: listed.join(), untilMs: performance.now() + KEPT_MS, devices: chosenDefaults() ?? listed };
+  }
+  return kept.devices;
 }
 
-export function localAddresses(): string[] {
-  return Object.values(networkInterfaces()).flatMap((entries) => entries?.map((entry) => entry.address) ?? []);
+/** /proc has only the first hops of the main IPv4 table, and every IPv6 table. */
+export function listedDefaults(ipv4: string, ipv6: string): string[] {
+  const rows = (text: string): string[][] => text.split("\n").map((line) => line.trim().split(/\s+/));
+  const families = [
+    rows(ipv4).map(([device, , , flags, , , metric, mask]) => ({ device, flags, metric: Number(metric) >>> 0, mask })),
+    rows(ipv6).map(([, mask, , , , metric = "", , , flags, device]) => {
+      return { device, flags, metric: Number.parseInt(metric, 16), mask };
+    }),
+  ];
+  for (const routes of families) {
+    const usable = routes.filter(
+      ({ device = "lo", flags = "", mask = "" }) =>
+        /^0+$/.test(mask) && !["lo", "*"].includes(device) && !(Number.parseInt(flags, 16) & RTF_REJECT),
+    );
+    const best = Math.min(...usable.map(({ metric }) => metric));
+    const devices = usable.flatMap(({ device = "", metric }) => (metric === best ? [device] : []));
+    if (devices.length > 0) return [...new Set(devices)];
+  }
+  return [];
 }
 
-/** Matches the peers whose route leaves by one of `devices`, in as few rules as the routes allow. */
-export function peerRules(routes: Route[], devices: Set<string>, local: string[]): PrefixRule[] {
-  const best = new Map<string, Route & { matches: boolean }>();
-  for (const route of routes) {
-    const matches = route.device !== null && devices.has(route.device);
-    const rival = best.get(keyOf(route.hex, route.length));
-    if (!rival || route.metric < rival.metric || (route.metric === rival.metric && matches)) {
-      best.set(keyOf(route.hex, route.length), { ...route, matches });
+/** The kernel's own choice, which follows policy rules and has every path. Undefined where `ip` cannot tell. */
+function chosenDefaults(): string[] | undefined {
+  const program = findProgram("ip");
+  for (const address of program ? FAR_ADDRESSES : []) {
+    try {
+      const words = ["-json", "route", "get", "fibmatch", address];
+      const output = execFileSync(program as string, words, { stdio: "pipe", timeout: TIMEOUT_MS });
+      const [route] = Matches.parse(JSON.parse(output.toString()));
+      return route?.dst === "default"
+        ? [...new Set((route.nexthops ?? [route]).flatMap(({ dev }) => dev ?? []))]
+        : undefined;
+    } catch {
+      // This family has no route there.
     }
   }
-  const lengths = [...new Set(routes.map((route) => route.length))].sort((a, b) => b - a);
-  const inherited = (route: Route): boolean => {
-    for (const length of lengths) {
-      const cover = length < route.length ? best.get(keyOf(route.hex, length)) : undefined;
-      if (cover) return cover.matches;
-    }
-    return false;
-  };
-  const needed = [...best.values()].filter((route) => route.matches !== inherited(route));
-  const own = ["127.0.0.0/8", "::1/128", ...local.map((address) => `${address}/${address.includes(":") ? 128 : 32}`)];
-  return [
-    ...needed.map(({ hex, length, matches }) => ({ prefix: `${addressOf(hex)}/${length}`, matches })),
-    ...[...new Set(own)].map((prefix) => ({ prefix, matches: false })),
-  ];
+  return undefined;
 }

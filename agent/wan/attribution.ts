@@ -1,5 +1,5 @@
 // From what the kernel knows of a socket to the user, program and cgroup that are charged for it.
-import type { OwnerCount, SocketOwner } from "../../bpf/ledger/types.ts";
+import type { OwnerCount, SocketOwner } from "../../bpf/types.ts";
 import { Recent } from "../tasks/recent.ts";
 import type { CgroupOwner, Charge } from "./book.ts";
 import { Holders } from "./holders.ts";

@@ -7,6 +7,7 @@ const sent = (uid, program, egressBytes, netns = 1) => ({
   ...{ owner: cgroup(1, uid), program, netns },
   ...{ site: "there", ingressBytes: 0, egressBytes },
 });
+const offered = (...given) => ({ ...sent(...given), offered: true });
 const name = (owners) =>
   owners.map(({ kind, cgroupId, uid }) =>
     kind === "cgroup"
@@ -21,10 +22,11 @@ function rowsOf(charges) {
 }
 
 test("a relay's bytes go to its user's containers, and other traffic stays as it was", () => {
-  const relayed = [sent(1, "pasta.avx2", 1000), sent(1, "curl", 600, 2), sent(1, "pip", 300, 3)];
+  const relayed = [sent(1, "pasta.avx2", 1000), offered(1, "curl", 600, 2), offered(1, "pip", 300, 3)];
   const others = [sent(1, "ssh", 50), sent(1, "old", 5, 0), sent(2, "nginx", 70, 4), sent(3, "slirp4netns", 9)];
-  expect(rowsOf([...relayed, ...others]).sort()).toEqual(
-    ["u1 curl 667", "u1 pip 333", "u1 ssh 50", "u1 old 5", "u2 nginx 70", "u3 slirp4netns 9"].sort(),
+  const routed = [sent(1, "git", 20, 5), offered(1, "git", 19, 5), offered(1, "ssh", 45)];
+  expect(rowsOf([...relayed, ...others, ...routed]).sort()).toEqual(
+    ["u1 git 20", "u1 curl 667", "u1 pip 333", "u1 ssh 50", "u1 old 5", "u2 nginx 70", "u3 slirp4netns 9"].sort(),
   );
 });
 

@@ -1,8 +1,7 @@
 // The sums of one open period.
 
 import { compareNames, OTHER } from "../../base/names.ts";
-import type { PortCount, SiteBytes } from "../../bpf/ledger/types.ts";
-import type { Owner } from "../../bpf/types.ts";
+import type { Owner, OwnerCount, PortCount } from "../../bpf/types.ts";
 import { LEDGER_LIMITS, type LedgerPeriod, type LedgerRow, type PortTotal } from "../../events/wan/period.ts";
 import type { TaskIdentity } from "../tasks/namer.ts";
 import { partOf, type Slice } from "./periods.ts";
@@ -17,7 +16,7 @@ const TASK_ORDER = ["slurm:", "k8s:", "container:", "user:", "cgroup:", "systemd
 export type CgroupOwner = Extract<Owner, { kind: "cgroup" }>;
 export type NameTasks = (owners: Owner[]) => TaskIdentity[];
 
-export interface Charge extends SiteBytes {
+export interface Charge extends Omit<OwnerCount, "owner"> {
   owner: Owner;
   program: string;
   /** 0 where it is unknown. */
@@ -57,7 +56,7 @@ export class Book {
     const accounts = [...this.accounts.values()];
     const identities = name([...accounts.map(({ owner }) => owner), ...this.present.values()]);
     const rows = accounts.flatMap((account, at): NamespacedRow[] => {
-      const { owner, site: remoteSite, netns } = account;
+      const { owner, site: remoteSite, netns, peer, offered } = account;
       const nobody = owner.kind === "kernel" ? KERNEL : OTHER;
       const who = {
         user: identities[at]?.user ?? nobody,
@@ -69,7 +68,9 @@ export class Book {
         remoteSite,
         direction,
         bytes: account[`${direction}Bytes`],
+        peer: peer ?? OTHER,
         netns,
+        offered,
       }));
     });
     return {
@@ -80,11 +81,12 @@ export class Book {
   }
 
   private accountOf(charge: Charge): Charge {
-    const { owner, program, netns, site } = charge;
+    const { owner, program, netns, site, peer, offered } = charge;
     const who = owner.kind === "cgroup" ? [`${owner.cgroupId}`, owner.uid, program, netns] : [owner];
-    const key = JSON.stringify([site, ...who]);
+    const key = JSON.stringify([site, peer, offered, ...who]);
     const known = this.accounts.get(key);
     if (known) return known;
+    if (this.accounts.size >= MAX_ACCOUNTS / 2 && peer) return this.accountOf({ ...charge, peer: null });
     if (this.accounts.size >= MAX_ACCOUNTS && owner.kind === "cgroup") {
       return this.accountOf({ ...charge, owner: { kind: "overflow" }, netns: 0 });
     }
@@ -98,8 +100,8 @@ const DIRECTIONS = ["ingress", "egress"] as const;
 
 function merge(rows: NamespacedRow[]): LedgerRow[] {
   const merged = new Map<string, LedgerRow>();
-  for (const { netns: _, ...row } of rows) {
-    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.direction]);
+  for (const { netns: _, offered: __, ...row } of rows) {
+    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.peer, row.direction]);
     if (row.bytes > 0) merged.set(key, { ...row, bytes: row.bytes + (merged.get(key)?.bytes ?? 0) });
   }
   return [...merged.values()];

@@ -3,13 +3,13 @@
 import type { Cancel, Clock } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
-import { openKernelLedger } from "../../bpf/ledger/ledger.ts";
-import type { KernelLedger, LedgerReading, LedgerSetup } from "../../bpf/ledger/types.ts";
+import type { LedgerReading, Sampler } from "../../bpf/types.ts";
 import type { LedgerPeriod } from "../../events/wan/period.ts";
 import type { TaskNamer } from "../tasks/namer.ts";
 import { Attribution } from "./attribution.ts";
 import { Book, type Charge } from "./book.ts";
 import { nextMultiple, Periods, type Span } from "./periods.ts";
+import { isRelayRunning } from "./relays.ts";
 
 /** A process's script and a socket's holder can be read only while they live, so readings are frequent. */
 const READ_EVERY_MS = 250;
@@ -22,12 +22,13 @@ export interface CountingDeps {
   /** Its `nowUs` is UTC as well as this host knows it. */
   clock: Clock;
   log: Logger;
+  kernel: Sampler;
   /** Both are null without cgroup v2, where only the ports are counted. */
   cgroupRoot: string | null;
   namer: TaskNamer | null;
 }
 
-export interface Plan extends LedgerSetup {
+export interface Plan {
   /** This host's own. */
   site: string;
   periodUs: number;
@@ -38,7 +39,6 @@ export type CountedPeriod = Omit<LedgerPeriod, "version" | "host" | "rack">;
 export class Counting {
   private readonly deps: CountingDeps;
   private readonly emit: (period: CountedPeriod) => Promise<void>;
-  private readonly kernel: KernelLedger;
   private readonly attribution: Attribution | null;
   private readonly periods: Periods;
   private plan: Plan;
@@ -53,13 +53,10 @@ export class Counting {
 
   /** Throws KernelError, with nothing left attached. */
   constructor(deps: CountingDeps, plan: Plan, lastEndUs: number, emit: (period: CountedPeriod) => Promise<void>) {
-    this.kernel = openKernelLedger(deps.cgroupRoot);
-    try {
-      this.kernel.configure(plan);
-    } catch (error) {
-      this.kernel.close();
-      throw error;
-    }
+    const { kernel, cgroupRoot } = deps;
+    kernel.keepLedger(true);
+    if (cgroupRoot !== null)
+      this.enqueue(async () => void ((await isRelayRunning(cgroupRoot)) && !this.stopped && kernel.expectRelays()));
     this.deps = deps;
     this.plan = plan;
     this.emit = emit;
@@ -69,10 +66,14 @@ export class Counting {
     this.schedule();
   }
 
-  change(plan: Plan): void {
-    if (plan.site !== this.plan.site) this.closePeriod();
-    this.plan = plan;
-    this.kernel.configure(plan);
+  /** Call before the kernel learns of the host's new site. */
+  moveTo(site: string): void {
+    if (site !== this.plan.site) this.closePeriod();
+    this.plan = { ...this.plan, site };
+  }
+
+  setPeriod(periodUs: number): void {
+    this.plan = { ...this.plan, periodUs };
   }
 
   /** Detaches at once, and resolves when the last period is spooled. */
@@ -82,7 +83,7 @@ export class Counting {
     try {
       this.closePeriod();
     } finally {
-      this.kernel.close();
+      this.deps.kernel.keepLedger(false);
     }
     return this.work;
   }
@@ -107,7 +108,7 @@ export class Counting {
     const { clock } = this.deps;
     const { site, periodUs } = this.plan;
     const [nowUs, nowMs] = [clock.nowUs(), clock.monotonicMs()];
-    const reading = this.kernel.drain();
+    const reading = this.deps.kernel.drain();
     const elapsedUs = (nowMs - this.readMs) * 1000;
     this.readMs = nowMs;
     this.enqueue(async () => {

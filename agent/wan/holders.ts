@@ -1,5 +1,5 @@
 // Who holds a socket now. The kernel knows only who created it, and for an old socket not even that.
-import type { SocketAddress } from "../../bpf/ledger/types.ts";
+import type { SocketAddress } from "../../bpf/types.ts";
 import { Recent } from "../tasks/recent.ts";
 import { liveCgroups, pace, programOf, socketsHeld, uidOf } from "./processes.ts";
 import { findSockets, namespaceOf } from "./socket-table.ts";

@@ -1,39 +1,35 @@
-// Keeps this host's ledger in step with the coordinator's settings, and with the host's own addresses and routes.
+// Keeps this host's ledger in step with the coordinator's settings, and with the host's own addresses and ports.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { every } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
-import { KernelError, type PrefixRule } from "../../bpf/types.ts";
+import { KernelError } from "../../bpf/types.ts";
 import { siteFinder } from "../../events/wan/sites.ts";
-import { devicesOver } from "../host/interfaces.ts";
-import { localAddresses, peerRules, readRoutes } from "../host/routes.ts";
 import { Counting, type CountingDeps } from "./counting.ts";
 import { Outbox, type OutboxDeps } from "./outbox.ts";
 import { siteAddress } from "./own-site.ts";
 import { type LedgerSettings, loadSettings, saveSettings } from "./settings.ts";
 
 const REVIEW_EVERY_MS = 5000;
-/** A host with many thousands of routes is reviewed less often, to stay within this share of a core. */
+/** A host with many thousands of devices is reviewed less often, to stay within this share of a core. */
 const REVIEW_SHARE = 0.005;
 const REVIEW_AT_LEAST_EVERY_MS = 60_000;
 
 export interface LedgerDeps extends CountingDeps, OutboxDeps {
   /** For the spool and the settings. */
   folder: string;
-  /** The ports, as they are now. */
-  interfaces(): string[];
+  /** Has the kernel follow the ports as they are now, and gives their names. */
+  refreshPorts(): string[];
 }
 
 export interface Ledger {
   configure(settings: LedgerSettings): void;
   confirm(startUs: number): void;
-  /** The peers in another site, for a window's counters. Null while this host is in no site. */
-  crossSite(): PrefixRule[] | null;
   /** Detaches, and spools and sends what the open period has so far. */
   stop(): Promise<void>;
 }
 
-/** Loads and attaches nothing while the ledger is off. It never throws: what fails is logged, and tried again. */
+/** Attaches nothing while the ledger is off. It never throws: what fails is logged, and tried again. */
 export function openLedger(deps: LedgerDeps): Ledger {
   const { clock, log, folder } = deps;
   const settingsPath = join(folder, "settings.json");
@@ -61,9 +57,13 @@ export function openLedger(deps: LedgerDeps): Ledger {
   }
 
   async function review(): Promise<void> {
-    const interfaces = settings.sites.length > 0 ? deps.interfaces() : undefined;
+    const interfaces = settings.sites.length > 0 ? deps.refreshPorts() : undefined;
     address = interfaces && siteAddress(interfaces, siteOf, address);
     site = address === undefined ? undefined : siteOf(address);
+    const sites = settings.sites.map(({ name, prefixes }) => ({ name: name === site ? null : name, prefixes }));
+    if (site !== undefined) counting?.moveTo(site);
+    // Windows count cross-site bytes too, with or without a ledger.
+    deps.kernel.setSites(site === undefined ? [] : sites);
     if (!interfaces || !settings.ledger) {
       await stopCounting();
       return say("info", {}, "the ledger is off");
@@ -73,10 +73,8 @@ export function openLedger(deps: LedgerDeps): Ledger {
       const remedy = "Add a prefix that holds one of its addresses to `sites` in the coordinator's configuration.";
       return say("warn", { remedy }, "this host is in no site, so it keeps no ledger");
     }
-    const sites = settings.sites.map(({ name, prefixes }) => ({ name: name === site ? null : name, prefixes }));
-    const peers = peerRules(readRoutes(), devicesOver(interfaces), localAddresses());
-    const plan = { interfaces, peers, ...settings.ledger, site, sites };
-    if (counting) counting.change(plan);
+    const plan = { ...settings.ledger, site };
+    if (counting) counting.setPeriod(plan.periodUs);
     else counting = new Counting(deps, plan, outbox.lastEndUs, (period) => outbox.add(period));
     say("info", { site, periodUs: plan.periodUs, sites: sites.length }, "the ledger is counting");
   }
@@ -112,12 +110,6 @@ export function openLedger(deps: LedgerDeps): Ledger {
       enqueue(() => saveSettings(settingsPath, given, log));
     },
     confirm: (startUs) => outbox.confirm(startUs),
-    crossSite: () =>
-      site === undefined
-        ? null
-        : settings.sites.flatMap(({ name, prefixes }) =>
-            prefixes.map((prefix) => ({ prefix, matches: name !== site })),
-          ),
     async stop() {
       cancel();
       enqueue(stopCounting);

@@ -1,8 +1,11 @@
 // A rootless container cannot have a route out, so a relay in user space carries its traffic on sockets of its own.
-// Every byte is then seen twice: on the container's socket, and on the relay's, which is the one on the wire.
+// Those are the ones on the wire. What the container's sockets were offered says whose the relay's bytes are.
 import type { LedgerRow } from "../../events/wan/period.ts";
+import { readText } from "../host/files.ts";
 import { partOf } from "./periods.ts";
+import { liveCgroups, pace } from "./processes.ts";
 
+/** The kernel programs know these names too. */
 const RELAY = /^(slirp4netns|pasta|passt|vpnkit)(\.avx2)?$/;
 
 /** The network namespace of an old socket that is known only not to be in the host's. */
@@ -11,37 +14,47 @@ export const SOME_CONTAINER = -1;
 export interface NamespacedRow extends LedgerRow {
   /** 0 where it is unknown. */
   netns: number;
+  /** Its bytes are what its sockets exchanged, whether or not that crossed a port. */
+  offered: boolean;
 }
 
-/** Shares out each user's relayed bytes among that user's programs in other network namespaces, in place of theirs. */
+export async function isRelayRunning(cgroupRoot: string): Promise<boolean> {
+  for (const pid of (await liveCgroups(cgroupRoot)).flatMap(({ pids }) => pids)) {
+    await pace();
+    if (RELAY.test(readText(`/proc/${pid}/comm`)?.trim() ?? "")) return true;
+  }
+  return false;
+}
+
+/** Shares out each user's relayed bytes among that user's programs in other network namespaces. */
 export function seeThroughRelays(rows: NamespacedRow[]): NamespacedRow[] {
   const groups = new Map<string, NamespacedRow[]>();
   for (const row of rows.filter(({ bytes }) => bytes > 0)) {
     const key = JSON.stringify([row.user, row.remoteSite, row.direction]);
-    const group = groups.get(key) ?? [];
-    group.push(row);
-    groups.set(key, group);
+    if (!groups.get(key)?.push(row)) groups.set(key, [row]);
   }
   return [...groups.values()].flatMap((group) => {
-    const relays = group.filter((row) => RELAY.test(row.program));
+    const charged = group.filter((row) => !row.offered);
+    const relays = charged.filter((row) => RELAY.test(row.program));
+    if (relays.length === 0) return charged;
     const outside = new Set([0, ...relays.map((relay) => relay.netns)]);
     // Only the relay's own namespace says which of the others is the host's.
     const isInside = ({ netns }: NamespacedRow): boolean =>
       outside.size > 1 ? !outside.has(netns) : netns === SOME_CONTAINER;
-    const inside = group.filter(isInside);
-    if (relays.length === 0 || inside.length === 0) return group;
+    // A container with a route of its own has been charged already.
+    const routed = new Set(charged.map(({ netns, task }) => `${netns} ${task}`));
+    const inside = group.filter((row) => row.offered && isInside(row) && !routed.has(`${row.netns} ${row.task}`));
+    if (inside.length === 0) return charged;
 
-    const [wireBytes, insideBytes] = [sum(relays), sum(inside)];
-    let before = 0;
-    const shares = inside.map((row) => {
-      const slice = { from: before / insideBytes, to: (before + row.bytes) / insideBytes };
-      before += row.bytes;
-      return { ...row, bytes: partOf(wireBytes, slice) };
+    const insideBytes = inside.reduce((total, row) => total + row.bytes, 0);
+    const shares = relays.flatMap(({ peer, bytes }) => {
+      let before = 0;
+      return inside.map((row) => {
+        const slice = { from: before / insideBytes, to: (before + row.bytes) / insideBytes };
+        before += row.bytes;
+        return { ...row, peer, bytes: partOf(bytes, slice) };
+      });
     });
-    return [...group.filter((row) => !isInside(row) && !RELAY.test(row.program)), ...shares];
+    return [...charged.filter((row) => !RELAY.test(row.program)), ...shares];
   });
-}
-
-function sum(rows: LedgerRow[]): number {
-  return rows.reduce((total, row) => total + row.bytes, 0);
 }

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import type { SocketAddress } from "../../bpf/ledger/types.ts";
+import type { SocketAddress } from "../../bpf/types.ts";
 import { pace } from "./processes.ts";
 
 const TABLES = new Map([

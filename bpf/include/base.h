@@ -10,6 +10,7 @@
 typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
+typedef __s16 s16;
 typedef __s32 s32;
 typedef __u64 u64;
 typedef __s64 s64;
@@ -37,6 +38,14 @@ typedef __s64 s64;
 	} name SEC(".maps")
 #define SHARED_ARRAY(name, value_type, entries) ARRAY_MAP(name, BPF_MAP_TYPE_ARRAY, value_type, entries, BPF_F_MMAPABLE)
 #define PER_CPU_ARRAY(name, value_type, entries) ARRAY_MAP(name, BPF_MAP_TYPE_PERCPU_ARRAY, value_type, entries, 0)
+
+#define LRU_TABLE(name, key_type, value_type, entries) \
+	struct {                                       \
+		__uint(type, BPF_MAP_TYPE_LRU_HASH);   \
+		__uint(max_entries, entries);          \
+		__type(key, key_type);                 \
+		__type(value, value_type);             \
+	} name SEC(".maps")
 
 INLINE void *element(void *array, u32 index)
 {

@@ -26,7 +26,8 @@ enum { PORT_VXLAN = 4789, PORT_LINUX_VXLAN = 8472, PORT_GENEVE = 6081 };
 #define ECN_CONGESTED 3
 #define IPV4_FRAGMENT_OFFSET 0x1fff
 #define IPV4_MORE_FRAGMENTS 0x2000
-#define TCP_SYN 0x02
+#define IPV6_LABEL 0xfffff
+enum { TCP_SYN = 0x02, TCP_RESET = 0x04, TCP_ACK = 0x10 };
 
 struct ipv4_header {
 	u8 version_and_words, service;
@@ -45,7 +46,7 @@ struct ipv6_header {
 
 struct ports {
 	u16 source, destination;
-};
+} __attribute__((aligned(4)));
 
 /* The start of a TCP header. */
 struct tcp_header {
@@ -60,26 +61,45 @@ enum packet_flags {
 	/* Clear for a later fragment, whose ports are unknown. */
 	PACKET_FLOW = 2,
 	PACKET_TCP = 4,
-	PACKET_SYN = 8,
+	PACKET_IPV4 = 8,
 	PACKET_CONGESTED = 16,
 	/* It has BIG TCP's hop-by-hop header, which never reaches the wire. */
 	PACKET_JUMBO = 32,
+	PACKET_FRAGMENT = 64,
+	PACKET_TUNNELLED = 128,
 };
 
+/* Of the innermost headers, but for `outer`. */
 struct packet {
-	/* Of the outermost header: what the network routes by. */
 	struct address source, destination;
-	/* From here on, of the innermost headers. A flow's ends are its addresses and ports, each folded into a word. */
-	u64 source_end, destination_end;
 	/* In network order, and 0 where the protocol has none. */
 	struct ports ports;
-	u32 sequence;
+	/* IPv4's ID, or IPv6's flow label. */
+	u32 id;
+	u32 sequence, acknowledged;
 	u32 payload_bytes;
 	/* All that precedes the payload, and so is repeated in each segment. */
 	u32 header_bytes;
-	u32 protocol;
-	u32 flags;
+	u16 transport_at, flags;
+	u8 protocol, tcp_flags, hops;
+	/* With PACKET_FRAGMENT: the same in each fragment of a datagram. */
+	u64 datagram;
+	/* With PACKET_TUNNELLED: what the network routes by. */
+	struct {
+		struct address source, destination;
+	} outer;
 };
+
+INLINE u64 fold_address(struct address address)
+{
+	return address.high * GOLDEN_RATIO ^ address.low;
+}
+
+INLINE void note_fragment(struct packet *packet, u32 id)
+{
+	packet->flags |= PACKET_FRAGMENT;
+	packet->datagram = scramble(scramble(fold_address(packet->source) ^ id) ^ fold_address(packet->destination));
+}
 
 INLINE bool is_tunnel_port(u16 port)
 {
@@ -91,10 +111,10 @@ INLINE u32 read_ipv4(struct __sk_buff *skb, const struct ipv4_header *ip, u32 of
 {
 	packet->source = ipv4_address(ip->source);
 	packet->destination = ipv4_address(ip->destination);
-	packet->source_end = packet->source.low;
-	packet->destination_end = packet->destination.low;
+	packet->id = bpf_ntohs(ip->id);
+	packet->hops = ip->ttl;
 	packet->protocol = ip->protocol;
-	packet->flags = PACKET_IP | ((ip->service & 3) == ECN_CONGESTED ? PACKET_CONGESTED : 0);
+	packet->flags = PACKET_IP | PACKET_IPV4 | ((ip->service & 3) == ECN_CONGESTED ? PACKET_CONGESTED : 0);
 	return ip->length ? offset + bpf_ntohs(ip->length) : skb->len;
 }
 
@@ -102,26 +122,27 @@ INLINE u32 read_ipv6(struct __sk_buff *skb, const struct ipv6_header *ip, u32 of
 {
 	packet->source = ip->source;
 	packet->destination = ip->destination;
-	packet->source_end = scramble(packet->source.high) ^ packet->source.low;
-	packet->destination_end = scramble(packet->destination.high) ^ packet->destination.low;
+	packet->id = bpf_ntohl(*(u32 *)ip) & IPV6_LABEL;
 	packet->protocol = ip->protocol;
 	packet->flags = PACKET_IP | ((ip->class_and_label >> 4 & 3) == ECN_CONGESTED ? PACKET_CONGESTED : 0);
 	return ip->payload_length ? offset + sizeof(*ip) + bpf_ntohs(ip->payload_length) : skb->len;
 }
 
-INLINE void read_ports(const struct ports *ports, u32 header_bytes, u32 end, struct packet *packet)
+INLINE void read_ports(const struct ports *ports, u32 offset, u32 own_bytes, u32 end, struct packet *packet)
 {
-	s32 payload_bytes = end - header_bytes;
-	packet->source_end ^= packet->ports.source = ports->source;
-	packet->destination_end ^= packet->ports.destination = ports->destination;
-	packet->header_bytes = header_bytes;
+	s32 payload_bytes = end - offset - own_bytes;
+	packet->ports = *ports;
+	packet->transport_at = offset;
+	packet->header_bytes = offset + own_bytes;
 	packet->payload_bytes = payload_bytes > 0 ? payload_bytes : 0;
 	packet->flags |= PACKET_FLOW;
 }
 
 INLINE void read_tcp(const struct tcp_header *tcp, u32 offset, u32 end, struct packet *packet)
 {
-	read_ports(&tcp->ports, offset + (tcp->words >> 4) * 4, end, packet);
+	read_ports(&tcp->ports, offset, (tcp->words >> 4) * 4, end, packet);
 	packet->sequence = bpf_ntohl(tcp->sequence);
-	packet->flags |= PACKET_TCP | (tcp->flags & TCP_SYN) * (PACKET_SYN / TCP_SYN);
+	packet->acknowledged = tcp->acknowledged;
+	packet->tcp_flags = tcp->flags;
+	packet->flags |= PACKET_TCP;
 }

@@ -38,12 +38,14 @@ VERIFIED_ONCE int skip_extension(struct __sk_buff *skb, u32 offset, struct packe
 	    kind != PROTOCOL_AUTHENTICATION && kind != PROTOCOL_DESTINATION)
 		return 0;
 
-	u8 header[4];
+	u8 header[8] __attribute__((aligned(4)));
 	if (!LOAD(skb, offset, header))
 		return -1;
 	packet->protocol = header[0];
-	if (kind == PROTOCOL_FRAGMENT)
+	if (kind == PROTOCOL_FRAGMENT) {
+		note_fragment(packet, *(u32 *)&header[4]);
 		return header[2] || header[3] >> 3 ? -1 : 8;
+	}
 	if (kind == PROTOCOL_AUTHENTICATION)
 		return (header[1] + 2) * 4;
 	if (kind == PROTOCOL_HOP_BY_HOP && header[2] == OPTION_JUMBO)
@@ -62,14 +64,14 @@ VERIFIED_ONCE int parse_transport(struct __sk_buff *skb, u32 offset, u32 end, st
 			read_tcp(&tcp, offset, end, packet);
 	} else if (packet->protocol == PROTOCOL_UDP || packet->protocol == PROTOCOL_SCTP) {
 		if (LOAD(skb, offset, ports))
-			read_ports(&ports, offset + (packet->protocol == PROTOCOL_UDP ? UDP_BYTES : 12), end, packet);
+			read_ports(&ports, offset, packet->protocol == PROTOCOL_UDP ? UDP_BYTES : 12, end, packet);
 	} else {
-		read_ports(&ports, offset, end, packet);
+		read_ports(&ports, offset, 0, end, packet);
 	}
 	return 0;
 }
 
-/* Reads one IP header and its transport header into a zeroed packet, as far as they can be read. */
+/* Reads one IP header and its transport header as far as they can be read. It changes nothing where none can. */
 VERIFIED_ONCE int parse_ip(struct __sk_buff *skb, u32 offset, struct packet *packet)
 {
 	union {
@@ -82,6 +84,8 @@ VERIFIED_ONCE int parse_ip(struct __sk_buff *skb, u32 offset, struct packet *pac
 	u32 version = ip.v4.version_and_words >> 4, words = ip.v4.version_and_words & 15;
 	if (version == 4 && words >= 5) {
 		u32 end = read_ipv4(skb, &ip.v4, offset, packet);
+		if (ip.v4.fragment & bpf_htons(IPV4_FRAGMENT_OFFSET | IPV4_MORE_FRAGMENTS))
+			note_fragment(packet, packet->id);
 		if (ip.v4.fragment & bpf_htons(IPV4_FRAGMENT_OFFSET))
 			return 0;
 		return parse_transport(skb, offset + words * 4, end, packet);
@@ -141,13 +145,14 @@ VERIFIED_ONCE int parse_any(struct __sk_buff *skb, u32 link_bytes, struct packet
 	offset = find_inner_ip(skb, packet);
 	if (offset < 0)
 		return 0;
-	struct packet inner = {};
-	parse_ip(skb, offset, &inner);
-	if (inner.flags) {
-		inner.source = packet->source;
-		inner.destination = packet->destination;
-		inner.flags |= packet->flags & (PACKET_CONGESTED | PACKET_JUMBO);
-		*packet = inner;
-	}
+	packet->outer.source = packet->source;
+	packet->outer.destination = packet->destination;
+	u16 outer_flags = packet->flags;
+	packet->flags = 0;
+	parse_ip(skb, offset, packet);
+	if (packet->flags)
+		packet->flags |= PACKET_TUNNELLED | (outer_flags & (PACKET_CONGESTED | PACKET_JUMBO | PACKET_FRAGMENT));
+	else
+		packet->flags = outer_flags;
 	return 0;
 }

@@ -14,8 +14,7 @@ INLINE bool parse_plain_transport(void *header, void *linear_end, u32 offset, u3
 	}
 	if (packet->protocol != PROTOCOL_UDP || header + UDP_BYTES > linear_end || is_tunnel_port(tcp->ports.destination))
 		return false;
-	read_ports(&tcp->ports, offset + UDP_BYTES, end, packet);
-	packet->sequence = 0;
+	read_ports(&tcp->ports, offset, UDP_BYTES, end, packet);
 	return true;
 }
 
@@ -29,7 +28,7 @@ INLINE bool parse_plain(struct __sk_buff *skb, const u32 link_bytes, struct pack
 
 	u16 *type = start - sizeof(*type);
 	if (v4->version_and_words == 0x45 && (!link_bytes || *type == bpf_htons(TYPE_IPV4))) {
-		if (UNLIKELY(v4->fragment & bpf_htons(IPV4_FRAGMENT_OFFSET)))
+		if (UNLIKELY(v4->fragment & bpf_htons(IPV4_FRAGMENT_OFFSET | IPV4_MORE_FRAGMENTS)))
 			return false;
 		u32 end = read_ipv4(skb, v4, link_bytes, packet);
 		return parse_plain_transport(v4 + 1, linear_end, link_bytes + sizeof(*v4), end, packet);
@@ -43,24 +42,29 @@ INLINE bool parse_plain(struct __sk_buff *skb, const u32 link_bytes, struct pack
 	return false;
 }
 
-/* The general parser gets a copy, so that the caller's packet can live in registers and lose its unused fields. */
-INLINE void parse_copy(struct __sk_buff *skb, u32 link_bytes, struct packet *packet)
-{
-	struct packet copy = {};
-	parse_any(skb, link_bytes, &copy);
-	*packet = copy;
-}
-
-/* At a tc hook. `link_bytes` is ETHERNET_BYTES, or 0 for a device with no link header. */
+/* At a tc hook. `link_bytes` is ETHERNET_BYTES, or 0 for a device with no link header. `packet` starts zeroed. */
 INLINE void parse_frame(struct __sk_buff *skb, u32 link_bytes, struct packet *packet)
 {
 	if (UNLIKELY(!link_bytes || !parse_plain(skb, ETHERNET_BYTES, packet)))
-		parse_copy(skb, link_bytes, packet);
+		parse_any(skb, link_bytes, packet);
 }
 
 /* At a cgroup hook, where the data starts with the IP header. */
 INLINE void parse_datagram(struct __sk_buff *skb, struct packet *packet)
 {
 	if (UNLIKELY(!parse_plain(skb, 0, packet)))
-		parse_copy(skb, 0, packet);
+		parse_any(skb, 0, packet);
+}
+
+INLINE struct address peer_of(const struct packet *packet, const bool ingress)
+{
+	return ingress ? packet->source : packet->destination;
+}
+
+/* The peer as the network sees it. */
+INLINE struct address routed_peer_of(const struct packet *packet, const bool ingress)
+{
+	if (UNLIKELY(packet->flags & PACKET_TUNNELLED))
+		return ingress ? packet->outer.source : packet->outer.destination;
+	return peer_of(packet, ingress);
 }

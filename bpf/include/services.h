@@ -3,7 +3,6 @@
 
 #include "headers.h"
 
-/* In the order of KERNEL_SERVICES in bpf/types.ts, from 1. */
 enum service { SERVICE_NONE, SERVICE_NFS, SERVICE_SMB, SERVICE_CEPH, SERVICE_ISCSI };
 
 INLINE enum service service_at(u16 port)

@@ -143,8 +143,8 @@ export const packetCases: Cases = {
       [ipv4, ipv6].map((ip) => ethernet(ip(17, udp(zeros(100 << n)), { from: peer, to: 0x301 }))),
     );
     const crossing = async (rules, direction = "ingress") => {
-      const crossSite = Object.entries(rules).map(([prefix, matches]) => ({ prefix, matches }));
-      return (await count(rig, [...frames, ...frames], { crossSite, direction })).crossSite / 2;
+      const sites = Object.entries(rules).map(([prefix, far]) => ({ name: far ? "far" : null, prefixes: [prefix] }));
+      return (await count(rig, [...frames, ...frames], { sites, direction })).crossSite / 2;
     };
     const only = (...picked) => bytesOf(picked.map((n) => frames[n]));
     assert.equal(await crossing({ "10.0.0.0/16": true, "10.0.2.9/24": false, "fd00::200/120": true }), only(0, 3, 4));

@@ -5,19 +5,14 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../base/package.ts";
 import { cgroupMount, makeCgroup, removeCgroup } from "../../simulations/lab/cgroup.ts";
-import type { KernelWindow, SamplerOptions, WindowReading } from "../types.ts";
+import type { KernelWindow, SamplerOptions } from "../types.ts";
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 export type Cases = Record<string, (rig: Rig) => Promise<void>>;
 
 export const PEER = { v4: "10.9.0.2", v6: "fd09::2", port: 5001 };
 /** One long bucket that is already open, so no result depends on how fast the machine is. */
-const OPEN_WINDOW = {
-  intervalUs: 60_000_000,
-  buckets: 1,
-  peers: ["10.9.0.2", "fd09::2"].map((prefix) => ({ prefix, matches: true })),
-  crossSite: null,
-};
+const OPEN_WINDOW = { intervalUs: 60_000_000, buckets: 1, sites: [] };
 
 export const sum = (values) => [...values].reduce((total, value) => total + value, 0);
 
@@ -94,7 +89,7 @@ export async function startRig(toolFolder: string, asUser: string[] = []) {
       await call("arm", key, { ...OPEN_WINDOW, startNs: process.hrtime.bigint(), ...window });
       return key;
     }
-    async function sample(options: Parameters<typeof arm>[0], act: () => unknown): Promise<WindowReading> {
+    async function sample(options: Parameters<typeof arm>[0], act: () => unknown) {
       const key = await arm(options);
       try {
         await act();

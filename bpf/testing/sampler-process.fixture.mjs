@@ -1,11 +1,14 @@
 // The sampler in a process of its own, so that a test can choose its namespace and rights, and kill it.
+
 import { readdirSync, readFileSync } from "node:fs";
+import { sampleSetOf } from "../../dist/agent/samples.js";
 import { addon } from "../../dist/bpf/addon.js";
 import { openSampler, probeKernel } from "../../dist/bpf/index.js";
 import { requireLink } from "../../dist/bpf/links.js";
 import { BpfObject } from "../../dist/bpf/object.js";
 
 const samplers = new Map();
+const windows = new Map();
 let otherTool;
 
 const calls = {
@@ -21,8 +24,31 @@ const calls = {
     if (!samplers.has(key)) samplers.set(key, openSampler(options));
     return key;
   },
-  arm: (key, window) => samplers.get(key).arm(window),
-  collect: (key) => samplers.get(key).collect(),
+  arm(key, { sites, tunnels, ...window }) {
+    const sampler = samplers.get(key);
+    sampler.setSites(sites);
+    sampler.setDevices({ interfaces: JSON.parse(key).interfaces, tunnels });
+    sampler.arm(window);
+    windows.set(key, window);
+  },
+  /** With the sample set that an agent would make, in which a task is a cgroup's id. */
+  collect(key) {
+    const reading = samplers.get(key).collect();
+    const { buckets, intervalUs } = windows.get(key);
+    const owners = new Map();
+    const name = (owner) => {
+      const task = owner.kind === "overflow" ? "other" : String(owner.cgroupId ?? owner.service);
+      if (!owners.has(task)) owners.set(task, owner);
+      return { task, workload: task, user: null };
+    };
+    const ports = reading.ports.map((port) => ({ interface: port.interface, linkBitsPerSecond: 1e8, nic: null }));
+    const set = sampleSetOf({ buckets, intervalUs }, ports, reading, (all) => all.map(name));
+    return {
+      ports: reading.ports.map(({ series, ...port }) => ({ ...port, ...series })),
+      owners: set.tasks.map(({ task, ingress, egressBytes }) => ({ owner: owners.get(task), ingress, egressBytes })),
+      set,
+    };
+  },
   disarm: (key) => samplers.get(key).disarm(),
   /** On TCX, or with the priority and handle that most tools pick. */
   attachOtherTool(name, hook) {

@@ -97,7 +97,7 @@ export const socketCases: Cases = {
     assert.deepEqual([cgroupId, ...ancestorIds.slice(0, 3), uid], [...ids, 1234]);
   },
 
-  async "keeps 251 cgroups apart, and folds the rest into the overflow"(rig) {
+  async "keeps the 255 largest tasks apart, and folds the rest into `other`"(rig) {
     const paths = Array.from({ length: 260 }, (_, n) => `many/${n}`);
     for (const path of paths) rig.inCgroup(path, "");
     const command = `traffic spread ${PEER.v4} ${PEER.port} ${join(rig.cgroup, "many")} ${paths.length}`;
@@ -105,10 +105,13 @@ export const socketCases: Cases = {
     // Cgroup n sends n bytes, and gets them back.
     const frameBytes = paths.map((_, n) => 42 + n);
     assert.deepEqual(
-      owners.map(({ owner, ingress, egressBytes }) => [owner.cgroupId ?? owner.kind, sum(ingress), egressBytes]),
+      owners.map(({ owner, ingress, egressBytes }) => [owner?.cgroupId ?? "other", sum(ingress), egressBytes]),
       [
-        ["overflow", sum(frameBytes.slice(251)), sum(frameBytes.slice(251))],
-        ...paths.slice(0, 251).map((path, n) => [idOf(rig, path), frameBytes[n], frameBytes[n]]),
+        ...paths
+          .map((path, n) => [idOf(rig, path), frameBytes[n], frameBytes[n]])
+          .slice(5)
+          .reverse(),
+        ["other", sum(frameBytes.slice(0, 5)), sum(frameBytes.slice(0, 5))],
       ],
     );
   },
@@ -117,12 +120,12 @@ export const socketCases: Cases = {
     for (const port of [2049, 445, 6801, 3260]) await rig.peer.start(`exec traffic serve ${port}`);
     const ownersOf = async (...scripts) => {
       const { owners } = await rig.sampler.sample({ cgroupRoot: rig.cgroup }, () => rig.host.sh(scripts.join("\n")));
-      return owners.map(({ owner }) => owner.service ?? owner.cgroupId);
+      return new Set(owners.map(({ owner }) => owner.service ?? owner.cgroupId));
     };
     const kernel = [2049, 6801, PEER.port].map((port) => rig.inCgroup("", brief(port)));
     const handedOver = [445, 3260].map((port) => rig.inCgroup("mounter", brief(port)));
-    assert.deepEqual(await ownersOf(...handedOver, ...kernel), ["nfs", "smb", "ceph", "iscsi", idOf(rig)]);
+    assert.deepEqual(await ownersOf(...handedOver, ...kernel), new Set(["nfs", "smb", "ceph", "iscsi", idOf(rig)]));
     const own = [brief(2049), `setpriv --reuid 1234 ${brief(445)}`].map((command) => rig.inCgroup("own", command));
-    assert.deepEqual(await ownersOf(...own), [idOf(rig, "own")]);
+    assert.deepEqual(await ownersOf(...own), new Set([idOf(rig, "own")]));
   },
 };

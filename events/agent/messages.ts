@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name, TimeUs } from "../../base/names.ts";
-import { ClockReading, Port, Reason } from "../samples/sample-set.ts";
+import { Addresses, ClockReading, Port, Reason } from "../samples/sample-set.ts";
 import { Window } from "../samples/window.ts";
 import { MAX_SITES, Site } from "../wan/sites.ts";
 import { BurstTimes, RecorderSettings, Summary, Trigger } from "./recorder.ts";
@@ -19,6 +19,8 @@ export const Hello = z.object({
   nodeName: Name.optional(),
   ports: z.array(Port).min(1).max(LIMITS.portsPerHost),
   clock: ClockReading,
+  /** The host's own, and its containers'. Absent where they are as they were. */
+  addresses: Addresses.optional(),
   /** The newest sample-set format that it writes. It also writes every older one. */
   sampleFormat: z.int().positive().default(1),
   /** Its recorder is running, so it can answer for past windows. */

@@ -18,7 +18,7 @@ const NAMES = [
 ] as const;
 
 const StoredPort = PortHead.omit({ loss: true }).extend({ series: z.array(z.enum(NAMES)).max(NAMES.length) });
-const Head = SampleHead.omit({ conversations: true }).extend({
+const Head = SampleHead.omit({ conversations: true, addresses: true }).extend({
   ports: z.array(StoredPort).min(1).max(LIMITS.portsPerHost),
 });
 

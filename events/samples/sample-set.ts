@@ -37,11 +37,11 @@ export type NicCounters = z.infer<typeof NicCounters>;
 export const Origin = z.enum(["measured", "simulated", "meta"]);
 export type Origin = z.infer<typeof Origin>;
 
-export const LossEvidence = z.enum(["ip-id", "sender", "sequence"]);
-export type LossEvidence = z.infer<typeof LossEvidence>;
+/** New kinds may appear. */
+export type LossEvidence = "ip-id" | "sequence";
 
 /** What a port's `lostPackets` rests on. Unless it is `exact`, the count is a lower bound. */
-export const PortLoss = z.object({ exact: z.boolean(), evidence: z.array(LossEvidence).max(8) });
+export const PortLoss = z.object({ exact: z.boolean(), evidence: z.array(z.string().max(32)).max(8) });
 export type PortLoss = z.infer<typeof PortLoss>;
 
 export const PortHead = Port.extend({
@@ -56,11 +56,14 @@ export const PortHead = Port.extend({
   loss: PortLoss.optional(),
 });
 
+/** Bounded, so that one host's figures cannot make a rack's sums infinite. */
+const Bytes = z.number().nonnegative().max(Number.MAX_SAFE_INTEGER);
+
 export const TaskHead = z.object({
   task: Text,
   workload: Text,
   user: Text.nullable(),
-  egressBytes: z.number().nonnegative(),
+  egressBytes: Bytes,
 });
 
 /** What one task exchanged with one peer over one port. */
@@ -70,12 +73,14 @@ export const ConversationHead = z.object({
   task: Text,
   /** The peer's address, or `other`. */
   address: z.string().min(1).max(64),
-  egressBytes: z.number().nonnegative(),
+  egressBytes: Bytes,
   /** The part of `egressBytes` that this host sent again. */
-  resentBytes: z.number().nonnegative(),
+  resentBytes: Bytes,
   /** False where `lost` is a lower bound. */
   lossExact: z.boolean(),
 });
+
+export const Addresses = z.array(z.string().max(45)).max(LIMITS.addressesPerHost);
 
 /** All of a sample set but its arrays. */
 export const SampleHead = Window.extend({
@@ -87,6 +92,8 @@ export const SampleHead = Window.extend({
   ports: z.array(PortHead).min(1).max(LIMITS.portsPerHost),
   /** Null where attribution was not measured. Never holds `unattributed`, which the correlator works out. */
   tasks: z.array(TaskHead).max(LIMITS.tasksPerSampleSet).nullable(),
+  /** The host's own, and its containers'. */
+  addresses: Addresses.optional(),
   /** Absent where peers were not measured. */
   conversations: z.array(ConversationHead).max(LIMITS.conversationsPerSampleSet).optional(),
 });

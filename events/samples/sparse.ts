@@ -6,10 +6,11 @@ export interface Sparse {
 
 const MAX_CELL = 0xffff_ffff;
 
-/** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and zeros are left out. */
+/** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and only sums above 0 are kept. */
 export function sparseOf(pairs: Iterable<readonly [bucket: number, value: number]> = []): Sparse {
   const cells = new Map<number, number>();
-  for (const [bucket, value] of pairs) if (value > 0) cells.set(bucket, (cells.get(bucket) ?? 0) + value);
+  for (const [bucket, value] of pairs) cells.set(bucket, (cells.get(bucket) ?? 0) + value);
+  for (const [bucket, value] of cells) if (value <= 0) cells.delete(bucket);
   const buckets = Uint32Array.from(cells.keys()).sort();
   return { buckets, values: buckets.map((bucket) => Math.min(cells.get(bucket) as number, MAX_CELL)) };
 }

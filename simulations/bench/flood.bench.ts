@@ -18,11 +18,12 @@ function rowsOf(flows: number, all: FloodRound[]): Row[] {
     { what: `${label}: added by tcpdump`, measured: `${tcpdumpNs.toFixed(0)} ns` },
     { what: `${label}: added by empty programs on the same hooks`, measured: share(addedNs("hooks")) },
     { what: `${label}: added by the sampler, with sites, no attribution`, measured: share(addedNs("portOnly")) },
+    { what: `${label}: added by the sampler, with tasks, peers and the ledger`, measured: share(sampledNs) },
     {
-      what: `${label}: added by the sampler, with sites and attribution`,
-      measured: share(sampledNs),
-      target: "at most a third",
-      met: sampledNs <= tcpdumpNs / 3,
+      what: `${label}: the same, above the empty programs`,
+      measured: share(sampledNs - addedNs("hooks")),
+      target: "at most 0.2",
+      met: sampledNs - addedNs("hooks") <= tcpdumpNs / 5,
     },
   ];
 }

@@ -95,7 +95,7 @@ export const guestCases: Cases = {
     // The server hangs up on the client's first call, so the mount fails.
     const mount =
       "busybox timeout 5 busybox mount -i -t nfs4 -o vers=4.1,addr=10.6.0.2,soft,retrans=0,timeo=5 10.6.0.2:/ /mnt";
-    const options = { interfaces: ["nfs0"], cgroupRoot: cgroupMount(), peers: [{ prefix: "10.6.0.2", matches: true }] };
+    const options = { interfaces: ["nfs0"], cgroupRoot: cgroupMount() };
     const { owners } = await rig.sampler.sample(options, () => rig.host.sh(`${rig.inCgroup("mount", mount)} || :`));
     const nfs = owners.find(({ owner }) => owner.service === "nfs");
     assert.ok(nfs?.egressBytes > 0, "nothing was charged to nfs");

@@ -4,8 +4,11 @@
 import { TaskNamer } from "../../../dist/agent/tasks/namer.js";
 import { openLedger } from "../../../dist/agent/wan/ledger.js";
 import { systemClock } from "../../../dist/base/clock.js";
+import { openSampler } from "../../../dist/bpf/index.js";
 
 const [cgroupRoot, folder, ...interfaces] = process.argv.slice(2);
+const tunnels = ["wg0"];
+const kernel = openSampler({ interfaces, cgroupRoot });
 const log = (fields, message) => process.send({ logged: { ...fields, message } });
 const ledger = openLedger({
   host: "host",
@@ -17,7 +20,11 @@ const ledger = openLedger({
   folder,
   cgroupRoot,
   namer: new TaskNamer(cgroupRoot),
-  interfaces: () => interfaces,
+  kernel,
+  refreshPorts() {
+    kernel.setDevices({ interfaces, tunnels });
+    return interfaces;
+  },
 });
 
 process.on("message", async ([name, ...args]) => {

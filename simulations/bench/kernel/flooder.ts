@@ -11,7 +11,16 @@ import { requireLink } from "../../../bpf/links.ts";
 import type { Sampler } from "../../../bpf/types.ts";
 import { program } from "../../lab/system.ts";
 import { waitFor } from "../../lab/wait.ts";
-import { FLOOD_PORT, FLOW_COUNTS, loadYardstick, openWindow, setDrive, timeRunsNs, udpFrame } from "./yardstick.ts";
+import {
+  FAR_SITE,
+  FLOOD_PORT,
+  FLOW_COUNTS,
+  loadYardstick,
+  openWindow,
+  setDrive,
+  timeRunsNs,
+  udpFrame,
+} from "./yardstick.ts";
 
 /** Nanoseconds a packet. */
 export interface FloodRound {
@@ -36,6 +45,7 @@ const yardstick = loadYardstick();
 const [cgroupRoot = ""] = process.argv.slice(2);
 const portSampler = openSampler({ interfaces: ["sink"], cgroupRoot: null });
 const fullSampler = openSampler({ interfaces: ["sink"], cgroupRoot });
+for (const sampler of [portSampler, fullSampler]) sampler.setSites([FAR_SITE]);
 const socket = createSocket("udp4").bind(FLOOD_PORT);
 await once(socket, "listening");
 const frame = udpFrame();
@@ -53,11 +63,16 @@ function floodHooked(): number {
 }
 
 function floodSampled(sampler: Sampler): number {
-  sampler.arm(openWindow(true));
+  sampler.keepLedger(sampler === fullSampler);
+  sampler.arm(openWindow());
   const ns = flood();
-  const { ports, owners } = sampler.collect();
-  const counted = [ports[0]?.ingressBytes, ...(sampler === fullSampler ? [owners?.[0]?.ingress] : [])];
-  const totals = counted.map((series) => series?.reduce((a, b) => a + b));
+  const { ports, exchanges } = sampler.collect();
+  sampler.keepLedger(false);
+  const owned = exchanges.flatMap((exchange) =>
+    exchange.owner ? Array.from(exchange.ingress(), ([, bytes]) => bytes) : [],
+  );
+  const counted = [Array.from(ports[0]?.series.ingressBytes ?? []), ...(sampler === fullSampler ? [owned] : [])];
+  const totals = counted.map((series) => series.reduce((a, b) => a + b, 0));
   if (totals.some((bytes) => bytes !== PACKETS * frame.length)) throw new Error(`The sampler counted ${totals} bytes`);
   return ns;
 }
@@ -82,7 +97,7 @@ async function floodUnderTcpdump(): Promise<number> {
 }
 
 for (const flows of FLOW_COUNTS) {
-  setDrive(yardstick, flows, requireLink("source").ifindex);
+  setDrive(yardstick, flows, { floodIfindex: requireLink("source").ifindex });
   for (let round = 0; round < ROUNDS; round++) {
     const times = {
       bare: flood(),

@@ -9,7 +9,9 @@ struct {
 	u32 flows;
 	u32 flood_ifindex;
 	u32 flow;
-	u32 sequence;
+	u32 round;
+	/* The frame is on its way out, so the peer is its destination. */
+	u32 outbound;
 } drive;
 
 struct {
@@ -46,7 +48,7 @@ INLINE u32 next_peer(void)
 	u32 flow = drive.flow + 1;
 	if (flow >= drive.flows) {
 		flow = 0;
-		drive.sequence += 1448;
+		drive.round++;
 	}
 	drive.flow = flow;
 	return flow / PEERS_PER_RACK << 8 | flow % PEERS_PER_RACK;
@@ -62,13 +64,18 @@ int drive_tcp(struct __sk_buff *skb)
 	struct ipv4_header *v4 = frame + ETHERNET_BYTES;
 	struct ipv6_header *v6 = frame + ETHERNET_BYTES;
 	u64 peer = bpf_htonl(0x0a010000 + next_peer());
+	u32 sequence = bpf_htonl(drive.round * 1448);
 	if (v4->version_and_words == 0x45) {
-		v4->source = peer;
-		((struct tcp_header *)(frame + IPV4_END))->sequence = bpf_htonl(drive.sequence);
+		if (drive.outbound)
+			v4->destination = peer;
+		else
+			v4->source = peer;
+		v4->id = bpf_htons(drive.round);
+		((struct tcp_header *)(frame + IPV4_END))->sequence = sequence;
 	} else {
 		v6->source.high = (peer & 0xffffff) << 32 | bpf_htonl(0xfd000001);
 		v6->source.low = peer << 32;
-		((struct tcp_header *)(frame + IPV6_END))->sequence = bpf_htonl(drive.sequence);
+		((struct tcp_header *)(frame + IPV6_END))->sequence = sequence;
 	}
 	bpf_tail_call(skb, &subject, 0);
 	return 0;

@@ -1,6 +1,6 @@
 import { addon } from "../../../bpf/addon.ts";
 import { BpfObject } from "../../../bpf/object.ts";
-import type { KernelWindow } from "../../../bpf/types.ts";
+import type { KernelWindow, RemoteSite } from "../../../bpf/types.ts";
 
 export const FLOW_COUNTS = [1, 10_000];
 const NO_CONTEXT = new Uint8Array();
@@ -16,15 +16,16 @@ export function loadYardstick(): BpfObject {
   return new BpfObject("yardstick", { programs: ["empty", "clock_only", "socket_empty", "drive_tcp", "flood"] });
 }
 
-export function setDrive(yardstick: BpfObject, flows: number, floodIfindex = 0): void {
-  addon().writeMemory(yardstick.map(".bss"), Uint32Array.of(flows, floodIfindex, 0, 0), 0);
+/** The next packet is the first flow's second. */
+export function setDrive(yardstick: BpfObject, flows: number, { floodIfindex = 0, outbound = false } = {}): void {
+  addon().writeMemory(yardstick.map(".bss"), Uint32Array.of(flows, floodIfindex, flows, 0, Number(outbound)), 0);
 }
 
-/** A window that is already open, and in which every frame's peer is both attributed and in another site. */
-export function openWindow(sites: boolean): KernelWindow {
-  const rules = ["10.1.0.0/16", "fd00:1::/32"].map((prefix) => ({ prefix, matches: true }));
-  const startNs = process.hrtime.bigint();
-  return { startNs, intervalUs: 1000, buckets: 2000, peers: rules, crossSite: sites ? rules : null };
+/** Every frame's peer is in it. */
+export const FAR_SITE: RemoteSite = { name: "far", prefixes: ["10.0.0.0/8", "fd00:1::/32"] };
+
+export function openWindow(): KernelWindow {
+  return { startNs: process.hrtime.bigint(), intervalUs: 1000, buckets: 2000 };
 }
 
 const hex = (text: string): Buffer => Buffer.from(text.replace(/[ :]/g, ""), "hex");
@@ -52,6 +53,17 @@ export function tcpFrame(version: 4 | 6, flow: number): Buffer {
   return Buffer.concat([hex(`${FLOOD_MAC} 020000000002 86dd`), header, segment]);
 }
 
+/** The same flow's frame on its way out. It is for IPv4. */
+export function reversed(frame: Buffer): Buffer {
+  const swapped = (at: number, bytes: number): Buffer[] =>
+    [at + bytes, at].map((from) => frame.subarray(from, from + bytes));
+  return Buffer.concat([frame.subarray(0, 26), ...swapped(26, 4), ...swapped(34, 2), frame.subarray(38)]);
+}
+
+export function runOnce(program: number, frame: Buffer): number {
+  return addon().testRun(program, frame, NO_CONTEXT, 1).meanNs;
+}
+
 /** A 200-byte datagram to 10.2.0.1. */
 export function udpFrame(): Buffer {
   const datagram = Buffer.concat([hex("9c40 0000 00d0 0000")], 208);
@@ -69,17 +81,22 @@ export function timeRunsNs(program: number, frame: Buffer, repeat: number, count
   return Math.min(...batches);
 }
 
-/** A tc program's time on the flows of `frames` in turn, the driver's own time included. */
-export function timeDrivenNs(yardstick: BpfObject, subject: number, frames: Buffer[]): number {
-  const [frame = Buffer.alloc(0)] = frames;
+/** A tc program's time on `flows` flows in turn, the driver's own time included. `frame` is the first flow's. */
+export function timeDrivenNs(
+  yardstick: BpfObject,
+  subject: number,
+  frame: Buffer,
+  flows: number,
+  outbound = false,
+): number {
   addon().writeBatch(yardstick.map("subject"), Uint32Array.of(0), Uint32Array.of(subject));
-  setDrive(yardstick, frames.length);
+  setDrive(yardstick, flows, { outbound });
   return timeRunsNs(yardstick.program("drive_tcp"), frame, REPEAT);
 }
 
 /** Runs a program once on each frame, and gives the mean of the kernel's timings. */
 function timeEachNs(program: number, frames: Buffer[]): number {
-  const times = frames.map((frame) => addon().testRun(program, frame, NO_CONTEXT, 1).meanNs);
+  const times = frames.map((frame) => runOnce(program, frame));
   const kept = times.filter((ns) => ns < LONGEST_RUN_NS);
   return kept.reduce((sum, ns) => sum + ns, 0) / kept.length;
 }

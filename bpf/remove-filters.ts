@@ -1,6 +1,6 @@
 // The program that janitor.ts runs.
-import { removeStaleFilters } from "../clsact.ts";
-import { findLink } from "../links.ts";
+import { removeStaleFilters } from "./clsact.ts";
+import { findLink } from "./links.ts";
 
 const link = findLink(process.argv[2] ?? "");
 if (link) removeStaleFilters(link);

@@ -1,26 +1,32 @@
-// The sketch and the sequence table under many flows, through BPF_PROG_TEST_RUN: nothing is attached.
+// The sketch and the flow table under many flows, through BPF_PROG_TEST_RUN: nothing is attached.
+
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { addon } from "../addon.ts";
 import { BpfObject } from "../object.ts";
 import { PrefixTable } from "../prefix-table.ts";
 import { ethernet, ipv4, ipv6, tcp } from "../testing/frames.fixture.ts";
-import { SamplerPrograms } from "./programs.ts";
+import { FlowPrograms } from "./programs.ts";
+import { readPort } from "./read-ports.ts";
 
 const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];
 const NO_CONTEXT = new Uint8Array();
 let programs;
 
 beforeAll(() => {
-  programs = new SamplerPrograms({ ports: 1, buckets: 1, attributes: false });
+  programs = new FlowPrograms({ ports: 1, rootCgroupId: null });
+  programs.setLinks(LINKS);
 });
 afterAll(() => programs?.object.close());
 
 function restart() {
-  const window = { startNs: process.hrtime.bigint(), intervalUs: 100e6, buckets: 1, peers: [], crossSite: null };
-  programs.prepare(window, LINKS, 0n);
+  const window = { startNs: process.hrtime.bigint(), intervalUs: 100e6, buckets: 1 };
+  programs.arm(window, LINKS);
 }
 const receive = (packet) => addon().testRun(programs.port.ingress, ethernet(packet), NO_CONTEXT, 1);
-const read = () => programs.read(LINKS, 1).ports[0];
+function read() {
+  const { series, flowBits } = readPort(programs.object, LINKS[0], 0, 1);
+  return { ...series, flowBits };
+}
 
 const PATTERNS = {
   "sequential ports": (ip, base, n) => ip(6, tcp(0, 0, { from: base + n })),
@@ -74,14 +80,14 @@ test("with twice the flows that the table holds, it invents no retransmit", () =
 });
 
 test("a prefix table recovers from a write that failed half way", () => {
-  const object = new BpfObject("sampler", { programs: [], entries: { peers: 4 } });
-  const table = new PrefixTable(object.map("peers"));
+  const object = new BpfObject("flows", { programs: [], entries: { sites: 4 } });
+  const table = new PrefixTable(object.map("sites"));
   const write = (...values) => table.write(values.map((value) => ({ prefix: `10.${value}.0.0/16`, value })));
   write(1);
   expect(() => write(2, 3, 4, 5, 6)).toThrow();
   write(1);
   const values = new Uint16Array(4);
-  const { count } = addon().readBatch(object.map("peers"), new Uint8Array(4 * 24), values, new Uint8Array(24), 0);
+  const { count } = addon().readBatch(object.map("sites"), new Uint8Array(4 * 24), values, new Uint8Array(24), 0);
   object.close();
   expect([...values.subarray(0, count)].sort()).toEqual([0, 1]);
 });

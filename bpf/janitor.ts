@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import type { Detach } from "../attach.ts";
+import type { Detach } from "./attach.ts";
 
 /** A service manager signals all that is left of a service whose main process has died. */
 const WAIT = 'trap "" HUP INT TERM; read -r _ || exec "$@"';

@@ -1,0 +1,102 @@
+// Reads one TCP flow's signs: which holes opened in its sequence and what filled them, and which IDs never came.
+import type { Sign } from "../../bpf/types.ts";
+
+/** Linux waits 200 ms for an acknowledgement before it sends a last packet again. */
+export const TIMEOUT_US = 195_000;
+/** With no timestamps to tell, a segment that comes this late is taken for a retransmit. */
+const LATE_US = 3000;
+const HOLES_KEPT = 512;
+const GAPS_SEARCHED = 512;
+/** As MAX_ID_GAP in the kernel programs. */
+const MAX_ID_GAP = 8192;
+
+/** Sequence numbers that were skipped. */
+export interface Hole {
+  sign: Sign;
+  /** How much of it came later: sent again, or as an original that was overtaken. */
+  resentBytes: number;
+  overtakenBytes: number;
+  segmentBytes: number;
+}
+
+/** IDs that were skipped. */
+export interface Gap {
+  sign: Sign;
+  /** Less those that came later. */
+  packets: number;
+  /**
+   * `hole`: the sequence skipped too. `repair`: it came among retransmits. `timeout`: it followed a silence, as the
+   * retransmit of a last packet does. `acknowledgement`: it carries no data. `bare`: nothing else speaks for a loss.
+   */
+  kind: "hole" | "repair" | "timeout" | "acknowledgement" | "bare";
+  hole: Hole | undefined;
+}
+
+export interface FlowStory {
+  signs: Sign[];
+  holes: Hole[];
+  gaps: Gap[];
+  /** Its IDs repeat or jump, so only its holes can be believed. */
+  wild: boolean;
+}
+
+export function readFlow(signs: Sign[]): FlowStory {
+  const holes: Hole[] = [];
+  const gaps: Gap[] = [];
+  const late: { sign: Sign; gapsBefore: number }[] = [];
+  let wild = false;
+  for (const sign of signs) {
+    const recent = holes.slice(-HOLES_KEPT);
+    const hole = sign.payloadBytes > 0 && sign.ahead > 0 ? openHole(sign) : undefined;
+    if (hole) holes.push(hole);
+    const gap = sign.id?.gap ?? 0;
+    if (Math.abs(gap) >= MAX_ID_GAP || gap === -sign.segments) wild = true;
+    else if (gap > 0) gaps.push({ sign, packets: gap, hole, kind: hole ? "hole" : kindOf(sign, recent) });
+    else if (gap < 0) late.push({ sign, gapsBefore: gaps.length });
+    if (sign.ahead < 0) for (const open of recent) fill(open, sign);
+  }
+  // Two CPUs may leave their signs in either order, so the gap may be the one just after.
+  for (const { sign, gapsBefore } of late) {
+    const holds = ({ sign: { id } }: Gap): boolean => {
+      const back = ((id?.value ?? 0) - (sign.id?.value ?? 0)) & 0xffff;
+      return back > 0 && back <= (id?.gap ?? 0);
+    };
+    const gap = gaps.slice(Math.max(0, gapsBefore - GAPS_SEARCHED), gapsBefore + 1).findLast(holds);
+    if (gap) gap.packets = Math.max(0, gap.packets - sign.segments);
+  }
+  return { signs, holes, gaps, wild };
+}
+
+/** A hole that nothing has filled may yet be, or its packets may have come by a port that is not sampled. */
+export function wasFilled(hole: Hole): boolean {
+  return hole.resentBytes + hole.overtakenBytes > 0;
+}
+
+/** A lower bound: a retransmit that is lost in its turn leaves no new hole. */
+export function packetsLostIn({ sign, resentBytes, overtakenBytes, segmentBytes }: Hole): number {
+  // With no timestamps, a slow original and its needless retransmit both look resent. Together they overfill the hole.
+  const excess = sign.timestamp ? 0 : Math.max(0, resentBytes - sign.ahead);
+  return Math.ceil(Math.max(0, Math.min(resentBytes, sign.ahead - overtakenBytes) - excess) / segmentBytes);
+}
+
+function openHole(sign: Sign): Hole {
+  return { sign, resentBytes: 0, overtakenBytes: 0, segmentBytes: Math.ceil(sign.payloadBytes / sign.segments) };
+}
+
+function kindOf(sign: Sign, holes: Hole[]): Gap["kind"] {
+  if (sign.payloadBytes === 0) return "acknowledgement";
+  if (sign.atUs - sign.previousUs >= TIMEOUT_US) return "timeout";
+  const repairing = holes.some((hole) => hole.resentBytes + hole.overtakenBytes < hole.sign.ahead);
+  return sign.ahead < 0 || repairing ? "repair" : "bare";
+}
+
+function fill(hole: Hole, sign: Sign): void {
+  const from = (sign.sequence - hole.sign.sequence) | 0;
+  const bytes = Math.min(from + sign.payloadBytes, 0) - Math.max(from, -hole.sign.ahead);
+  if (bytes <= 0) return;
+  // An original was stamped no later than the packet that overtook it.
+  const stamped = sign.timestamp && hole.sign.timestamp;
+  const resent = stamped ? ((sign.timestamp - hole.sign.timestamp) | 0) > 0 : sign.atUs - hole.sign.atUs >= LATE_US;
+  hole[resent ? "resentBytes" : "overtakenBytes"] += bytes;
+  hole.segmentBytes = Math.max(hole.segmentBytes, Math.ceil(sign.payloadBytes / sign.segments));
+}

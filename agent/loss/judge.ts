@@ -1,0 +1,119 @@
+// Turns a window's signs into lost packets.
+//
+// Linux gives each IPv4 packet of a TCP connection the next ID, and a retransmit takes a new one. So the IDs that never
+// come are exactly the packets that were lost. Other senders number their packets otherwise, and one flow may show only
+// two packets, so trust is given to a peer as a whole. For the rest, and for IPv6, the evidence is a hole in the sequence
+// that a retransmit filled. That misses a flow's last packets, and is a lower bound.
+import type { Exchange, Sign, WindowReading } from "../../bpf/types.ts";
+import type { LossEvidence } from "../../events/samples/sample-set.ts";
+import { type FlowStory, type Gap, packetsLostIn, readFlow, TIMEOUT_US, wasFilled } from "./flow.ts";
+
+/** Linux starts a packet's time to live here. The systems that share one count among connections start higher. */
+const LINUX_HOPS = 64;
+/** A peer keeps its trust with one wild flow for this many that count. */
+const FLOWS_PER_WILD_FLOW = 10;
+/** Fewer odd signs than this prove nothing about a peer. */
+const MIN_ODD_SIGNS = 4;
+const MAX_ACKNOWLEDGEMENTS_LOST = 0.2;
+/** Linux starts each connection's IDs at random, so those of two flows are seldom this near. */
+const NEAR_IDS = 256;
+
+export interface Loss {
+  exchange: Exchange;
+  packets: number;
+  /** The packet that showed it. */
+  sign: Sign;
+  /** It showed only when its sender gave up waiting. */
+  timedOut: boolean;
+}
+
+export interface Judgement {
+  losses: Loss[];
+  /** Whether an exchange's count is all of its loss, and what it rests on. */
+  basisOf(exchange: Exchange): { exact: boolean; evidence: LossEvidence | null };
+}
+
+interface Peer {
+  numberedFlows: number;
+  unsure: boolean;
+  flows: FlowStory[];
+  trusted: boolean;
+}
+
+export function judgeLoss({ exchanges, signs, signsWhole }: WindowReading): Judgement {
+  const peers = new Map<string | null, Peer>();
+  const peerOf = ({ peer: address }: Exchange): Peer => {
+    const peer = peers.get(address) ?? { numberedFlows: 0, unsure: false, flows: [], trusted: false };
+    peers.set(address, peer);
+    return peer;
+  };
+  for (const exchange of exchanges) {
+    peerOf(exchange).numberedFlows += exchange.numberedFlows;
+    peerOf(exchange).unsure ||= exchange.unsure;
+  }
+  const byFlow = new Map<number, [Sign, ...Sign[]]>();
+  for (const sign of signs) if (!byFlow.get(sign.flow)?.push(sign)) byFlow.set(sign.flow, [sign]);
+  for (const own of byFlow.values()) peerOf(own[0].exchange).flows.push(readFlow(own));
+
+  const losses: Loss[] = [];
+  for (const [address, peer] of peers) {
+    peer.trusted = address !== null && numbersEachFlow(peer);
+    for (const flow of peer.flows) {
+      const owned = flow.signs.find(({ exchange }) => exchange.owner)?.exchange;
+      const lose = (sign: Sign, packets: number, timedOut: boolean): void => {
+        const exchange = sign.exchange.owner ? sign.exchange : (owned ?? sign.exchange);
+        if (packets > 0) losses.push({ exchange, packets, sign, timedOut });
+      };
+      if (!peer.trusted || flow.wild) {
+        peer.unsure = true;
+        for (const hole of flow.holes) lose(hole.sign, packetsLostIn(hole), false);
+        continue;
+      }
+      for (const gap of flow.gaps.filter(({ packets }) => packets > 0)) {
+        const { sign } = gap;
+        if (!isBorneOut(gap, signsWhole)) peer.unsure = true;
+        else lose(sign, gap.packets, gap.kind !== "hole" && sign.payloadBytes > 0 && silenceUs(sign) >= TIMEOUT_US);
+      }
+      // Those before its first ID, as after a SYN-ACK.
+      for (const hole of flow.holes.filter(({ sign }) => !sign.id)) lose(hole.sign, packetsLostIn(hole), false);
+    }
+  }
+  return {
+    losses,
+    basisOf(exchange) {
+      const { unsure, trusted } = peerOf(exchange);
+      return { exact: signsWhole && !unsure, evidence: trusted ? "ip-id" : unsure ? "sequence" : null };
+    },
+  };
+}
+
+function silenceUs({ atUs, previousUs }: Sign): number {
+  return atUs - previousUs;
+}
+
+/** Where signs went missing, so may those of the late packets that would undo a gap. */
+function isBorneOut({ kind, hole }: Gap, signsWhole: boolean): boolean {
+  if (hole) return wasFilled(hole) && (signsWhole || hole.resentBytes > 0);
+  return kind !== "bare" && signsWhole;
+}
+
+function numbersEachFlow({ numberedFlows, flows }: Peer): boolean {
+  const wild = flows.filter((flow) => flow.wild).length;
+  const gaps = flows.flatMap((flow) => flow.gaps).filter(({ packets }) => packets > 0);
+  const count = (kind: Gap["kind"]): number => gaps.filter((gap) => gap.kind === kind).length;
+  const many = (odd: number, limit: number): boolean => odd >= MIN_ODD_SIGNS && odd > limit;
+  const arrived = flows.reduce((sum, flow) => sum + (flow.signs.at(-1)?.arrived ?? 0), 0);
+  const inTurn = gaps.map(({ sign }) => sign).sort((a, b) => a.atUs - b.atUs);
+  const distances = inTurn.flatMap((sign, at) => {
+    const before = inTurn[at - 1];
+    return before?.id && sign.id && before.flow !== sign.flow ? [(sign.id.value - before.id.value) & 0xffff] : [];
+  });
+  return (
+    numberedFlows > 0 &&
+    wild * FLOWS_PER_WILD_FLOW <= numberedFlows &&
+    inTurn.every(({ hops }) => hops <= LINUX_HOPS) &&
+    !many(count("bare"), gaps.length / 2) &&
+    !many(count("acknowledgement"), arrived * MAX_ACKNOWLEDGEMENTS_LOST) &&
+    !many(distances.filter((distance) => distance < NEAR_IDS).length, distances.length / 2)
+  );
+}

@@ -1,0 +1,219 @@
+// The kernel side of an agent. One set of programs is loaded once, and is attached for as long as a window is armed or
+// the ledger counts. They note what they count under accounts that last for one epoch, so this keeps epochs turning.
+import { statSync } from "node:fs";
+import {
+  attachCgroup,
+  attachPort,
+  CGROUP_EGRESS,
+  CGROUP_INGRESS,
+  CGROUP_SOCKET_CREATE,
+  type Detach,
+  hasTcx,
+} from "./attach.ts";
+import { removeStaleFilters } from "./clsact.ts";
+import { attachFailure } from "./failures.ts";
+import { constant } from "./flows/layout.ts";
+import { FlowPrograms } from "./flows/programs.ts";
+import { postJanitor } from "./janitor.ts";
+import { findLink, type Link, requireLink } from "./links.ts";
+import {
+  type Devices,
+  KernelError,
+  type KernelWindow,
+  type LedgerReading,
+  type RemoteSite,
+  type Sampler,
+  type SamplerOptions,
+  type WindowReading,
+} from "./types.ts";
+
+const EPOCH_MS = 200;
+/** Maps cannot grow, so there is room for ports that join a bond later. */
+const SPARE_PORTS = 3;
+
+/** Loads the programs, and attaches nothing. */
+export function openSampler(options: SamplerOptions): Sampler {
+  return new KernelSampler(options);
+}
+
+class KernelSampler implements Sampler {
+  readonly #cgroupRoot: string | null;
+  readonly #programs: FlowPrograms;
+  readonly #capacity: number;
+  readonly #hasTcx: boolean;
+  /** What is attached now, by a name for it. */
+  readonly #attached = new Map<string, Detach>();
+  #devices: Devices;
+  /** By number. A link keeps its number for as long as it is attached. */
+  #links: (Link | undefined)[] = [];
+  #window: { links: Link[]; timer: NodeJS.Timeout } | undefined;
+  #keepsLedger = false;
+
+  constructor({ interfaces, cgroupRoot }: SamplerOptions) {
+    const most = constant("MAX_PORTS");
+    if (interfaces.length < 1 || interfaces.length > most || new Set(interfaces).size < interfaces.length) {
+      const message = `Cannot sample these interfaces: ${JSON.stringify(interfaces)}.`;
+      throw new KernelError("no-interface", message, `Name from 1 to ${most} interfaces, each once.`);
+    }
+    const links = interfaces.map(requireLink);
+    this.#cgroupRoot = cgroupRoot;
+    this.#devices = { interfaces };
+    this.#capacity = Math.min(most, links.length + SPARE_PORTS);
+    const rootCgroupId = cgroupRoot === null ? null : cgroupIdOf(cgroupRoot);
+    this.#programs = new FlowPrograms({ ports: this.#capacity, rootCgroupId });
+    this.#hasTcx = hasTcx(this.#programs.port.ingress);
+    try {
+      if (!this.#hasTcx) links.forEach(removeStaleFilters);
+    } catch (error) {
+      this.close();
+      throw attachFailure(interfaces.join(", "), error, "Allow this process to use netlink and Unix sockets.");
+    }
+  }
+
+  setDevices(devices: Devices): void {
+    this.#devices = devices;
+    if (this.#keepsLedger) this.#reattach();
+  }
+
+  setSites(sites: RemoteSite[]): void {
+    this.#programs.setSites(sites);
+  }
+
+  arm(window: KernelWindow): void {
+    if (!(window.buckets >= 1 && window.buckets <= constant("MAX_BUCKETS") && window.intervalUs >= 1)) {
+      throw new RangeError(`No window has ${window.buckets} buckets of ${window.intervalUs} us`);
+    }
+    this.disarm();
+    // An interface can be made anew between windows, with another index.
+    const links = this.#devices.interfaces.map(requireLink);
+    this.#window = { links, timer: setInterval(() => this.#programs.advance(), EPOCH_MS).unref() };
+    try {
+      this.#reattach();
+      const own = this.#links.map((link) => links.find(({ ifindex }) => ifindex === link?.ifindex));
+      this.#programs.arm(window, own);
+    } catch (error) {
+      this.disarm();
+      throw error;
+    }
+  }
+
+  collect(): WindowReading {
+    const order = this.#window?.links.map(({ name }) => name) ?? [];
+    try {
+      const reading = this.#programs.collect();
+      reading.ports.sort((a, b) => order.indexOf(a.interface) - order.indexOf(b.interface));
+      return reading;
+    } finally {
+      this.disarm();
+    }
+  }
+
+  disarm(): void {
+    if (!this.#window) return;
+    clearInterval(this.#window.timer);
+    this.#window = undefined;
+    this.#programs.disarm();
+    this.#detachAllBut(this.#hooks(this.#keepsLedger ? this.#links : []));
+  }
+
+  keepLedger(on: boolean): void {
+    if (on === this.#keepsLedger) return;
+    this.#keepsLedger = on;
+    this.#programs.keepLedger(on);
+    try {
+      this.#reattach();
+    } catch (error) {
+      if (on) this.keepLedger(false);
+      throw error;
+    }
+  }
+
+  expectRelays(): void {
+    this.#programs.expectRelays();
+  }
+
+  drain(): LedgerReading {
+    return this.#programs.drain();
+  }
+
+  close(): void {
+    try {
+      this.#keepsLedger = false;
+      this.disarm();
+      this.#detachAllBut(new Map());
+    } finally {
+      this.#programs.object.close();
+    }
+  }
+
+  /** Brings what is attached into line with what the window and the ledger need. */
+  #reattach(): void {
+    const present = (names: string[] = []): Link[] => names.flatMap((name) => findLink(name) ?? []);
+    const ports = [...(this.#window?.links ?? []), ...(this.#keepsLedger ? present(this.#devices.interfaces) : [])];
+    const tunnels = ports.length > 0 ? present(this.#devices.tunnels) : [];
+    const firstTunnel = constant("MAX_PORTS");
+    const own = renumber(this.#links.slice(0, this.#capacity), ports, this.#capacity);
+    if (!ports.every(({ ifindex }) => own.some((link) => link?.ifindex === ifindex))) {
+      const message = `The host now has more ports than the ${this.#capacity} that there is room for.`;
+      throw new KernelError("no-interface", message, "Restart the agent.");
+    }
+    const links = [
+      ...Array.from({ length: firstTunnel }, (_, number) => own[number]),
+      ...renumber(this.#links.slice(firstTunnel), tunnels, constant("MAX_LINKS") - firstTunnel),
+    ];
+    const wanted = this.#hooks(links);
+    this.#detachAllBut(wanted);
+    this.#links = links;
+    this.#programs.setLinks(links);
+    for (const [name, attach] of wanted) if (!this.#attached.has(name)) this.#attached.set(name, attach());
+  }
+
+  #hooks(links: (Link | undefined)[]): Map<string, () => Detach> {
+    const { object, port } = this.#programs;
+    const hooks = new Map<string, () => Detach>();
+    const folder = this.#cgroupRoot;
+    if (folder !== null && (this.#window || this.#keepsLedger)) {
+      const types = { rackscope_recv: CGROUP_INGRESS, rackscope_send: CGROUP_EGRESS };
+      const all = this.#keepsLedger ? { rackscope_open: CGROUP_SOCKET_CREATE, ...types } : types;
+      for (const [name, type] of Object.entries(all))
+        hooks.set(name, () => attachCgroup(folder, object.program(name), type));
+    }
+    for (const link of links) {
+      if (!link) continue;
+      if (this.#keepsLedger && !this.#hasTcx) hooks.set(`janitor ${link.ifindex}`, () => postJanitor(link.name));
+      hooks.set(`port ${link.ifindex}`, () => attachPort(link, port));
+    }
+    return hooks;
+  }
+
+  /** One that fails must not leave the others attached. */
+  #detachAllBut(wanted: Map<string, unknown>): void {
+    const [name, detach] = [...this.#attached].findLast(([name]) => !wanted.has(name)) ?? [];
+    if (name === undefined) return;
+    this.#attached.delete(name);
+    try {
+      detach?.();
+    } finally {
+      this.#detachAllBut(wanted);
+    }
+  }
+}
+
+/** Those that had a number keep it, and the others take free ones for as long as there are any. */
+function renumber(before: (Link | undefined)[], wanted: Link[], count: number): (Link | undefined)[] {
+  const after = Array.from({ length: count }, (_, at) => wanted.find(({ ifindex }) => ifindex === before[at]?.ifindex));
+  for (const link of wanted) {
+    const free = after.indexOf(undefined);
+    if (free >= 0 && !after.some((other) => other?.ifindex === link.ifindex)) after[free] = link;
+  }
+  return after;
+}
+
+/** A cgroup's id is its folder's inode number. Attaching explains a folder that cannot be read. */
+function cgroupIdOf(folder: string): bigint {
+  try {
+    return statSync(folder, { bigint: true }).ino;
+  } catch {
+    return 0n;
+  }
+}
