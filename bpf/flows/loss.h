@@ -62,8 +62,7 @@ INLINE u32 follow_departure(struct flow *flow, const struct packet *packet)
 {
 	if (!packet->payload_bytes && !(packet->tcp_flags & TCP_SYN))
 		return 0;
-	u32 behind = flow->has_sent ? bytes_behind(flow->sent_sequence, packet) : 0;
-	flow->has_sent = true;
+	u32 behind = flow->sent_sequence ? bytes_behind(flow->sent_sequence, packet) : 0;
 	if (!behind || behind < packet->payload_bytes)
 		flow->sent_sequence = end_of(packet);
 	return is_probe(behind, packet) ? 0 : behind;

@@ -76,9 +76,11 @@ INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flo
 		owned = account <= ACCOUNT_BITS;
 		account &= ACCOUNT_BITS;
 	}
-	if (ingress && UNLIKELY(!owned) && flow)
+	if (ingress && UNLIKELY(!owned) && flow && flow->receipts < MAX_RECEIPTS) {
+		flow->receipts++;
 		leave_arrival(crossing->key ?: receipt_key(skb, packet, true), crossing->flow_hash, stamp | account,
 			      crossing->bucket, bytes, packet->source);
+	}
 
 	struct account_total *total = crossing->site && state.keeps_ledger ? element(&account_totals, account) : 0;
 	if (total && owned)
@@ -149,8 +151,8 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 	crossing.segments = segments_of(skb, &packet);
 	crossing.bytes = wire_bytes(skb, &packet, crossing.segments, stripped_tag_bytes(skb));
 
-	u64 source = scramble(fold_address(packet.source) ^ packet.ports.source);
-	u64 destination = scramble(fold_address(packet.destination) ^ packet.ports.destination);
+	u64 source = scramble(fold_address(packet.source) ^ packet.ports.source * GOLDEN_RATIO);
+	u64 destination = scramble(fold_address(packet.destination) ^ packet.ports.destination * GOLDEN_RATIO);
 	u64 ends = source + destination + packet.protocol;
 	/* A forwarded segment is seen twice, and is no retransmit: its peer differs, so it is in two flows. */
 	crossing.flow_hash = ((ends + 2 * (ingress ? source : destination)) ^ state.seed) * GOLDEN_RATIO;

@@ -8,6 +8,8 @@
 #include "window.h"
 
 #define RECEIPT_BITS 12
+/* For a flow in an epoch. One that has found no owner by then is forwarded, and the rest would be wasted. */
+#define MAX_RECEIPTS 255
 
 /* Left by tc for a packet whose flow has no owner yet. */
 struct arrival {
@@ -24,23 +26,27 @@ SHARED_ARRAY(arrivals, struct arrival, 1 << RECEIPT_BITS);
 /* Left by a socket for each packet that it sends: the key's low half above the socket. */
 SHARED_ARRAY(departures, u64, 1 << RECEIPT_BITS);
 
-VERIFIED_ONCE u64 datagram_key(struct __sk_buff *skb, struct packet *packet, bool ingress)
+/* The start of any transport but TCP, read as if it were UDP. */
+struct datagram_start {
+	struct ports ports;
+	u16 length, checksum;
+	u64 payload;
+};
+
+INLINE u64 datagram_key(struct __sk_buff *skb, struct packet *packet, const bool ingress)
 {
-	struct {
-		struct ports ports;
-		u16 length, checksum;
-		u64 payload;
-	} start = {};
-	if (!packet)
-		return 0;
+	u32 at = packet->transport_at & 0x7ff;
+	struct datagram_start start = {}, *linear = (void *)(long)skb->data + at;
 	/* A short frame's padding is no payload. */
-	if (packet->header_bytes + packet->payload_bytes >= packet->transport_at + sizeof(start))
-		(void)LOAD(skb, packet->transport_at, start);
+	if (UNLIKELY(packet->header_bytes + packet->payload_bytes < at + sizeof(start)))
+		bpf_skb_load_bytes(skb, at, &start, UDP_BYTES);
+	else if (LIKELY((void *)(linear + 1) <= (void *)(long)skb->data_end))
+		start = *linear;
 	else
-		bpf_skb_load_bytes(skb, packet->transport_at, &start, UDP_BYTES);
-	u64 length = packet->protocol != PROTOCOL_UDP ? 0 :
-		     skb->gso_size		      ? skb->gso_size + UDP_BYTES :
-							bpf_ntohs(start.length);
+		(void)LOAD(skb, at, start);
+	u64 length = skb->gso_size ? skb->gso_size + UDP_BYTES : bpf_ntohs(start.length);
+	if (packet->protocol != PROTOCOL_UDP)
+		length = 0;
 	/* Empty datagrams with no ID all look alike. The peer's port tells them apart, unless NAT changes it. */
 	u64 mark = packet->id || start.payload ? packet->id : ingress ? packet->ports.source : packet->ports.destination;
 	return scramble(start.payload) ^ (mark << 32 | length << 8 | packet->protocol);

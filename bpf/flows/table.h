@@ -18,6 +18,7 @@ struct flow {
 	u32 stamps[2];
 	/* What loss.h expects next. */
 	u64 arrivals;
+	/* 0 until it has sent any. */
 	u32 sent_sequence;
 	/* Stops growing at HEAVY_BYTES. */
 	u32 carried_bytes;
@@ -29,7 +30,8 @@ struct flow {
 	u16 evidence_epoch;
 	/* The low byte of the seed. */
 	u8 generation;
-	u8 has_sent;
+	/* Left for it in this epoch. */
+	u8 receipts;
 	/* Inside WireGuard: the port that carries it, and what each packet gains on the way. 0 until that is known. */
 	u8 carrier_port, carrier_bytes;
 };
@@ -126,6 +128,7 @@ VERIFIED_ONCE int open_account(struct flow *flow, struct packet *packet, u32 sta
 	/* A socket hook on another CPU may have named the owner meanwhile. */
 	if (flow && *(volatile u32 *)&flow->socket == wanted) {
 		flow->socket = claim.socket;
+		flow->receipts = 0;
 		*(ingress ? &flow->stamps[0] : &flow->stamps[1]) = stamp | account;
 	}
 	return account | (claim.socket ? 0 : ACCOUNT_BITS + 1);

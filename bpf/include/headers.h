@@ -92,7 +92,7 @@ struct packet {
 
 INLINE u64 fold_address(struct address address)
 {
-	return address.high * GOLDEN_RATIO ^ address.low;
+	return scramble(address.high) ^ address.low;
 }
 
 INLINE void note_fragment(struct packet *packet, u32 id)

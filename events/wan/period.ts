@@ -80,9 +80,10 @@ export function encodePeriod(period: LedgerPeriod): Uint8Array {
   const withoutPeer = (row: LedgerRow): LedgerRow => (row.peer === undefined ? row : { ...row, peer: OTHER });
   const withoutOwner = (row: LedgerRow): LedgerRow => ({ ...row, user: OTHER, program: OTHER, task: OTHER });
   let { rows } = period;
-  for (const blur of [withoutPeer, withoutOwner]) {
+  // Owners are worth smaller steps.
+  for (const [blur, step] of [[withoutPeer, 0.5], [withoutOwner, 0.875]] as const) {
     const largestFirst = rows.toSorted((a, b) => b.bytes - a.bytes);
-    for (let keep = largestFirst.length; ; keep >>= 1) {
+    for (let keep = largestFirst.length; ; keep = Math.floor(keep * step)) {
       rows = [...largestFirst.slice(0, keep), ...merged(largestFirst.slice(keep).map(blur))];
       const data = rows.length <= LEDGER_LIMITS.rows && encodeJson({ ...period, rows });
       if (data && data.length <= LEDGER_LIMITS.periodBytes) return data;

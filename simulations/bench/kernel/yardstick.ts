@@ -47,8 +47,8 @@ export function tcpFrame(version: 4 | 6, flow: number): Buffer {
   const peer = rack * 256 + (flow % PEERS_PER_RACK);
   const segment = Buffer.concat([hex("9c40 1389 00000000 00000000 8010 0100")], 32 + 1448);
   if (version === 4) return ipv4Frame(6, segment, peer);
-  const header = hex("60000000 05c8 0640 fd000001 00000000 00000000 0a010000 fd000002 00000000 00000000 00000001");
-  header.writeUInt16BE(rack, 14);
+  const header = hex("60000000 05c8 0640 fd000001 0a010000 00000000 0a010000 fd000002 00000000 00000000 00000001");
+  header.writeUInt8(rack, 14);
   header.writeUInt16BE(peer, 22);
   return Buffer.concat([hex(`${FLOOD_MAC} 020000000002 86dd`), header, segment]);
 }
