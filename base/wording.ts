@@ -17,3 +17,16 @@ export function listed(names: readonly string[], most = 3): string {
   const parts = names.length > most + 1 ? [...names.slice(0, most), `${names.length - most} more`] : names;
   return parts.length < 2 ? parts.join("") : `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}`;
 }
+
+/** A peer by the most that is known of it: "h7 (slurm:31)", "h7" or its address. */
+export function peerName({
+  address,
+  host,
+  task,
+}: {
+  address: string;
+  host: string | null;
+  task: string | null;
+}): string {
+  return `${host ?? address}${task ? ` (${task})` : ""}`;
+}

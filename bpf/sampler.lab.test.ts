@@ -3,6 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { captureNames, readCapture, replay } from "./testing/captures.fixture.ts";
+import { lossCases } from "./testing/loss-cases.fixture.ts";
+import { ownerCases } from "./testing/owner-cases.fixture.ts";
 import { packetCases } from "./testing/packet-cases.fixture.ts";
 import { buildTraffic, startRig } from "./testing/rig.fixture.ts";
 import { safetyCases } from "./testing/safety-cases.fixture.ts";
@@ -24,7 +26,15 @@ afterAll(() => {
   rmSync(folder, { recursive: true });
 });
 
-describe.each(Object.entries({ packets: packetCases, sockets: socketCases, safety: safetyCases }))("%s", (_, cases) => {
+describe.each(
+  Object.entries({
+    packets: packetCases,
+    sockets: socketCases,
+    safety: safetyCases,
+    owners: ownerCases,
+    loss: lossCases,
+  }),
+)("%s", (_, cases) => {
   for (const [name, run] of Object.entries(cases)) test(name, () => run(rig));
 });
 

@@ -13,7 +13,8 @@ type IsWanted = (part: { host: string }) => boolean;
 
 /** Whether a report shows it on the wanted hosts. */
 export const CAUGHT = {
-  loss: ({ bursts }: Report, wanted: IsWanted): boolean =>
+  loss: ({ ports, bursts }: Report, wanted: IsWanted): boolean =>
+    ports.some((port) => wanted(port) && port.loss?.packets) ||
     bursts.some((burst) => wanted(burst) && burst.lossy === true),
   contention: ({ bursts }: Report, wanted: IsWanted): boolean =>
     bursts.some((burst) => wanted(burst) && (burst.maxContention ?? 0) >= 2),

@@ -81,6 +81,7 @@ async function rackMetrics(client: Client): Promise<Metric[]> {
   return [
     gauge("bursts", "Bursts", (row) => row.bursts),
     gauge("lossy_bursts", "Lossy bursts", (row) => row.lossyBursts),
+    gauge("lost_packets", "Lost packets", (row) => row.lostPackets ?? null),
     gauge("contention_max", "The highest contention", (row) => row.maxContention),
   ];
 }

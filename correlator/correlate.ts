@@ -4,8 +4,9 @@ import { isContended, type Report } from "../events/reports/report.ts";
 import type { Origin, SampleSet } from "../events/samples/sample-set.ts";
 import { summariseContention } from "./contention.ts";
 import { explain } from "./findings/explain.ts";
+import { retransmitsOf } from "./loss.ts";
 import { describePorts } from "./ports.ts";
-import { buildRack, retransmitsOf } from "./rack.ts";
+import { buildRack } from "./rack.ts";
 import { summariseTasks } from "./tasks.ts";
 
 /** Sample sets in, one for each host; report out. The same sets give the same report, whatever their order. */
@@ -34,7 +35,9 @@ export function correlate(scope: ReportScope, sets: SampleSet[], options: { seri
     burstCounts: {
       all: bursts.length,
       contended: rack.measured.size > 0 ? bursts.filter(isContended).length : null,
-      lossy: rack.ports.some(retransmitsOf) ? bursts.filter((burst) => burst.lossy).length : null,
+      lossy: rack.ports.some(({ lost, samples }) => lost ?? retransmitsOf(samples))
+        ? bursts.filter((burst) => burst.lossy).length
+        : null,
     },
     contention: summariseContention(rack.measured, rack.certain, withSeries),
     tasks: summariseTasks(rack, withSeries),

@@ -4,8 +4,10 @@ import type { ReportPort } from "../events/reports/report.ts";
 import type { Port, PortSamples, Reason } from "../events/samples/sample-set.ts";
 import { ADDED_SERIES, COUNTERS, SERIES, specOf } from "../events/samples/series.ts";
 import { byName, sum, sumMeasured } from "./arrays.ts";
+import { losers, retransmitsOf } from "./loss.ts";
 import type { Rack, RackPort } from "./rack.ts";
 
+const MAX_LOSERS = 3;
 const NO_SERIES: Reason = { reasonCode: "no-series", reason: "Its sample set holds no ingress series." };
 
 /** Every port of the rack in name order, sampled or not. */
@@ -28,7 +30,8 @@ export function describePorts(rack: Rack, absent: AbsentHost[], withSeries: bool
   );
 }
 
-function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withSeries: boolean): ReportPort {
+function sampled(port: RackPort, withSeries: boolean): ReportPort {
+  const { set, samples, totals, clockErrorUs, bursts } = port;
   const { series, nic, linkDown } = samples;
   return {
     host: set.host,
@@ -44,8 +47,18 @@ function sampled({ set, samples, totals, clockErrorUs, bursts }: RackPort, withS
     totals,
     ...countersOf(samples, withSeries),
     burstCount: bursts.length,
+    ...lossOf(port, withSeries),
     ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),
   };
+}
+
+function lossOf(port: RackPort, withSeries: boolean): Pick<ReportPort, "loss" | "lossRule"> {
+  const { lost, samples } = port;
+  if (!lost || !samples.loss) return { loss: null, ...(retransmitsOf(samples) && { lossRule: "retransmits" }) };
+  const tasks = losers([port])
+    .slice(0, MAX_LOSERS)
+    .map(([task, packets]) => ({ task, packets }));
+  return { loss: { ...samples.loss, packets: sum(lost), tasks, ...(withSeries && { series: Array.from(lost) }) } };
 }
 
 function countersOf({ series, coarse }: PortSamples, withSeries: boolean): Pick<ReportPort, "counters"> {
@@ -73,5 +86,6 @@ function unsampled(host: string, port: Port | null, status: AbsentHost["status"]
     nic: null,
     totals: byName(COUNTERS, () => null),
     burstCount: null,
+    loss: null,
   };
 }

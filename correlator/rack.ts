@@ -1,19 +1,30 @@
 import { compareNames } from "../base/names.ts";
 import type { ReportScope } from "../events/reports/correlation.ts";
 import type { Burst, ReportPort } from "../events/reports/report.ts";
-import { FLOWS_SATURATED, type PortSamples, type SampleSet, type TaskSamples } from "../events/samples/sample-set.ts";
+import {
+  type Conversation,
+  FLOWS_SATURATED,
+  type PortSamples,
+  type SampleSet,
+  type TaskSamples,
+} from "../events/samples/sample-set.ts";
 import { COUNTERS } from "../events/samples/series.ts";
 import { byName, peak, sum } from "./arrays.ts";
 import { burstTasks } from "./burst-tasks.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";
 import { countBySwitch, type SwitchCounts } from "./contention.ts";
+import { lostPacketsOf, retransmitsOf } from "./loss.ts";
+import { type NamePeer, peerNamer, sendersOfRuns } from "./peers.ts";
 
 /** A sampled port with its bursts: what the report and the findings are both made from. */
 export interface RackPort {
   set: SampleSet;
   samples: PortSamples;
   ingress: Uint32Array;
+  /** Undefined where loss was not counted. */
+  lost: Uint32Array | undefined;
+  conversations: Conversation[];
   lineBytes: number;
   totals: ReportPort["totals"];
   clockErrorUs: number | null;
@@ -36,6 +47,8 @@ export interface Rack {
   measured: SwitchCounts;
   certain: SwitchCounts;
   repairBuckets: number;
+  namePeer: NamePeer;
+  workloadOf(task: string): string;
 }
 
 export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
@@ -50,9 +63,10 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
       if (!ingress || samples.failure) return [];
       const lineBytes = lineBytesPerBucket(samples.linkBitsPerSecond, window.intervalUs);
       const totals = byName(COUNTERS, (name) => (samples.series[name] ? sum(samples.series[name]) : null));
-      return [
-        { set, samples, ingress, lineBytes, totals, clockErrorUs, runs: findRuns(ingress, lineBytes), bursts: [] },
-      ];
+      const conversations = set.conversations?.filter((one) => one.interface === samples.interface) ?? [];
+      const runs = findRuns(ingress, lineBytes);
+      const lost = lostPacketsOf(samples);
+      return [{ set, samples, ingress, lost, conversations, lineBytes, totals, clockErrorUs, runs, bursts: [] }];
     });
     const tasks = (set.tasks ?? []).map((task) => ({ ...task, ingressBytes: sum(task.ingress) }));
     return { set, clockErrorUs, ports, tasks };
@@ -61,6 +75,7 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
   const contenders = ports.flatMap(({ samples, clockErrorUs, runs }) =>
     clockErrorUs === null ? [] : [{ switch: samples.switch, clockErrorUs, runs }],
   );
+  const workloads = new Map(hosts.flatMap(({ tasks }) => tasks.map(({ task, workload }) => [task, workload])));
   const rack: Rack = {
     scope,
     hosts,
@@ -68,24 +83,28 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
     measured: countBySwitch(contenders, window, "measured"),
     certain: countBySwitch(contenders, window, "certain"),
     repairBuckets: Math.ceil(scope.settings.repairWindowUs / window.intervalUs),
+    namePeer: peerNamer(scope, sorted),
+    workloadOf: (task) => workloads.get(task) ?? task,
   };
   for (const host of hosts) {
-    for (const port of host.ports) port.bursts = port.runs.map((run) => describeBurst(rack, host.ports, port, run));
+    for (const port of host.ports) {
+      const senders = sendersOfRuns(port.runs, port.ingress, port.conversations, (address) =>
+        rack.namePeer(address, port.set),
+      );
+      port.bursts = port.runs.map((run, index) => describeBurst(rack, host.ports, port, run, senders[index]));
+    }
   }
   return rack;
 }
 
-/** Undefined where loss could not have shown. */
-export function retransmitsOf({ samples }: RackPort): Uint32Array | undefined {
-  return samples.sawTcp ? samples.series.ingressRetransmitBytes : undefined;
-}
-
-function describeBurst(rack: Rack, hostPorts: RackPort[], port: RackPort, run: Run): Burst {
+function describeBurst(rack: Rack, hostPorts: RackPort[], port: RackPort, run: Run, senders: Burst["senders"]): Burst {
   const { start, end } = run;
   const { flows, ingressEcnBytes } = port.samples.series;
   const counts = port.clockErrorUs === null ? undefined : rack.measured.get(port.samples.switch);
-  const retransmits = retransmitsOf(port);
+  const retransmits = retransmitsOf(port.samples);
+  const lostPackets = port.lost ? sum(port.lost, start, end) : null;
   const retransmitBytes = retransmits ? sum(retransmits, start, end + rack.repairBuckets) : null;
+  const signsOfLoss = lostPackets ?? retransmitBytes;
   const maxFlows = flows ? peak(flows, start, end) : null;
   let hostBytes = 0;
   for (const { ingress } of hostPorts) hostBytes += sum(ingress, start, end);
@@ -99,9 +118,11 @@ function describeBurst(rack: Rack, hostPorts: RackPort[], port: RackPort, run: R
     maxContention: counts ? peak(counts, start, end) : null,
     maxFlows,
     flowsSaturated: maxFlows !== null && maxFlows >= FLOWS_SATURATED,
-    lossy: retransmitBytes === null ? null : retransmitBytes > 0,
+    lossy: signsOfLoss === null ? null : signsOfLoss > 0,
+    lostPackets,
     retransmitBytes,
     ecnBytes: ingressEcnBytes ? sum(ingressEcnBytes, start, end) : null,
     tasks: burstTasks(port.set.tasks ?? [], run, hostBytes),
+    senders,
   };
 }

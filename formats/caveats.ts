@@ -3,6 +3,7 @@ import { counted, listed } from "../base/wording.ts";
 import type { FleetSummary } from "../events/reports/fleet.ts";
 import type { ReportSummary } from "../events/reports/report.ts";
 import type { ClockReading } from "../events/samples/sample-set.ts";
+import { goesByRetransmits } from "./loss.ts";
 
 type Port = ReportSummary["ports"][number];
 
@@ -30,6 +31,19 @@ export function missingHosts({ ports }: ReportSummary): string[] {
 export function downLinks({ ports }: ReportSummary): string[] {
   const names = ports.filter((port) => port.linkDown).map((port) => `${port.host}/${port.interface}`);
   return names.length > 0 ? [`${listed(names, MAX_NAMES)}: the link was down for some or all of the window.`] : [];
+}
+
+/** A line for each way in which the figures on loss fall short. */
+export function lossTrouble({ ports }: ReportSummary): string[] {
+  const trouble = (port: Port): string => {
+    if (goesByRetransmits(port)) {
+      return "the samples do not count lost packets, so a burst is called lossy where a retransmit arrived";
+    }
+    return port.loss?.exact === false
+      ? "loss is a lower bound. Some flows used IPv6, did not number their packets, or were idle until the window began"
+      : "";
+  };
+  return grouped(ports.filter(trouble), (port) => port.host, trouble).map(({ names, key }) => `${names}: ${key}.`);
 }
 
 /** A line for each kind of clock trouble, with what it does to contention. */

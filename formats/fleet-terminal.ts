@@ -34,6 +34,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
         ...right("CONTENTION"),
         ...(withTrend ? ["TREND"] : []),
         ...BURST_COLUMNS,
+        ...right("LOST"),
         { title: "TOP WORKLOAD", maxWidth: 32 },
       ],
       all
@@ -43,6 +44,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
           rack.contention && `${rack.highlyContended ? "high " : ""}${rack.contention.mean.toFixed(2)}`,
           ...(withTrend ? [trend(rack)] : []),
           ...burstCells(rack.bursts),
+          rack.lostPackets,
           rack.topWorkload && `${percent(rack.topWorkload.hostShare)} ${rack.topWorkload.workload}`,
         ]),
     );
@@ -51,7 +53,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
     ["others", fleet.classes.others],
   ] as const;
   const note =
-    "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. TOP WORKLOAD is a share of the hosts.";
+    "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. LOST is in packets. TOP WORKLOAD is a share of the hosts.";
   const sections = [
     opening(fleet, screen),
     unsampled,
@@ -93,6 +95,9 @@ function opening(fleet: FleetSummary, screen: Screen): string[] {
     `${counted(fleet.captures, "capture")} from ${fleet.from?.slice(0, 19)}Z to ${fleet.to?.slice(0, 19)}Z, with ${counted(bursts.count, "burst")}.`,
     bursts.contendedShare === null ? [] : `${percent(bursts.contendedShare)} were contended.`,
     bursts.lossyShare === null ? [] : `${percent(bursts.lossyShare)} were lossy.`,
+    typeof fleet.lostPackets === "number"
+      ? `${counted(fleet.lostPackets, "lost packet")} counted, in bursts and outside them.`
+      : [],
     fleet.simulated ? "Includes simulated data." : [],
     fleet.capturesLeftOut > 0 ? `${counted(fleet.capturesLeftOut, "capture")} left out: too many racks.` : [],
   ].flat();

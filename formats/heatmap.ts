@@ -12,7 +12,7 @@ const LEVELS: { glyph: string; ink: Ink; meaning?: string }[] = [
   { glyph: "░", ink: "blue", meaning: "up to 50%" },
   { glyph: "▒", ink: "yellow", meaning: "burst" },
   { glyph: "█", ink: "red", meaning: "contended burst" },
-  { glyph: "X", ink: "magenta", meaning: "lossy burst" },
+  { glyph: "X", ink: "magenta", meaning: "loss" },
 ];
 const [IDLE, LIGHT, BUSY, BURST, CONTENDED, LOSSY] = [0, 1, 2, 3, 4, 5];
 const MAX_ROWS = 32;
@@ -36,7 +36,7 @@ interface Span {
 /** Hosts × time for the whole window, then bucket by bucket around the most contended moment. */
 export function renderHeatmap(report: Report, screen: Screen): string[] {
   const rows = rowsOf(report);
-  const notes = rows.map((row) => shorten(printable(mainTask(row.bursts)), MAX_NOTE));
+  const notes = rows.map((row) => shorten(printable(noteOf(row)), MAX_NOTE));
   const labelWidth = Math.max(CONTENTION.length, ...rows.map((row) => widthOf(row.label)));
   const noteWidth = screen.columns >= 100 ? Math.max(0, ...notes.map(widthOf)) : 0;
   const room = Math.max(20, screen.columns - labelWidth - 3 - (noteWidth && noteWidth + 1));
@@ -107,6 +107,7 @@ function cells(report: Report, row: Row, { from, step, columns }: Span, screen: 
     port.series?.ingressBytes?.forEach((bytes, i) => {
       raise(i, bytes === 0 ? IDLE : bytes < lineBytes / 10 ? LIGHT : BUSY);
     });
+    for (const [i, packets] of port.loss?.series?.entries() ?? []) if (packets > 0) raise(i, LOSSY);
   }
   for (const burst of row.bursts) {
     const level = burst.lossy ? LOSSY : isContended(burst) ? CONTENDED : BURST;
@@ -160,6 +161,12 @@ function legend(screen: Screen): string[] {
       .replaceAll("\u00a0", " ")
       .trimEnd(),
   );
+}
+
+/** Who lost the most packets there or, where none were lost, who received the most of the bursts. */
+function noteOf({ ports, bursts }: Row): string {
+  const [worst] = ports.flatMap(({ loss }) => loss?.tasks ?? []).sort((a, b) => b.packets - a.packets);
+  return worst ? `X ${worst.task}` : mainTask(bursts);
 }
 
 /** The task that received the most of these bursts. */

@@ -55,6 +55,7 @@ export const REPORT_TABLES = {
     ["time", "timeUs", ({ timeUs }) => timeUs],
     ...SERIES.map((name): Column<Bucket> => [name, "integer", ({ port, bucket }) => port.series?.[name]?.[bucket]]),
     ["contention", "integer", ({ bucket }, { contention }) => contention.series?.[bucket]],
+    ["lostPackets", "integer", ({ port, bucket }) => port.loss?.series?.[bucket]],
     ...ADDED_SERIES.map(
       (name): Column<Bucket> => [name, "integer", ({ port, bucket }) => counterAt(port, name, bucket)],
     ),
@@ -69,6 +70,10 @@ export const REPORT_TABLES = {
       ...fields("boolean", "lossy"),
       ["topTask", "text", ({ tasks }) => tasks[0]?.task],
       ["topTaskBytes", "integer", ({ tasks }) => tasks[0]?.bytes],
+      ...fields("integer", "lostPackets"),
+      ["topSender", "text", ({ senders }) => senders?.[0]?.address],
+      ["topSenderHost", "text", ({ senders }) => senders?.[0]?.host],
+      ["topSenderBytes", "integer", ({ senders }) => senders?.[0]?.bytes],
     ],
   ),
   tasks: table<Report["tasks"][number]>(
@@ -76,7 +81,7 @@ export const REPORT_TABLES = {
     [
       ...fields("text", "task", "workload", "user"),
       ["hosts", "integer", ({ hosts }) => hosts.length],
-      ...fields("integer", "ingressBytes", "egressBytes", "burstBytes", "contendedBytes"),
+      ...fields("integer", "ingressBytes", "egressBytes", "burstBytes", "contendedBytes", "lostPackets", "resentBytes"),
     ],
   ),
   ports: table<Report["ports"][number]>(
@@ -87,6 +92,8 @@ export const REPORT_TABLES = {
       ...fields("integer", "linkBitsPerSecond", "burstCount", "nicDrops"),
       ...COUNTERS.map((name): Column<Report["ports"][number]> => [name, "integer", ({ totals }) => totals[name]]),
       ...fields("boolean", "linkDown"),
+      ["lostPackets", "integer", ({ loss }) => loss?.packets],
+      ["lossExact", "boolean", ({ loss }) => loss?.exact],
       ...ADDED_SERIES.map(
         (name): Column<Report["ports"][number]> => [name, "integer", ({ counters }) => counters?.[name]?.total],
       ),

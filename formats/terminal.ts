@@ -1,10 +1,11 @@
 import { printable } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
-import { counted, listed, percent } from "../base/wording.ts";
+import { counted, listed, peerName, percent } from "../base/wording.ts";
 import { type Finding, type Report, whyNoDetail } from "../events/reports/report.ts";
-import { clockTrouble, downLinks, missingHosts } from "./caveats.ts";
+import { clockTrouble, downLinks, lossTrouble, missingHosts } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
+import { lossInWords, totalLoss } from "./loss.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
@@ -22,9 +23,11 @@ export function renderReport(report: Report, screen: Screen): string {
     !sampled ? [] : noDetail ? wrap(noDetail, screen.columns) : renderHeatmap(report, screen),
     sampled ? figures(report, screen) : [],
     topTasks(report, screen),
+    losses(report, screen),
     findings(report, screen),
     list("Not sampled", missingHosts(report), screen),
     list("Links", downLinks(report), screen),
+    list("Loss", lossTrouble(report), screen),
     list("Clocks", clockTrouble(report), screen),
   ];
   return sections
@@ -61,6 +64,7 @@ function figures({ burstCounts, contention, ports }: Report, screen: Screen): st
     ...total("egressBytes", "out"),
     ...total("ingressEcnBytes", "ECN-marked"),
     ...total("ingressRetransmitBytes", "retransmitted in"),
+    ...total("egressRetransmitBytes", "sent again"),
   ];
   const { mean, p90, max, certain } = contention;
   const unsure =
@@ -68,11 +72,13 @@ function figures({ burstCounts, contention, ports }: Report, screen: Screen): st
       ? ""
       : `; certain under the clocks' bounds: mean ${certain.mean?.toFixed(2)}, max ${certain.max}`;
   const kinds = [contended === null ? [] : `${contended} contended`, lossy === null ? [] : `${lossy} lossy`].flat();
+  const lost = totalLoss(sampled);
   const rows: [string, string][] = [
     ["Traffic", traffic.join(", ")],
     ["Bursts", all === 0 ? "none" : [`${all} on ${counted(bursty, "host")}`, ...kinds].join(", ")],
     ["Contention", mean === null ? "unknown" : `mean ${mean.toFixed(2)}, p90 ${p90}, max ${max}${unsure}`],
   ];
+  if (lost) rows.push(["Lost", lossInWords(lost)]);
   return rows.flatMap(([title, text]) =>
     paragraph(text, screen, 12).map((line, i) =>
       i > 0 ? line : paint(screen, "bold", title) + line.slice(title.length),
@@ -102,6 +108,26 @@ function topTasks({ tasks }: Report, screen: Screen): string[] {
   const [titles = "", ...lines] = renderTable([...names, ...amounts], rows).split("\n");
   const more = tasks.length > shown.length ? [`and ${tasks.length - shown.length} more: --json lists all`] : [];
   return [paint(screen, "bold", titles), ...lines, ...more.map((line) => paint(screen, "dim", line))];
+}
+
+/** The tasks that lost packets or had to send some again, with the peers whose packets they lost. */
+function losses({ tasks }: Report, screen: Screen): string[] {
+  const hurt = tasks
+    .filter((task) => task.lostPackets || task.resentBytes)
+    .sort((a, b) => (b.lostPackets ?? 0) - (a.lostPackets ?? 0) || (b.resentBytes ?? 0) - (a.resentBytes ?? 0));
+  const maxWidth = Math.max(16, Math.floor((screen.columns - 28) / 2));
+  const columns: Column[] = [
+    { title: "LOSS BY TASK", maxWidth },
+    { title: "PACKETS", align: "right" },
+    { title: "SENT AGAIN", align: "right" },
+    { title: "LOST FROM", maxWidth },
+  ];
+  const rows = hurt.slice(0, MAX_TASKS).map(({ task, lostPackets, resentBytes, peers = [] }) => {
+    const from = peers.filter((peer) => peer.lostPackets).map(peerName);
+    return [task, lostPackets, formatBytes(resentBytes ?? 0), listed(from)];
+  });
+  const [titles = "", ...lines] = renderTable(columns, rows).split("\n");
+  return hurt.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
 }
 
 function findings(report: Report, screen: Screen): string[] {

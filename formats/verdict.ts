@@ -3,6 +3,7 @@
 import { isNamed } from "../base/task-names.ts";
 import { counted, percent } from "../base/wording.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
+import { lossInWords, totalLoss } from "./loss.ts";
 
 /** It holds users' text as it is: whoever shows it escapes it. */
 export interface Verdict {
@@ -33,31 +34,50 @@ function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   const [worst] = report.findings;
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
   const { all, contended, lossy } = report.burstCounts;
+  const sampled = report.ports.filter((port) => port.status === "sampled");
+  const isWhole = sampled.length === report.ports.length;
+  const where = isWhole ? "" : ` on the ${sampled.length} of ${counted(report.ports.length, "port")} that were sampled`;
+  const lost = totalLoss(sampled);
   const down = report.ports.filter((port) => port.linkDown).length;
+  if (all === 0 && lost?.packets) return { tone: "info", headline: `No bursts${where}. ${lossOf(report)}` };
   if (all === 0 && down > 0) {
-    return {
-      tone: "warning",
-      headline: `No bursts, but ${counted(down, "port")} had no link for some or all of the window.`,
-    };
+    const headline = `No bursts${where}, but ${counted(down, "port")} had no link for some or all of the window.`;
+    return { tone: "warning", headline };
   }
-  if (all === 0) return { tone: "ok", headline: "No bursts: no port received more than half of its line rate." };
-  const loss =
-    lossy === null ? "Loss was not measured." : `${lossy ? counted(lossy, "burst") : "No burst"} lost packets.`;
+  if (all === 0) {
+    const headline = `No bursts${where}: ${isWhole ? "no port" : "none"} received more than half of its line rate.`;
+    return { tone: isWhole ? "ok" : "warning", headline };
+  }
   // Heavy loss is worth a look even where no rule can say whose fault it is.
-  const tone =
-    (lossy ?? 0) >= Math.max(MANY_LOSSY, all * MOSTLY_LOSSY) ? "warning" : lossy || contended ? "info" : "ok";
-  const bursts = counted(all, "burst");
+  const isHeavy = (lossy ?? 0) >= Math.max(MANY_LOSSY, all * MOSTLY_LOSSY);
+  const tone = isHeavy ? "warning" : lossy || contended || lost?.packets || !isWhole ? "info" : "ok";
+  const bursts = `${counted(all, "burst")}${where}`;
   if (contended) {
     const overlap = `${contended} of ${bursts} contended for the switch's buffer, on up to ${report.contention.max} ports at once`;
-    return { tone, headline: `${overlap}${mostly(report, "contendedBytes")}. ${loss}` };
+    return { tone, headline: `${overlap}${mostly(report, "contendedBytes")}. ${lossOf(report)}` };
   }
-  const alone = report.ports.length === 1;
-  const overlap = alone
-    ? ""
-    : contended === null
-      ? " Contention is unknown: no clock has an error bound."
-      : " None overlapped.";
-  return { tone, headline: `${bursts}${mostly(report, "burstBytes")}.${overlap} ${loss}` };
+  return { tone, headline: `${bursts}${mostly(report, "burstBytes")}.${overlapOf(report)} ${lossOf(report)}` };
+}
+
+function overlapOf({ ports, burstCounts }: ReportSummary): string {
+  if (ports.length === 1) return "";
+  if (burstCounts.contended === null) return " Contention is unknown: no clock has an error bound.";
+  const untimed = ports.reduce((sum, port) => sum + (port.clockErrorUs === null ? (port.burstCount ?? 0) : 0), 0);
+  if (untimed === 0) return " None overlapped.";
+  const rest = burstCounts.all - untimed > 1 ? " None of the others overlapped." : "";
+  return ` ${untimed} could not be compared, as their clocks have no error bound.${rest}`;
+}
+
+function lossOf({ ports, tasks, burstCounts: { lossy } }: ReportSummary): string {
+  if (lossy === null) return "Loss was not measured.";
+  const lost = totalLoss(ports);
+  const inBursts = `${lossy ? counted(lossy, "burst") : "No burst"} ${lossy || (lost?.exact ?? true) ? "lost" : "was seen to lose"} packets.`;
+  if (!lost?.packets) return inBursts;
+  const [worst] = tasks.filter(({ task }) => isNamed(task)).sort((a, b) => (b.lostPackets ?? 0) - (a.lostPackets ?? 0));
+  const victim = worst?.lostPackets
+    ? `, ${worst.lostPackets.toLocaleString("en-US")} of them on their way to ${worst.task}`
+    : "";
+  return `${lossy ? `${inBursts} In all,` : "Outside bursts,"} ${lossInWords(lost)} never came${victim}.`;
 }
 
 function mostly(report: ReportSummary, measure: "burstBytes" | "contendedBytes"): string {

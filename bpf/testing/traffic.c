@@ -5,8 +5,10 @@
 #include <linux/bpf.h>
 #include <linux/if_packet.h>
 #include <linux/if_tun.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -15,11 +17,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define TCX_INGRESS 46
+#define MPTCP 262
+#define MAX_FLOWS 512
 #define MUST(call) ({ long outcome = (call); if (outcome < 0) err(1, #call); outcome; })
 
 static char buffer[1 << 17];
@@ -36,7 +42,9 @@ static int open_socket(const char *address, const char *port, int type, int serv
 	struct addrinfo hints = { .ai_socktype = type, .ai_flags = AI_NUMERICHOST }, *found;
 	if (getaddrinfo(address, port, &hints, &found))
 		errx(1, "bad address %s", address);
-	int fd = MUST(socket(found->ai_family, type, 0));
+	int fd = MUST(socket(found->ai_family, type, type == SOCK_STREAM && getenv("MPTCP") ? MPTCP : 0)), on = 1;
+	MUST(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)));
+	MUST(setsockopt(fd, SOL_SOCKET, SO_BROADCAST, &on, sizeof(on)));
 	MUST(serve ? bind(fd, found->ai_addr, found->ai_addrlen) : connect(fd, found->ai_addr, found->ai_addrlen));
 	return fd;
 }
@@ -110,6 +118,111 @@ static void exchange_udp(char **words)
 	}
 }
 
+/* Reads all that reaches a port, by TCP or UDP, and answers nothing. It passes each connection on to `onward`, if any. */
+static void sink(const char *port, char **onward)
+{
+	static struct pollfd waiting[MAX_FLOWS] = { { 0, POLLIN, 0 } };
+	waiting[1] = (struct pollfd){ open_socket("::", port, SOCK_STREAM, 1), POLLIN, 0 };
+	waiting[2] = (struct pollfd){ open_socket("::", port, SOCK_DGRAM, 1), POLLIN, 0 };
+	MUST(listen(waiting[1].fd, MAX_FLOWS));
+	MUST(write(1, "ready\n", 6));
+	for (int count = 3; MUST(poll(waiting, count, -1)) && !waiting[0].revents;) {
+		for (int n = count - 1; n > 1; n--) {
+			if (waiting[n].revents && read(waiting[n].fd, buffer, sizeof(buffer)) <= 0 && n > 2) {
+				close(waiting[n].fd);
+				waiting[n] = waiting[--count];
+			}
+		}
+		if (!waiting[1].revents || count == MAX_FLOWS)
+			continue;
+		int client = MUST(accept(waiting[1].fd, NULL, NULL));
+		if (!*onward) {
+			waiting[count++] = (struct pollfd){ client, POLLIN, 0 };
+			continue;
+		}
+		int far = open_socket(onward[0], onward[1], SOCK_STREAM, 0), ends[] = { client, far, client };
+		for (int way = 0; way < 2; way++) {
+			for (long bytes; (bytes = read(ends[way], buffer, sizeof(buffer))) > 0;)
+				MUST(write(ends[way + 1], buffer, bytes));
+			MUST(shutdown(ends[way + 1], SHUT_WR));
+		}
+	}
+}
+
+static void await_acknowledgement(int *flows, int count)
+{
+	for (int n = 0, unsent; n < count; n++)
+		while (MUST(ioctl(flows[n], SIOCOUTQ, &unsent)), unsent)
+			usleep(5000);
+}
+
+/* Opens flows to each port in turn, and then sends as much on all of them at once. It ends when all has arrived. */
+static void answer(char **words)
+{
+	int flows[MAX_FLOWS], count = atoi(words[1]), on = 1, room = 1 << 20, ports = 0;
+	while (words[3 + ports])
+		ports++;
+	for (int n = 0; n < count; n++) {
+		flows[n] = open_socket(words[0], words[3 + n % ports], SOCK_STREAM, 0);
+		MUST(setsockopt(flows[n], IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)));
+		MUST(setsockopt(flows[n], SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room)));
+		MUST(write(flows[n], buffer, 1));
+	}
+	await_acknowledgement(flows, count);
+	for (int n = 0; n < count; n++)
+		send_zeros(flows[n], atol(words[2]));
+	await_acknowledgement(flows, count);
+}
+
+/* Sends datagrams that nobody answers, slowly enough for none to be dropped. */
+static void tell(char **words)
+{
+	int fd = open_socket(words[0], words[1], SOCK_DGRAM, 0);
+	for (int left = atoi(words[3]); left > 0; left--, usleep(2000))
+		MUST(write(fd, buffer, atoi(words[2])));
+}
+
+/* Sends small datagrams as fast as it can, whatever the answer. */
+static void flood(char **words)
+{
+	int fd = open_socket(words[0], words[1], SOCK_DGRAM, 0);
+	for (int left = atoi(words[2]); left > 0; left--)
+		send(fd, buffer, 18, 0);
+}
+
+/* Has a device hold packets back for half a millisecond, so that GRO has some to join. */
+static void coalesce(const char *device)
+{
+	MUST(unshare(CLONE_NEWNS));
+	MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	MUST(mount("sysfs", "/mnt", "sysfs", 0, NULL));
+	snprintf(buffer, sizeof(buffer), "/mnt/class/net/%s/gro_flush_timeout", device);
+	MUST(write(MUST(open(buffer, O_WRONLY)), "500000", 6));
+}
+
+/* Makes cgroups in a folder one after another, as a busy host does. Each exchanges a datagram, and is removed. */
+static void churn(char **words)
+{
+	char folder[4096], path[4200];
+	snprintf(path, sizeof(path), "%s/cgroup.procs", words[2]);
+	int home = MUST(open(path, O_WRONLY));
+	for (int n = 0; n < atoi(words[3]); n++) {
+		snprintf(folder, sizeof(folder), "%s/run-%d.service", words[2], n);
+		snprintf(path, sizeof(path), "%s/cgroup.procs", folder);
+		MUST(mkdir(folder, 0755));
+		int members = MUST(open(path, O_WRONLY));
+		MUST(write(members, "0", 1));
+		int fd = open_socket(words[0], words[1], SOCK_DGRAM, 0);
+		MUST(send(fd, buffer, 958, 0));
+		MUST(recv(fd, buffer, sizeof(buffer), 0));
+		usleep(atoi(words[4]));
+		close(fd);
+		close(members);
+		MUST(write(home, "0", 1));
+		MUST(rmdir(folder));
+	}
+}
+
 /* From each of the cgroups 0, 1, 2... in a folder, exchanges a datagram of that many bytes. */
 static void spread(char **words)
 {
@@ -177,6 +290,21 @@ int main(int count, char **words)
 		exchange_tcp(words + 2);
 	} else if (!strcmp(verb, "udp") && count == 6) {
 		exchange_udp(words + 2);
+	} else if (!strcmp(verb, "sink") && count >= 3) {
+		sink(words[2], words + 3);
+	} else if (!strcmp(verb, "answer") && count >= 6) {
+		answer(words + 2);
+	} else if (!strcmp(verb, "tell") && count == 6) {
+		tell(words + 2);
+	} else if (!strcmp(verb, "flood") && count == 5) {
+		flood(words + 2);
+	} else if (!strcmp(verb, "listen") && count == 3) {
+		open_socket("0.0.0.0", words[2], SOCK_DGRAM, 1);
+		pause_here();
+	} else if (!strcmp(verb, "coalesce") && count == 3) {
+		coalesce(words[2]);
+	} else if (!strcmp(verb, "churn") && count == 7) {
+		churn(words + 2);
 	} else if (!strcmp(verb, "spread") && count == 6) {
 		spread(words + 2);
 	} else if (!strcmp(verb, "inject") && count == 4) {

@@ -21,7 +21,7 @@ export function register(program: Command): void {
     .option("--rack <rack>", "only this rack's", flag("--rack", parseName))
     .option("--since <time>", "a time, or how long ago, such as 1h", flag("--since", parsePastUs))
     .option("--until <time>", "likewise", flag("--until", parsePastUs))
-    .option("--lossy", "only those with a lossy burst")
+    .option("--lossy", "only those that lost packets")
     .option("--limit <count>", "at most this many, up to 100,000 (default: 1000)", flag("--limit", parseCount))
     .action(async (_, command: Command) => {
       const options = optionsOf<Options>(command);
@@ -30,7 +30,7 @@ export function register(program: Command): void {
       if (!filter) throw new UsageError(`--limit ${options.limit} is out of range.`, "Give 1 to 100000.");
       const rows = await withClient(options, (client) => client.captures(filter));
       printList(rows, options, {
-        columns: ["CAPTURE", "RACK", "START", "STATUS", "HOSTS", "BURSTS", "LOSSY", "CONTENTION", "TOP TASK"],
+        columns: ["CAPTURE", "RACK", "START", "STATUS", "HOSTS", "BURSTS", "LOSSY", "LOST", "CONTENTION", "TOP TASK"],
         cells(row) {
           const head = [row.captureId, row.rack, toSecond(row.start), row.status];
           if (!("revision" in row)) return [...head, `${row.delivered}/${row.hosts}`];
@@ -39,6 +39,7 @@ export function register(program: Command): void {
             `${row.sampledHosts}/${row.hosts}`,
             row.bursts,
             row.lossyBursts,
+            row.lostPackets,
             row.maxContention,
             row.topTask,
           ];

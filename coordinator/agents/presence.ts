@@ -3,6 +3,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { formatTime } from "../../base/units.ts";
 import type { Hello } from "../../events/agent/messages.ts";
 import type { HostRow } from "../../events/requests/api.ts";
+import { AddressBook } from "./addresses.ts";
 
 const MISSED_HEARTBEATS = 3;
 
@@ -25,6 +26,7 @@ export function heartbeatMs(hosts: number): number {
 
 /** Who has been heard from lately. Heartbeats are too many to log, so each coordinator listens for itself. */
 export class Presence {
+  readonly addresses = new AddressBook();
   readonly #heard = new Map<string, Heard>();
   readonly #clock: Clock;
 
@@ -33,9 +35,10 @@ export class Presence {
   }
 
   /** True where this hello first shows that two agents claim the name. */
-  hello({ host, instance, version, sampleFormat, clock }: Hello): boolean {
+  hello({ host, instance, version, sampleFormat, clock, addresses }: Hello): boolean {
     const before = this.#heard.get(host);
     if (!before && this.#heard.size >= LIMITS.hostsPerFleet) return false;
+    if (addresses) this.addresses.announce(host, addresses);
     const atMs = this.#clock.monotonicMs();
     const wasInConflict = this.status(host) === "conflict";
     // A restart changes the instance once. Only a second agent brings an earlier one back.
@@ -62,6 +65,7 @@ export class Presence {
 
   forget(host: string): void {
     this.#heard.delete(host);
+    this.addresses.announce(host, []);
   }
 
   status(host: string): Exclude<HostRow["status"], "no-agent"> {

@@ -5,10 +5,12 @@ import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import { serve } from "../../transport/rpc.ts";
+import type { AddressBook } from "../agents/addresses.ts";
 import type { Presence } from "../agents/presence.ts";
 import type { Replica } from "../log/replica.ts";
 import { Snapshotter } from "../log/snapshotter.ts";
 import { Writer } from "../log/writer.ts";
+import { placesOf } from "../reports/places.ts";
 import { SampleCache } from "../reports/sample-cache.ts";
 import { requestFault, type Services } from "../services.ts";
 import { AgentDesk } from "./agents.ts";
@@ -29,6 +31,7 @@ export interface Term {
   /** Answers from state that is in the log. */
   read<T>(query: (state: LogState, seq: number) => T): Promise<T>;
   samples: SampleCache;
+  addresses: AddressBook;
 }
 
 /** Starts a part that runs only on the leader, and returns its stop. */
@@ -85,9 +88,15 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const desk = new AgentDesk(services, presence, writer, state);
   const arming = new Arming(services, writer, state);
   const intake = new Intake(services, writer, samples, outages, state.sampleSeq);
-  const reporter = new Reporter(services, writer, samples);
+  const reporter = new Reporter(services, writer, samples, (sets) =>
+    placesOf(sets, presence.addresses, state, config()),
+  );
   const snapshotter = new Snapshotter(services, replica, writer);
-  const term: Term = { samples, read: (query) => writer.submit(() => query(state, replica.seq)) };
+  const term: Term = {
+    samples,
+    addresses: presence.addresses,
+    read: (query) => writer.submit(() => query(state, replica.seq)),
+  };
   const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
 
   function eachSecond(): void {

@@ -6,7 +6,7 @@ import { formatTime } from "../../base/units.ts";
 import type { Config } from "../../config/config.ts";
 import type { SampleRef } from "../../events/log/log.ts";
 import type { Evidence } from "../../events/reports/advice.ts";
-import type { AbsentHost, ReportScope } from "../../events/reports/correlation.ts";
+import type { AbsentHost, Place, ReportScope } from "../../events/reports/correlation.ts";
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/reports/report-event.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { foldAdvice } from "../../state-machines/advice.ts";
@@ -23,16 +23,20 @@ const JOBS_AT_ONCE = 3;
 const RETRY_MS = 500;
 const ANALYSIS_ATTEMPTS = 3;
 
+type PlacesOf = (sets: (Uint8Array | null)[]) => Place[];
+
 /** Takes each logged revision to the report stream: at least once, and always with the same content. */
 export class Reporter {
   readonly #services: Services;
   readonly #writer: Writer;
   readonly #cache: SampleCache;
+  readonly #placesOf: PlacesOf;
   /** Captures in hand, and those resting after a failure. */
   readonly #taken = new Set<string>();
   #running = 0;
 
-  constructor(services: Services, writer: Writer, cache: SampleCache) {
+  constructor(services: Services, writer: Writer, cache: SampleCache, placesOf: PlacesOf) {
+    this.#placesOf = placesOf;
     this.#services = services;
     this.#writer = writer;
     this.#cache = cache;
@@ -93,9 +97,10 @@ export class Reporter {
   }
 
   /** Sample sets that break the correlator every time end in a failed report, or they would hold up a sweep for ever. */
-  async #analyse(scope: ReportScope, samples: SampleRef[]): Promise<Analysis & Pick<ReportNote, "scope" | "samples">> {
+  async #analyse(logged: ReportScope, samples: SampleRef[]): Promise<Analysis & Pick<ReportNote, "scope" | "samples">> {
     const { analyser, clock, log } = this.#services;
     const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
+    const scope = { ...logged, peers: this.#placesOf(sets) };
     const revision = { scope, samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })) };
     let cause = "";
     for (let attempt = 0; attempt < ANALYSIS_ATTEMPTS; attempt++) {

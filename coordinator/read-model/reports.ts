@@ -9,6 +9,7 @@ import type { ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { CaptureFilter, CaptureRow } from "../../events/requests/api.ts";
 import { isNewerFormat } from "../../events/versions.ts";
+import { totalLoss } from "../../formats/loss.ts";
 import type { Stored } from "../../transport/store.ts";
 import { decodeNote } from "../reports/note.ts";
 import type { Projector } from "./projection.ts";
@@ -29,7 +30,7 @@ const Envelope = z.object({ id: z.string().regex(/:\d{1,9}$/), subject: z.string
 export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<Row> {
   return {
     name: "reports",
-    version: 1,
+    version: 2,
     createTables: `CREATE TABLE reports.revisions (
       seq BIGINT, capture_id TEXT, revision INT, rack TEXT, start_us BIGINT, lossy BOOLEAN, row TEXT, digest TEXT)`,
     read(stored) {
@@ -61,7 +62,7 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
         appender.appendInteger(revision);
         appender.appendVarchar(rack);
         appender.appendBigInt(BigInt(startUs));
-        appender.appendBoolean((content?.row.lossyBursts ?? 0) > 0);
+        appender.appendBoolean(Boolean(content?.row.lossyBursts || content?.row.lostPackets));
         appender.appendVarchar(JSON.stringify(content?.row ?? null));
         appender.appendVarchar(JSON.stringify(content?.digest ?? null));
         appender.endRow();
@@ -90,6 +91,7 @@ function captureRow(report: ReportSummary): CaptureRow {
     sampledHosts: hostsOf(ports.filter((port) => port.status === "sampled")),
     bursts: status === "failed" ? null : burstCounts.all,
     lossyBursts: burstCounts.lossy,
+    lostPackets: totalLoss(ports)?.packets ?? null,
     maxContention: report.contention.max,
     topTask: top?.contendedBytes ? top.task : null,
   };

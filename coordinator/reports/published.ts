@@ -9,9 +9,10 @@ export function asPublished(fresh: Report, { shortened, ...published }: ReportSu
   const moreFindings = shortened?.includes("findings") ? fresh.findings.slice(published.findings.length) : [];
   return {
     ...published,
-    ports: joined(published.ports, fresh.ports, portKey, (port, { series, counters }) => ({
+    ports: joined(published.ports, fresh.ports, portKey, (port, { series, counters, loss }) => ({
       ...port,
       ...(series && { series }),
+      ...(port.loss && { loss: { ...port.loss, series: loss?.series } }),
       ...(port.counters && counters && { counters }),
     })),
     bursts: fresh.bursts,

@@ -53,7 +53,7 @@ export function leadWan(services: WanServices, store: WanStore, term: Term): Can
 
   const { wanQuery } = SUBJECTS;
   const stops = [
-    takePeriods(services, writer, () => undefined),
+    takePeriods(services, writer, (address) => term.addresses.hostOf(address)),
     takeTelemetry(services, writer),
     serve(bus, wanQuery, WAN_QUERIES, { usage, links: links.statuses }, (error) =>
       requestFault(services, wanQuery, error),

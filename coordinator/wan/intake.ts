@@ -6,7 +6,7 @@ import { decodeJson } from "../../base/json.ts";
 import { checkSite } from "../../config/wan.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { LEDGER_LIMITS, type LedgerPeriod, MAX_AHEAD_US, ROLLUP_US, readPeriod } from "../../events/wan/period.ts";
-import { type Site, siteFinder } from "../../events/wan/sites.ts";
+import { siteFinder } from "../../events/wan/sites.ts";
 import { checkTelemetrySize, Telemetry, type TelemetryReceipt } from "../../events/wan/telemetry.ts";
 import { servePlainly } from "../../transport/rpc.ts";
 import { tell } from "../leader/agents.ts";
@@ -58,14 +58,11 @@ function withPeerHosts(period: LedgerPeriod, hostOf: HostOf, nowUs: number): Per
 }
 
 export function takeTelemetry(services: WanServices, writer: WanWriter): Cancel {
-  const finders = new WeakMap<Site[], ReturnType<typeof siteFinder>>();
-
   async function take(data: Uint8Array): Promise<TelemetryReceipt> {
     checkTelemetrySize(data);
     const { host, service, records } = decodeJson(Telemetry, data);
     const { sites } = services.config();
-    const siteOf = finders.get(sites) ?? siteFinder(sites);
-    finders.set(sites, siteOf);
+    const siteOf = siteFinder(sites);
     const claims = records.flatMap(
       ({ id, user, task = null, direction, peer, bytes, start, end, ...rest }): Claim[] => {
         if (end > services.clock.nowUs() + MAX_AHEAD_US) {

@@ -2,7 +2,7 @@ import { formatBytes } from "../../base/units.ts";
 import { percent } from "../../base/wording.ts";
 import { groupBy, peak } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
-import { lostPackets, type Weighed } from "./harm.ts";
+import { hadLoss, type Weighed } from "./harm.ts";
 import { countsOf, hostsOf, type Owned } from "./owners.ts";
 
 /** What contention left each queue, on the switches whose buffer is known, where it halved that or packets were lost. */
@@ -20,7 +20,7 @@ export function findBufferShares(rack: Rack, owned: Owned[], faulty: ReadonlySet
     const [queueBytes, aloneBytes] = [shareOf(queues), shareOf(1)];
     const contended = bursts.filter(({ start, end }) => peak(counts, start, end) >= 2);
     const checked = contended.filter(({ port, burst }) => burst.lossy !== null && !faulty.has(port));
-    const lossyBursts = checked.filter(lostPackets).length;
+    const lossyBursts = checked.filter(hadLoss).length;
     if (lossyBursts === 0 && 1 + alpha * queues < 2 * (1 + alpha)) return [];
     return [
       {

@@ -4,7 +4,7 @@ import type { Finding } from "../../events/reports/report.ts";
 import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack } from "../rack.ts";
 import { findBufferShares } from "./buffer-share.ts";
-import { lostPackets, type Weighed } from "./harm.ts";
+import { hadLoss, type Weighed } from "./harm.ts";
 import { findIncasts } from "./incast.ts";
 import { type Blame, blameForBursts, blameForQuietLoss } from "./noisy-neighbour.ts";
 import { type Owned, ownBursts, presencesOf } from "./owners.ts";
@@ -12,6 +12,7 @@ import { describeQuietLoss, quietLossOf } from "./quiet-loss.ts";
 import { type Contention, findSelfContention } from "./self-contention.ts";
 import { withPortVictims } from "./shared-port.ts";
 import { describeStalls, stallsOf } from "./stalled-host.ts";
+import { withVictims } from "./victims.ts";
 
 const SEVERITIES: Finding["severity"][] = ["critical", "warning", "info"];
 const MAX_OF_A_KIND = 10;
@@ -58,7 +59,7 @@ export function explain(rack: Rack): Finding[] {
     ...[...stalls].flatMap(([port, own]) => (own.length > 0 ? describeStalls(rack, port, own) : [])),
     ...findBufferShares(rack, owned, faulty),
   ];
-  return ranked(withPortVictims(rack, findings, owned, faulty, crowds));
+  return ranked(withPortVictims(rack, findings, owned, faulty, crowds).map((finding) => withVictims(rack, finding)));
 }
 
 /** The bursts whose loss cannot be laid on a contention that was found. Timeouts spill its loss over the whole port. */
@@ -71,7 +72,7 @@ function unexplained(rack: Rack, owned: Owned[], selves: Contention[], blames: B
         (workload === presence.workload || peak(presence.counts, start, end) >= level),
     );
   const explained = new Set([...owned.filter(crowded), ...blames.flatMap(({ bursts }) => bursts)]);
-  const lossy = groupBy([...explained].filter(lostPackets), ({ port }) => port);
+  const lossy = groupBy([...explained].filter(hadLoss), ({ port }) => port);
   const { lossyBursts } = rack.scope.settings.thresholds;
   return owned.filter((one) => !explained.has(one) && (lossy.get(one.port)?.length ?? 0) < lossyBursts);
 }

@@ -2,14 +2,14 @@ import { counted, percent } from "../../base/wording.ts";
 import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import type { Finding } from "../../events/reports/report.ts";
 import { sumBy, sumMeasured } from "../arrays.ts";
+import { FULL_FRAME_BYTES, lostBytesIn } from "../loss.ts";
 import type { RackPort } from "../rack.ts";
 import type { Owned } from "./owners.ts";
 
-/** Retransmitting this share of some bursts' bytes is heavy loss, however few the bursts. */
-const HEAVY_RETRANSMIT_SHARE = 0.02;
+/** Losing this share of some bursts' bytes is heavy loss, however few the bursts. */
+const HEAVY_LOSS_SHARE = 0.02;
 
-export const FULL_FRAME_BYTES = 1514;
-/** TCP retransmits a few segments even where nothing was dropped. */
+/** Any path loses a few packets, and TCP retransmits a few even where none was lost. */
 const SPURIOUS_BYTES = 8 * FULL_FRAME_BYTES;
 
 /** A finding, with the bytes that were lost or, short of that, involved. They order findings of one severity. */
@@ -21,12 +21,14 @@ export interface Harm {
   bytes: number;
   /** The bursts that lost more than a stray packet. */
   lost: number;
+  lostBytes: number;
   /** A whole sentence. */
   text: string;
   evidence: {
     bursts: number;
     burstBytes: number;
     lossyBursts: number | null;
+    lostPackets: number | null;
     retransmitBytes: number | null;
     ecnBytes: number | null;
   };
@@ -39,16 +41,15 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
 
   const bytes = sumBy(owned, ({ burst }) => burst.bytes);
   const retransmitBytes = sumMeasured(checked.map(({ burst }) => burst.retransmitBytes));
-
-  const lost = checked.filter(lostPackets).length;
+  const lostBytes = sumBy(checked, ({ burst }) => lostBytesIn(burst));
+  const lost = checked.filter(hadLoss).length;
   const lossyShare = lost / Math.max(1, checked.length);
   const ecnBytes = sumMeasured(owned.map(({ burst }) => burst.ecnBytes));
   const ecnShare = Math.min(1, (ecnBytes ?? 0) / Math.max(1, bytes));
   const heavy =
     lossyShare > 0 &&
     lossyShare >= thresholds.lossyShare &&
-    (lost >= thresholds.lossyBursts ||
-      (retransmitBytes ?? 0) >= Math.max(SPURIOUS_BYTES, bytes * HEAVY_RETRANSMIT_SHARE));
+    (lost >= thresholds.lossyBursts || lostBytes >= Math.max(SPURIOUS_BYTES, bytes * HEAVY_LOSS_SHARE));
   const slight =
     (lossyShare > 0 && lossyShare >= thresholds.lossyShare / 4) || (ecnShare > 0 && ecnShare >= thresholds.ecnShare);
   const unchecked = owned.some(({ port }) => faulty.has(port))
@@ -60,22 +61,24 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
       : `${lossy || "None"} of the ${counted(checked.length, "burst")} involved lost packets`;
   return {
     level: heavy ? "heavy" : slight ? "slight" : "none",
-    bytes: heavy ? (retransmitBytes ?? 0) : bytes,
+    bytes: heavy ? lostBytes : bytes,
     lost,
+    lostBytes,
     text: `${loss}${ecnShare > 0 ? `; ${percent(ecnShare)} of the bytes were ECN-marked` : ""}.`,
     evidence: {
       bursts: owned.length,
       burstBytes: bytes,
       lossyBursts: checked.length === 0 ? null : lossy,
+      lostPackets: sumMeasured(checked.map(({ burst }) => burst.lostPackets ?? null)),
       retransmitBytes,
       ecnBytes,
     },
   };
 }
 
-/** Any path retransmits a frame or two now and then. That makes a large burst lossy, but it accuses nobody. */
-export function lostPackets({ burst }: Owned): boolean {
-  return (burst.retransmitBytes ?? 0) > Math.min(2 * FULL_FRAME_BYTES, burst.bytes * 0.005);
+/** Any path loses a frame or two now and then. That makes a large burst lossy, but it accuses nobody. */
+export function hadLoss({ burst }: Owned): boolean {
+  return lostBytesIn(burst) > Math.min(2 * FULL_FRAME_BYTES, burst.bytes * 0.005);
 }
 
 export function graded({ level }: Harm): Pick<Finding, "severity" | "strength"> {

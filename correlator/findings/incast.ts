@@ -1,9 +1,10 @@
 import { isNamed } from "../../base/task-names.ts";
-import { listed } from "../../base/wording.ts";
+import { listed, peerName, percent } from "../../base/wording.ts";
 import { groupBy, sum, sumBy } from "../arrays.ts";
+import { MAX_PEERS, mergePeers } from "../peers.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { poissonTail } from "./chance.ts";
-import { graded, type Harm, harmOf, hasFanIn, lostPackets, type Weighed } from "./harm.ts";
+import { graded, type Harm, hadLoss, harmOf, hasFanIn, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned, withTasks } from "./owners.ts";
 
 /** Many flows are an incast only where they arrive together: this many times the port's flows between bursts. */
@@ -12,21 +13,19 @@ const MIN_FLOW_RISE = 2;
 const MIN_ECN_SHARE = 0.5;
 
 const MAX_CHANCE = 0.005;
-/** Retransmitting this share of the bytes needs no statistics. */
+/** Losing this share of the bytes needs no statistics. */
 const PLAIN_LOSS_SHARE = 0.03;
 
 /** Give it the bursts that no contention explains. */
 export function findIncasts(rack: Rack, owned: Owned[], faulty: ReadonlySet<RackPort>): Weighed[] {
   const { thresholds } = rack.scope.settings;
-  const lostInRack = owned.filter((one) => lostPackets(one) && !faulty.has(one.port)).length;
+  const lostInRack = owned.filter((one) => hadLoss(one) && !faulty.has(one.port)).length;
   const tries = new Set(owned.filter((one) => hasFanIn(one, thresholds)).map(({ port }) => port)).size;
   // Every port is tried, so a few lossy bursts somewhere are to be expected, at the rate of the rack's other bursts.
-  const beyondChance = ({ lost, evidence: { bursts, retransmitBytes, burstBytes } }: Harm): boolean => {
+  const beyondChance = ({ lost, lostBytes, evidence: { bursts, burstBytes } }: Harm): boolean => {
     const elsewhere = (lostInRack - lost) / Math.max(1, owned.length - bursts);
     const usual = Math.min(Math.max(elsewhere, thresholds.lossyShare / 10), thresholds.lossyShare / 3);
-    return (
-      poissonTail(lost, bursts * usual) * tries < MAX_CHANCE || (retransmitBytes ?? 0) >= burstBytes * PLAIN_LOSS_SHARE
-    );
+    return poissonTail(lost, bursts * usual) * tries < MAX_CHANCE || lostBytes >= burstBytes * PLAIN_LOSS_SHARE;
   };
   const marked = ({ evidence: { bursts, ecnBytes, burstBytes } }: Harm): boolean =>
     bursts >= thresholds.lossyBursts && (ecnBytes ?? 0) >= burstBytes * MIN_ECN_SHARE;
@@ -62,13 +61,25 @@ function describe(workload: string, bursts: Owned[], harm: Harm): Weighed {
   const hosts = hostsOf(bursts);
   const named = isNamed(workload);
   const fanIn = `${flowsSaturated ? "over" : "up to"} ${flows} flows at once`;
+  const senders = mergePeers(
+    bursts.flatMap(({ burst }) => burst.senders ?? []),
+    ["bytes"],
+  )
+    .sort((a, b) => b.bytes - a.bytes)
+    .slice(0, MAX_PEERS);
+  const shares = senders.map((sender) => `${peerName(sender)} (${percent(sender.bytes / harm.evidence.burstBytes)})`);
+  const from =
+    senders.length > 0
+      ? ` The largest ${senders.length > 1 ? "senders are" : "sender is"} ${listed(shares, MAX_PEERS)}.`
+      : "";
   return {
     kind: "incast",
     ...graded(harm),
-    message: `Incast: ${named ? withTasks(workload, bursts) : "an unknown task"} receives ${fanIn} on ${listed(hosts)}, and overruns its own queue. ${harm.text}`,
+    message: `Incast: ${fanIn} overrun the queue of ${named ? withTasks(workload, bursts) : "an unknown task"} on ${listed(hosts)}.${from} ${harm.text}`,
     nextStep: "Ask fewer senders at a time, or add jitter to their replies. Moving the workload will not help.",
     hosts,
     ...(named && { culprit: workload }),
+    ...(senders.length > 0 && { senders }),
     evidence: { flows, medianFlows, flowsSaturated, ...harm.evidence },
     bytes: harm.bytes,
   };

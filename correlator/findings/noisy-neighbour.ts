@@ -2,9 +2,10 @@ import { isNamed } from "../../base/task-names.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { Finding } from "../../events/reports/report.ts";
 import { groupBy, reaches, sumBy } from "../arrays.ts";
+import { lostBytesIn } from "../loss.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { drawTail } from "./chance.ts";
-import { hasFanIn, lostPackets, type Weighed } from "./harm.ts";
+import { hadLoss, hasFanIn, type Weighed } from "./harm.ts";
 import { countsOf, hostsOf, type Owned, type Presence, withTasks } from "./owners.ts";
 import type { QuietLoss } from "./quiet-loss.ts";
 
@@ -40,7 +41,7 @@ export function blameForBursts(
 ): Blame | undefined {
   const { thresholds } = rack.scope.settings;
   const own = victim.bursts.filter(({ port }) => !faulty.has(port));
-  const lossy = own.filter(lostPackets);
+  const lossy = own.filter(hadLoss);
   const byLoss = lossy.length >= thresholds.lossyBursts;
   const harmed = byLoss ? lossy : own.filter(({ burst }) => (burst.ecnBytes ?? 0) > burst.bytes * thresholds.ecnShare);
   if (harmed.length < thresholds.lossyBursts) return undefined;
@@ -80,7 +81,7 @@ export function blameForBursts(
       harmedShareAlone: shareAlone,
     };
     const finding = describe(presence, causes, victim.workload, hostsOf(hit), effect, evidence);
-    const bytes = sumBy(hit, ({ burst }) => (byLoss ? burst.retransmitBytes : burst.ecnBytes) ?? 0);
+    const bytes = sumBy(hit, ({ burst }) => (byLoss ? lostBytesIn(burst) : (burst.ecnBytes ?? 0)));
     return [
       { finding: { ...finding, bytes, severity: byLoss ? "critical" : "warning" }, bursts: hit, ports: [], chance },
     ];
@@ -119,7 +120,7 @@ export function blameForQuietLoss(rack: Rack, losses: QuietLoss[], suspects: Sus
         const effect = `${hits} of its ${moments.length} spells of loss came with or just after them, in ${percent(covered)} of the window`;
         const evidence = { lossEvents: moments.length, lossEventsExposed: hits, exposedTimeShare: covered };
         const finding = describe(presence, presence.bursts, workload, hostsOf(struck), effect, evidence);
-        const bytes = sumBy(struck, (loss) => loss.retransmitBytes);
+        const bytes = sumBy(struck, (loss) => loss.lostBytes);
         return [{ finding: { ...finding, bytes }, bursts: [], ports: struck.map(({ port }) => port), chance }];
       });
       return likeliest(blames) ?? [];

@@ -1,28 +1,29 @@
 import { UNATTRIBUTED } from "../../base/names.ts";
 import { counted, listed, percent } from "../../base/wording.ts";
 import { sum, sumBy, sumMeasured } from "../arrays.ts";
-import { type Rack, type RackHost, type RackPort, retransmitsOf } from "../rack.ts";
-import { FULL_FRAME_BYTES, hasFanIn, type Weighed } from "./harm.ts";
+import { FULL_FRAME_BYTES, losers, lostBytesOf } from "../loss.ts";
+import type { Rack, RackHost, RackPort } from "../rack.ts";
+import { hasFanIn, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned } from "./owners.ts";
 
-/** Retransmits within one slot are one event. */
+/** Losses within one slot are one event. */
 const SLOT_US = 10_000;
 const MIN_EVENTS = 5;
-/** What a burst lost at its tail is resent on a timeout, long after its repair window, and perhaps more than once. */
+/** What a burst lost at its tail shows only after a timeout, perhaps more than once, and may then be dated outside it. */
 const LATE_EVENTS_PER_BURST = 3;
 /** A NIC drops the odd frame of an unknown protocol. Its counters agree where they reach this share of the events. */
 const MIN_NIC_SHARE = 0.25;
-/** Loss in bursts is the NIC's too, where the frames that it missed or found corrupt are this share of all retransmits. */
+/** Loss in bursts is the NIC's too, where the frames that it missed or found corrupt are this share of all its loss. */
 const MIN_NIC_BYTES_SHARE = 0.5;
 
-/** A port's retransmits outside its bursts and their repair windows. */
+/** A port's loss outside its bursts and their repair windows. */
 export interface QuietLoss {
   port: RackPort;
-  /** The workload that received the most on its host. */
+  /** The workload that lost the most on it or, where that is unknown, that received the most. */
   workload: string;
   /** The first bucket of each event. */
   buckets: number[];
-  retransmitBytes: number;
+  lostBytes: number;
   /** Of what the port received while quiet. */
   share: number;
   utilisation: number;
@@ -34,12 +35,15 @@ export interface QuietLoss {
 }
 
 export function quietLossOf(rack: Rack, host: RackHost, port: RackPort, owned: Owned[]): QuietLoss | undefined {
-  const quiet = lossOf(rack, host, port, owned, false);
+  const series = lostBytesOf(port.samples);
+  const allBytes = series ? sum(series) : 0;
+  if (!series || allBytes === 0) return undefined;
+  const quiet = lossOf(rack, host, port, series, owned, false);
   const { missed, crcErrors } = port.samples.nic ?? {};
   const nicBytes = ((missed ?? 0) + (crcErrors ?? 0)) * FULL_FRAME_BYTES;
-  if (quiet?.faulty || nicBytes < (port.totals.ingressRetransmitBytes ?? 0) * MIN_NIC_BYTES_SHARE) return quiet;
+  if (quiet?.faulty || nicBytes < allBytes * MIN_NIC_BYTES_SHARE) return quiet;
   // A port that is never quiet can have a bad cable too, and no workload is to blame for that.
-  const whole = lossOf(rack, host, port, [], true);
+  const whole = lossOf(rack, host, port, series, [], true);
   return whole?.faulty && whole.nicAgrees ? whole : quiet;
 }
 
@@ -47,19 +51,18 @@ function lossOf(
   rack: Rack,
   host: RackHost,
   port: RackPort,
+  series: Uint32Array,
   owned: Owned[],
   withBursts: boolean,
 ): QuietLoss | undefined {
-  const retransmits = retransmitsOf(port);
-  if (!retransmits || !port.totals.ingressRetransmitBytes) return undefined;
   const { thresholds } = rack.scope.settings;
   const slotBuckets = Math.ceil(SLOT_US / rack.scope.window.intervalUs);
   const buckets: number[] = [];
-  let [retransmitBytes, quietBytes, quietBuckets, from] = [0, 0, 0, 0];
-  for (const { start, end } of [...(withBursts ? [] : port.runs), { start: retransmits.length, end: 0 }]) {
+  let [lostBytes, quietBytes, quietBuckets, from] = [0, 0, 0, 0];
+  for (const { start, end } of [...(withBursts ? [] : port.runs), { start: series.length, end: 0 }]) {
     for (let i = from; i < start; i++) {
-      if (retransmits[i] === 0) continue;
-      retransmitBytes += retransmits[i] as number;
+      if (series[i] === 0) continue;
+      lostBytes += series[i] as number;
       if (i >= (buckets.at(-1) ?? -Infinity) + slotBuckets) buckets.push(i);
     }
     quietBytes += sum(port.ingress, from, start);
@@ -70,7 +73,7 @@ function lossOf(
   const { dropped, missed, crcErrors } = port.samples.nic ?? {};
   const least = Math.max(3, buckets.length * MIN_NIC_SHARE);
   const nicAgrees = (dropped ?? 0) + (missed ?? 0) + (crcErrors ?? 0) >= least;
-  const share = Math.min(1, retransmitBytes / Math.max(1, quietBytes));
+  const share = Math.min(1, lostBytes / Math.max(1, quietBytes));
 
   const overran = (one: Owned): boolean =>
     one.port === port &&
@@ -89,9 +92,9 @@ function lossOf(
   const utilisation = quietBytes / (quietBuckets * port.lineBytes);
   return {
     port,
-    workload: top?.workload ?? UNATTRIBUTED,
+    workload: losers([port], rack.workloadOf)[0]?.[0] ?? top?.workload ?? UNATTRIBUTED,
     buckets,
-    retransmitBytes,
+    lostBytes,
     share,
     utilisation,
     withBursts,
@@ -145,20 +148,28 @@ function pathLoss(losses: QuietLoss[]): Weighed {
 
 function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "hosts" | "evidence" | "bytes"> {
   const hosts = hostsOf(losses);
-  const retransmitShare = sumBy(losses, (loss) => loss.share) / losses.length;
+  const share = sumBy(losses, (loss) => loss.share) / losses.length;
   const utilisation = sumBy(losses, (loss) => loss.utilisation) / losses.length;
-  const retransmitBytes = sumBy(losses, (loss) => loss.retransmitBytes);
+  const lostBytes = sumBy(losses, (loss) => loss.lostBytes);
   const when = losses.some((loss) => loss.withBursts) ? "" : "outside bursts, ";
+  const lostPackets = losses.every(({ port }) => port.lost) ? lostBytes / FULL_FRAME_BYTES : null;
+  const total = (counter: keyof RackPort["totals"]): number => sumBy(losses, ({ port }) => port.totals[counter] ?? 0);
+  const amount =
+    lostPackets === null
+      ? `${percent(share)} of the bytes were retransmits`
+      : `${counted(lostPackets, "packet")} never came, about ${percent(share)} of the traffic`;
   return {
     strength: "confirmed",
-    message: `${listed(hosts)} ${hosts.length > 1 ? "lose" : "loses"} packets at ${percent(utilisation)} utilisation: ${when}${percent(retransmitShare)} of the bytes were retransmits.`,
+    message: `${listed(hosts)} ${hosts.length > 1 ? "lose" : "loses"} packets at ${percent(utilisation)} utilisation: ${when}${amount}.`,
     hosts,
     evidence: {
       utilisation,
-      retransmitShare,
-      retransmitBytes,
+      lostPackets,
+      lossShare: share,
+      retransmitShare: lostPackets === null ? share : total("ingressRetransmitBytes") / total("ingressBytes"),
+      retransmitBytes: lostPackets === null ? lostBytes : total("ingressRetransmitBytes"),
       lossEvents: sumBy(losses, (loss) => loss.buckets.length),
     },
-    bytes: retransmitBytes,
+    bytes: lostBytes,
   };
 }

@@ -4,7 +4,7 @@ import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import { groupBy, peak, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { atLeastTogether, poissonTail } from "./chance.ts";
-import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
+import { graded, hadLoss, harmOf, type Weighed } from "./harm.ts";
 import { countsOf, hostsOf, type Owned, type Presence, withTasks } from "./owners.ts";
 
 const MAX_CHANCE = 0.001;
@@ -91,7 +91,7 @@ function stepLevels(levels: Level[], byPort: Owned[][], buckets: number): number
 
 /** Loss on several ports, and at twice the rate of the workload's lone bursts. */
 function overlapLoses(all: Owned[], together: Owned[], faulty: ReadonlySet<RackPort>, thresholds: Thresholds): boolean {
-  const lossy = (owned: Owned[]): Owned[] => owned.filter((one) => lostPackets(one) && !faulty.has(one.port));
+  const lossy = (owned: Owned[]): Owned[] => owned.filter((one) => hadLoss(one) && !faulty.has(one.port));
   const lost = lossy(together);
   const loneShare = (lossy(all).length - lost.length) / Math.max(1, all.length - together.length);
   const worstPort = Math.max(0, ...[...groupBy(lost, ({ port }) => port).values()].map((own) => own.length));

@@ -1,17 +1,28 @@
-// A victim on the culprit's own port. Retransmits are counted by port, so the sign of harm is its rate collapsing.
+// A victim on the culprit's own port. Where loss is counted, it is whoever lost packets in the culprit's bursts.
+// Retransmits are known only by port, so in older sample sets the sign of harm is its rate collapsing.
 
 import { isNamed } from "../../base/task-names.ts";
-import { listed, percent } from "../../base/wording.ts";
+import { counted, listed, percent } from "../../base/wording.ts";
 import { isContended } from "../../events/reports/report.ts";
 import { entry, groupBy, reaches, sum } from "../arrays.ts";
+import { FULL_FRAME_BYTES, losers } from "../loss.ts";
 import type { Rack, RackPort } from "../rack.ts";
-import { graded, harmOf, lostPackets, type Weighed } from "./harm.ts";
+import { graded, hadLoss, harmOf, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned, withTasks } from "./owners.ts";
 import type { Contention } from "./self-contention.ts";
 
 /** A victim takes this share of line rate on average, and gets at most that share of its own rate in the bursts. */
 const MIN_LINE_SHARE = 0.02;
 const MAX_RATE_SHARE = 0.5;
+const MIN_LOST_PACKETS = 5;
+
+interface Victim {
+  victim: string;
+  effect: string;
+  evidence: Weighed["evidence"];
+  /** Where its own loss is known. */
+  bytes?: number;
+}
 
 /** Names the victims in the findings that have a culprit already, and adds a finding for any other culprit. */
 export function withPortVictims(
@@ -23,22 +34,24 @@ export function withPortVictims(
 ): Weighed[] {
   let all = findings;
   for (const [culprit, bursts] of groupBy(owned, ({ workload }) => workload)) {
-    const lossy = bursts.filter((one) => lostPackets(one) && !faulty.has(one.port));
+    const lossy = bursts.filter((one) => hadLoss(one) && !faulty.has(one.port));
     if (!isNamed(culprit) || lossy.length < rack.scope.settings.thresholds.lossyBursts) continue;
     const harm = harmOf(bursts, faulty, rack.scope.settings.thresholds);
-    const squeezed = harm.level === "heavy" ? mostSqueezed(rack, culprit, lossy) : undefined;
-    if (!squeezed) continue;
-    const { victim, rateShare } = squeezed;
-    const effect = `${victim} shares those ports, and fell to ${percent(rateShare)} of its usual rate in the lossy bursts.`;
-    if (findings.some((finding) => finding.culprit === culprit || finding.victim === culprit)) {
+    const isCounted = lossy.every(({ port }) => port.lost);
+    const found = harm.level === "heavy" ? (isCounted ? mostLost : mostSqueezed)(rack, culprit, lossy) : undefined;
+    if (!found) continue;
+    const { victim, effect, evidence } = found;
+    // An incast's own victim is its receiver.
+    const hasRoom = (finding: Weighed): boolean => !(isCounted && finding.kind === "incast");
+    if (findings.some((finding) => (finding.culprit === culprit && hasRoom(finding)) || finding.victim === culprit)) {
       all = all.map((finding) =>
-        finding.culprit !== culprit || finding.victim !== undefined
+        finding.culprit !== culprit || finding.victim !== undefined || !hasRoom(finding)
           ? finding
           : {
               ...finding,
               victim,
               message: `${finding.message} ${effect}`,
-              evidence: { ...finding.evidence, victimRateShare: rateShare },
+              evidence: { ...finding.evidence, ...evidence },
             },
       );
       continue;
@@ -53,8 +66,8 @@ export function withPortVictims(
       hosts,
       culprit,
       victim,
-      evidence: { victimRateShare: rateShare, ...harm.evidence },
-      bytes: harm.bytes,
+      evidence: { ...evidence, ...harm.evidence },
+      bytes: found.bytes ?? harm.bytes,
     });
   }
   return all;
@@ -72,7 +85,15 @@ function losesAlone(rack: Rack, bursts: Owned[], lossy: Owned[], crowds: Content
   return alone(bursts) < rack.scope.settings.thresholds.lossyBursts || alone(lossy) >= due / 2;
 }
 
-function mostSqueezed(rack: Rack, culprit: string, lossy: Owned[]): { victim: string; rateShare: number } | undefined {
+function mostLost(rack: Rack, culprit: string, lossy: Owned[]): Victim | undefined {
+  const spans = lossy.map(({ port, start, end }) => ({ conversations: port.conversations, start, end }));
+  const [victim, packets = 0] = losers(spans, rack.workloadOf).find(([who]) => who !== culprit && isNamed(who)) ?? [];
+  if (victim === undefined || packets < MIN_LOST_PACKETS) return undefined;
+  const effect = `${victim} shares those ports, and lost ${counted(packets, "packet")} in those bursts.`;
+  return { victim, effect, evidence: { victimLostPackets: packets }, bytes: packets * FULL_FRAME_BYTES };
+}
+
+function mostSqueezed(rack: Rack, culprit: string, lossy: Owned[]): Victim | undefined {
   const tasksOf = new Map(rack.hosts.map(({ set, tasks }) => [set, tasks]));
   const bytes = new Map<string, { usual: number; got: number }>();
   for (const { port, start, end } of lossy) {
@@ -91,5 +112,8 @@ function mostSqueezed(rack: Rack, culprit: string, lossy: Owned[]): { victim: st
   const [worst] = [...bytes]
     .filter(([, { usual, got }]) => usual >= lineBytes * MIN_LINE_SHARE && got <= usual * MAX_RATE_SHARE)
     .sort(([, a], [, b]) => b.usual - b.got - (a.usual - a.got));
-  return worst && { victim: worst[0], rateShare: worst[1].got / worst[1].usual };
+  if (!worst) return undefined;
+  const [victim, { usual, got }] = worst;
+  const effect = `${victim} shares those ports, and fell to ${percent(got / usual)} of its usual rate in the lossy bursts.`;
+  return { victim, effect, evidence: { victimRateShare: got / usual } };
 }

@@ -1,7 +1,8 @@
 import { formatBytes, formatDuration } from "../../base/units.ts";
 import { counted } from "../../base/wording.ts";
 import { peak, sum } from "../arrays.ts";
-import { type Rack, type RackPort, retransmitsOf } from "../rack.ts";
+import { retransmitsOf } from "../loss.ts";
+import type { Rack, RackPort } from "../rack.ts";
 import type { Weighed } from "./harm.ts";
 
 /** Receive offload alone can push a bucket over line rate by one 64 KB packet, and part of another. */
@@ -58,14 +59,15 @@ export function describeStalls(rack: Rack, port: RackPort, stalls: Stall[]): Wei
   const silenceUs = (spike - silence) * intervalUs;
   const spikeBytes = sum(ingress, spike, end);
   const timesLineRate = peak(ingress, spike, end) / lineBytes;
-  const retransmits = retransmitsOf(port);
+  const retransmits = retransmitsOf(samples);
   const retransmitBytes = retransmits ? sum(retransmits, spike, end + rack.repairBuckets) : null;
+  const lostPackets = port.lost ? sum(port.lost, silence, end + rack.repairBuckets) : null;
   const missed = samples.nic?.missed ?? null;
   const repeats = stalls.length > 1 ? ` It stalled ${counted(stalls.length, "time")}.` : "";
   return {
     kind: "stalled-host",
     severity: "warning",
-    strength: retransmitBytes || missed ? "confirmed" : "overlap",
+    strength: (lostPackets ?? retransmitBytes) || missed ? "confirmed" : "overlap",
     message: `${set.host} stalled: it took in nothing for ${formatDuration(silenceUs)}, then ${formatBytes(spikeBytes)} at ${timesLineRate.toFixed(1)} times line rate. That burst is the host catching up, not the switch.${repeats}`,
     nextStep: `Look on ${set.host} for what held up its receive path: long interrupts-off sections, starved softirqs, firmware or a paused VM.`,
     hosts: [set.host],
@@ -76,6 +78,7 @@ export function describeStalls(rack: Rack, port: RackPort, stalls: Stall[]): Wei
       silenceUs,
       spikeBytes,
       timesLineRate,
+      lostPackets,
       retransmitBytes,
       missed,
     },

@@ -8,7 +8,7 @@ import {
   type Quantiles,
   type ReportDigest,
 } from "../../events/reports/fleet.ts";
-import { entry } from "../arrays.ts";
+import { entry, sumMeasured } from "../arrays.ts";
 import { BurstTotals, ratio } from "./burst-totals.ts";
 import { addPacked, type Histogram, histogramQuantiles, quantilesOf } from "./histogram.ts";
 import { RackTotals } from "./rack-totals.ts";
@@ -93,6 +93,7 @@ export class FleetAccumulator {
       },
       topWorkloadShare,
       bursts,
+      lostPackets: sumMeasured(racks.map(({ lostPackets = null }) => lostPackets)),
       burstsPerSecond: histogramQuantiles(this.#burstsPerSecond),
       classes: {
         highlyContended: describe(high),
@@ -100,8 +101,11 @@ export class FleetAccumulator {
       },
       racks: racks.slice(0, most),
       lossiestRacks: racks
-        .filter((rack) => rack.bursts.lossyShare)
-        .sort((a, b) => (b.bursts.lossyShare ?? 0) - (a.bursts.lossyShare ?? 0))
+        .filter((rack) => rack.bursts.lossyShare || rack.lostPackets)
+        .sort(
+          (a, b) =>
+            (b.bursts.lossyShare ?? 0) - (a.bursts.lossyShare ?? 0) || (b.lostPackets ?? 0) - (a.lostPackets ?? 0),
+        )
         .slice(0, most)
         .map(({ rack }) => rack),
       workloads: this.#rankedWorkloads()

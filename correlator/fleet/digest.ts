@@ -4,7 +4,7 @@ import { parseTimeUs } from "../../base/units.ts";
 import { type BurstTally, FLEET_LIMITS, type ReportDigest } from "../../events/reports/fleet.ts";
 import { type Burst, isContended, type Report } from "../../events/reports/report.ts";
 import { lengthUs } from "../../events/samples/window.ts";
-import { entry, sumBy } from "../arrays.ts";
+import { entry, sumBy, sumMeasured } from "../arrays.ts";
 import { histogramOf } from "./histogram.ts";
 
 /** Daemons such as sshd run everywhere. A workload counts where it moves this share of an average host's traffic. */
@@ -31,6 +31,7 @@ export function digestReport(report: Report, placed: Map<string, string[]> = new
       [...placed].filter(([host]) => hosts.has(host)),
     ),
     bursts: tally(report, report.bursts),
+    lostPackets: sumMeasured(sampled.map(({ loss }) => loss?.packets ?? null)),
     burstsPerSecond: histogramOf(sampled.flatMap(({ burstCount }) => (burstCount ? burstCount / seconds : []))),
     workloads: byWorkload(report),
   };

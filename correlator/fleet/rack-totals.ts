@@ -1,6 +1,7 @@
 import { formatTime } from "../../base/units.ts";
 import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import { FLEET_LIMITS, type FleetRack, type ReportDigest } from "../../events/reports/fleet.ts";
+import { sumMeasured } from "../arrays.ts";
 import { BurstTotals, ratio } from "./burst-totals.ts";
 
 interface Point {
@@ -17,12 +18,14 @@ export class RackTotals {
   readonly bursts = new BurstTotals();
   readonly #contention = { captures: 0, mean: 0, p90: 0, max: 0, portShare: 0 };
   #captures = 0;
+  #lostPackets: number | null = null;
   #newest = { startUs: -1, hosts: 0 };
   #top: { startUs: number; workload: FleetRack["topWorkload"] } = { startUs: -1, workload: null };
   #trend = new Map<number, Point>();
   #stretchUs = 1_000_000;
 
-  add({ startUs, hosts, contention, topWorkload, bursts }: ReportDigest): void {
+  add({ startUs, hosts, contention, topWorkload, bursts, lostPackets = null }: ReportDigest): void {
+    this.#lostPackets = sumMeasured([this.#lostPackets, lostPackets]);
     this.#captures++;
     this.bursts.add(bursts);
     if (startUs > this.#newest.startUs) this.#newest = { startUs, hosts };
@@ -62,6 +65,7 @@ export class RackTotals {
         contention.p90 >= thresholds.highContentionP90,
       topWorkload: this.#top.workload,
       bursts: this.bursts.figures(),
+      lostPackets: this.#lostPackets,
       trend: [...this.#trend.values()]
         .sort((a, b) => a.startUs - b.startUs)
         .map((point) => ({

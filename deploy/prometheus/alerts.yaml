@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: Over a tenth of the bursts in rack {{ $labels.rack }} lose packets.
           description: "`rackscope captures --lossy --rack RACK` lists the captures, whose findings name the cause."
+      - alert: RackscopeRackLosingPacketsOutsideBursts
+        expr: rackscope_rack_lost_packets >= 100 and rackscope_rack_lossy_bursts == 0
+        for: 3h
+        labels: { severity: warning }
+        annotations:
+          summary: Rack {{ $labels.rack }} loses packets while its ports are not busy.
+          description: "`rackscope captures --lossy --rack RACK` lists the captures, whose findings name the cause."
       - alert: RackscopeAgentCannotDeliver
         expr: rackscope_agent_spool_sample_sets > 0 and increase(rackscope_agent_sample_sets_confirmed_total[30m]) == 0
         for: 15m

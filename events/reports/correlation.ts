@@ -22,6 +22,18 @@ export const AbsentHost = Reason.extend({
 });
 export type AbsentHost = z.infer<typeof AbsentHost>;
 
+export const MAX_PLACES = 1024;
+
+/** Where an address was when a revision was made. `shared` says that several hosts had it. */
+export const Place = z.object({
+  address: z.string().max(64),
+  host: Name.nullable(),
+  rack: Name.nullable(),
+  site: Name.nullable(),
+  shared: z.boolean().optional(),
+});
+export type Place = z.infer<typeof Place>;
+
 /** What the correlator is told beside the sample sets. */
 export const ReportScope = z.object({
   captureId: Id,
@@ -30,5 +42,6 @@ export const ReportScope = z.object({
   window: Window,
   absent: z.array(AbsentHost),
   settings: AnalysisSettings,
+  peers: z.array(Place).max(MAX_PLACES).optional(),
 });
 export type ReportScope = z.infer<typeof ReportScope>;

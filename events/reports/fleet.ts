@@ -36,6 +36,7 @@ export const ReportDigest = z.object({
   /** The workload on the most hosts, leaving out daemons that move next to nothing. */
   topWorkload: z.object({ workload: Text, hosts: amount }).nullable(),
   bursts: BurstTally,
+  lostPackets: amount.nullable().optional(),
   /** Bursts a second, for each port that had any. */
   burstsPerSecond: PackedHistogram,
   workloads: z
@@ -70,6 +71,8 @@ export const FleetRack = z.object({
   /** In its newest capture that names one. */
   topWorkload: z.object({ workload: Text, hostShare: amount }).nullable(),
   bursts: BurstFigures,
+  /** In bursts and outside them. Null where none of its captures counted loss. */
+  lostPackets: amount.nullable().optional(),
   /** Oldest first. Over a long range, a point stands for all the captures in a stretch of time. */
   trend: z.array(
     z.object({ start: z.string(), captures: amount, contention: amount.nullable(), lossyShare: amount.nullable() }),
@@ -94,6 +97,7 @@ export const FleetSummary = z.object({
   /** Of each rack's `topWorkload.hostShare`. */
   topWorkloadShare: Quantiles,
   bursts: BurstFigures,
+  lostPackets: amount.nullable().optional(),
   burstsPerSecond: Quantiles,
   /** The highly contended racks beside the rest, because more contention need not mean more loss. */
   classes: z.record(
@@ -102,7 +106,7 @@ export const FleetSummary = z.object({
   ),
   /** Most contended first. */
   racks: z.array(FleetRack),
-  /** The racks that lost packets, largest share of lossy bursts first. */
+  /** The racks that lost packets, largest share of lossy bursts first, and then most packets. */
   lossiestRacks: z.array(Name),
   /** Most lossy bursts first, then most contended. `blamed` counts the captures with a finding against it. */
   workloads: z.array(z.object({ workload: Text, captures: amount, blamed: amount, bursts: BurstFigures })),

@@ -1,7 +1,7 @@
 // What was not measured is null, never 0.
 import { z } from "zod";
 import { Id, Name, Text } from "../../base/names.ts";
-import { ClockReading, NicCounters, Origin } from "../samples/sample-set.ts";
+import { ClockReading, NicCounters, Origin, PortLoss } from "../samples/sample-set.ts";
 import { COUNTERS, SERIES } from "../samples/series.ts";
 
 const amount = z.number().nonnegative();
@@ -20,6 +20,27 @@ const Counter = z.object({ total: amount.nullable(), step: z.int().positive().op
 export const ReportStatus = z.enum(["complete", "partial", "failed"]);
 export type ReportStatus = z.infer<typeof ReportStatus>;
 
+/** The other end. `address` is `other` for the peers that did not fit a table, and the rest is null where unknown. */
+export const Peer = z.object({
+  address: z.string(),
+  host: Name.nullable(),
+  rack: Name.nullable(),
+  site: Name.nullable(),
+  task: Text.nullable(),
+});
+export type Peer = z.infer<typeof Peer>;
+
+/** Largest first. */
+const Senders = z.array(Peer.extend({ bytes: amount }));
+
+/** TCP packets that were sent to the port and never came. Unless it is `exact`, `packets` is a lower bound. */
+const Loss = PortLoss.extend({
+  packets: amount,
+  /** Those that lost the most. */
+  tasks: z.array(z.object({ task: Text, packets: amount })),
+});
+
+// The first release's reports lack every field that is optional and nullable here.
 const PortSummary = z.object({
   host: Name,
   /** Null for a host that is expected in the rack but has never had an agent. */
@@ -41,10 +62,15 @@ const PortSummary = z.object({
   /** By name. New names may appear. */
   counters: z.record(z.string(), Counter).optional(),
   burstCount: amount.nullable(),
+  /** Null where no TCP arrived, or the sample set does not count loss. */
+  loss: Loss.nullable().optional(),
+  /** `retransmits` where the sample set does not count loss, so that a retransmit makes a burst lossy. */
+  lossRule: z.string().optional(),
 });
 
 export const ReportPort = PortSummary.extend({
   series: keyed(SERIES, series.nullable()).optional(),
+  loss: Loss.extend({ series: series.optional() }).nullable().optional(),
   counters: z.record(z.string(), Counter.extend({ series: series.optional() })).optional(),
 });
 export type ReportPort = z.infer<typeof ReportPort>;
@@ -61,13 +87,15 @@ export const Burst = z.object({
   maxFlows: amount.nullable(),
   /** The sketch was full, so `maxFlows` is a lower bound. */
   flowsSaturated: z.boolean(),
-  /** Null where retransmits were not measured, or no TCP arrived. */
+  /** Packets were lost in it. Null where that was not measured, or no TCP arrived. */
   lossy: z.boolean().nullable(),
+  lostPackets: amount.nullable().optional(),
   /** Received during the burst or the repair window after it. */
   retransmitBytes: amount.nullable(),
   ecnBytes: amount.nullable(),
   /** Largest first. */
   tasks: z.array(z.object({ task: Text, bytes: amount })),
+  senders: Senders.optional(),
 });
 export type Burst = z.infer<typeof Burst>;
 
@@ -92,6 +120,12 @@ const TaskSummary = z.object({
   burstBytes: amount,
   /** Its bytes in contended bursts. Null where none of its hosts has a clock bound. */
   contendedBytes: amount.nullable(),
+  /** On their way to it. Null where none of its hosts counted loss. */
+  lostPackets: amount.nullable().optional(),
+  /** The part of `egressBytes` that it sent again. */
+  resentBytes: amount.nullable().optional(),
+  /** Those with the most loss, and then the most bytes. */
+  peers: z.array(Peer.extend({ ingressBytes: amount, egressBytes: amount, lostPackets: amount.nullable() })).optional(),
 });
 
 export const ReportTask = TaskSummary.extend({
@@ -104,7 +138,7 @@ export const Finding = z.object({
   /** New kinds may appear. */
   kind: z.string(),
   severity: z.enum(["info", "warning", "critical"]),
-  /** `overlap` rests on timing alone; `confirmed` also on ECN marks, retransmits or counters. */
+  /** `overlap` rests on timing alone; `confirmed` also on ECN marks, loss or counters. */
   strength: z.enum(["overlap", "confirmed"]),
   message: z.string(),
   nextStep: z.string(),
@@ -112,6 +146,10 @@ export const Finding = z.object({
   /** Workloads. */
   culprit: Text.optional(),
   victim: Text.optional(),
+  /** The workloads that lost the most packets on `hosts`. */
+  victims: z.array(z.object({ workload: Text, lostPackets: amount })).optional(),
+  /** Of an incast. */
+  senders: Senders.optional(),
   evidence: z.record(z.string(), z.union([z.number(), z.string(), z.boolean(), z.null()])),
 });
 export type Finding = z.infer<typeof Finding>;
@@ -128,7 +166,7 @@ export const ReportSummary = z.object({
   start: z.string(),
   intervalUs: z.int(),
   buckets: z.int(),
-  /** How long after a burst a retransmit still makes it lossy. */
+  /** How long after a burst a retransmit still counts as its own. */
   repairWindowUs: z.int(),
   ports: z.array(PortSummary),
   burstCounts: z.object({ all: amount, contended: amount.nullable(), lossy: amount.nullable() }),

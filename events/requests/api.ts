@@ -51,6 +51,8 @@ export const CaptureRow = z.object({
   sampledHosts: z.int(),
   bursts: z.int().nullable(),
   lossyBursts: z.int().nullable(),
+  /** In bursts and outside them. Null where no port counted loss. */
+  lostPackets: z.number().nullable().optional(),
   maxContention: z.number().nullable(),
   /** The task with the most contended bytes, where any has some. */
   topTask: Text.nullable(),

@@ -18,7 +18,7 @@ export const SERIES_TABLE = {
   egressBytes: { label: "Out", unit: "bytes", merge: "sum", field: "series" },
   ingressEcnBytes: { label: "ECN-marked", unit: "bytes", merge: "sum", field: "series" },
   ingressRetransmitBytes: { label: "Retransmitted in", unit: "bytes", merge: "sum", field: "series" },
-  egressRetransmitBytes: { label: "Retransmitted out", unit: "bytes", merge: "sum", field: "series" },
+  egressRetransmitBytes: { label: "Sent again", unit: "bytes", merge: "sum", field: "series" },
   ingressCrossSiteBytes: { label: "From other sites", unit: "bytes", merge: "sum", field: "series" },
   egressCrossSiteBytes: { label: "To other sites", unit: "bytes", merge: "sum", field: "series" },
   /** Rounded estimates. */

@@ -81,7 +81,10 @@ export function encodePeriod(period: LedgerPeriod): Uint8Array {
   const withoutOwner = (row: LedgerRow): LedgerRow => ({ ...row, user: OTHER, program: OTHER, task: OTHER });
   let { rows } = period;
   // Owners are worth smaller steps.
-  for (const [blur, step] of [[withoutPeer, 0.5], [withoutOwner, 0.875]] as const) {
+  for (const [blur, step] of [
+    [withoutPeer, 0.5],
+    [withoutOwner, 0.875],
+  ] as const) {
     const largestFirst = rows.toSorted((a, b) => b.bytes - a.bytes);
     for (let keep = largestFirst.length; ; keep = Math.floor(keep * step)) {
       rows = [...largestFirst.slice(0, keep), ...merged(largestFirst.slice(keep).map(blur))];

@@ -10,8 +10,18 @@ export const MAX_PREFIXES = 10_000;
 export const Site = z.object({ name: Name, prefixes: z.array(z.string().max(64)).max(MAX_PREFIXES) });
 export type Site = z.infer<typeof Site>;
 
+type SiteFinder = (address: string) => string | undefined;
+
+const finders = new WeakMap<readonly Site[], SiteFinder>();
+
 /** Gives the site of an address, by the longest match, or undefined where it is in none. */
-export function siteFinder(sites: readonly Site[]): (address: string) => string | undefined {
+export function siteFinder(sites: readonly Site[]): SiteFinder {
+  const finder = finders.get(sites) ?? newFinder(sites);
+  finders.set(sites, finder);
+  return finder;
+}
+
+function newFinder(sites: readonly Site[]): SiteFinder {
   const networks = sites
     .flatMap(({ name, prefixes }) =>
       prefixes.flatMap((prefix) => parseNetwork(prefix) ?? []).map((network) => ({ name, network })),

@@ -1,5 +1,7 @@
 import { ledgerCases } from "../../agent/wan/testing/guest-case.fixture.ts";
 import { replay } from "../../bpf/testing/captures.fixture.ts";
+import { lossCases } from "../../bpf/testing/loss-cases.fixture.ts";
+import { ownerCases } from "../../bpf/testing/owner-cases.fixture.ts";
 import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";
 import { safetyCases } from "../../bpf/testing/safety-cases.fixture.ts";
@@ -15,6 +17,8 @@ export function allCases(captures): Cases {
     ...Object.fromEntries(replays),
     ...socketCases,
     ...safetyCases,
+    ...ownerCases,
+    ...lossCases,
     ...guestCases,
   };
 }

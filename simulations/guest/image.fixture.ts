@@ -6,9 +6,9 @@ import { PACKAGE_ROOT } from "../../base/package.ts";
 import { program } from "../lab/system.ts";
 
 export const GUEST = join(PACKAGE_ROOT, ".tools/guest");
-const TOOLS = ["sh", "ip", "tc", "nft", "nsenter", "setpriv"];
+const TOOLS = ["sh", "ip", "tc", "nft", "nsenter", "setpriv", "ethtool", "wg"];
 const MODULES = `veth tun bonding team 8021q vxlan geneve sch_ingress sch_tbf cls_bpf cls_u32 nft_chain_nat nft_masq
-  crc32c_generic nfsv4`.split(/\s+/);
+  crc32c_generic nfsv4 sch_htb nft_numgen nft_nat nft_redir ipip ipvlan wireguard`.split(/\s+/);
 
 const INIT = `#!/bin/sh
 export PATH=/bin HOME=/tmp

@@ -1,4 +1,10 @@
-import { FLOWS_SATURATED, type NicCounters, type SampleSet } from "../../events/samples/sample-set.ts";
+import {
+  type Conversation,
+  FLOWS_SATURATED,
+  type NicCounters,
+  type SampleSet,
+} from "../../events/samples/sample-set.ts";
+import { sparseEntries, toSparse } from "../../events/samples/sparse.ts";
 import type { Window } from "../../events/samples/window.ts";
 import { roundsOf, type Span, transfersOf } from "./bursts.ts";
 import type { RackPlan, Workload } from "./plan.ts";
@@ -28,14 +34,22 @@ export function synthesiseHost(plan: RackPlan, host: string, captureId: string, 
   const wire: Wire = { window, lineBytes, skewUs, ecn: series(), retransmits: series(), flows: series() };
   const rounds = roundsOf(plan, window);
   const workloads = plan.workloads.filter(({ hosts }) => hosts.has(host));
-  const received = workloads.map((workload) => receive(plan, workload, rounds, wire, random));
+  const lostBy = workloads.map(series);
+  const received = workloads.map((workload, i) =>
+    receive(plan, workload, rounds, { ...wire, lost: lostBy[i] as Uint32Array }, random),
+  );
   const ingress = throughPort(received, wire);
   const nic: NicCounters = { dropped: random.chance(0.1) ? random.whole(1, 2) : 0, missed: 0, crcErrors: 0 };
   const cause = plan.truth.host === host ? plan.truth.cause : "none";
   // Even a healthy path retransmits now and then.
   const lossShare = cause === "nic-loss" || cause === "path-loss" ? random.between(0.003, 0.02) : plan.strayLossShare;
-  const lost = loseAtRandom(ingress, wire.retransmits, lossShare, random);
-  if (cause === "nic-loss") nic[random.chance(0.5) ? "crcErrors" : "missed"] = lost;
+  const lost = loseAtRandom(ingress, lossShare, random);
+  for (const bucket of lost) {
+    const sizes = received.map((bytes) => bytes[bucket] as number);
+    add(lostBy[sizes.indexOf(Math.max(...sizes))] as Uint32Array, bucket, 1);
+    add(wire.retransmits, bucket + 1, FRAME_BYTES);
+  }
+  if (cause === "nic-loss") nic[random.chance(0.5) ? "crcErrors" : "missed"] = lost.length;
   if (cause === "stalled-host") stall([ingress, wire.ecn, wire.retransmits, ...received], window, random);
   const egress = series();
   let egressBytes = 0;
@@ -55,7 +69,23 @@ export function synthesiseHost(plan: RackPlan, host: string, captureId: string, 
     ingressEcnBytes: wire.ecn,
     ingressRetransmitBytes: wire.retransmits,
     flows: wire.flows,
+    lostPackets: series(),
   };
+  const conversations = workloads.map((workload, i): Conversation => {
+    const lost = toSparse(lostBy[i] as Uint32Array);
+    for (const [bucket, packets] of sparseEntries(lost)) add(measured.lostPackets, bucket, packets);
+    return {
+      interface: port.interface,
+      task: workload.task,
+      // Each workload is fed from one address, of a range that is reserved for documentation.
+      address: `198.51.100.${plan.workloads.indexOf(workload) + 1}`,
+      egressBytes: Math.floor(egressBytes / workloads.length),
+      resentBytes: 0,
+      lossExact: true,
+      ingress: toSparse(received[i] as Uint32Array),
+      lost,
+    };
+  });
   return {
     startUs,
     intervalUs,
@@ -71,7 +101,8 @@ export function synthesiseHost(plan: RackPlan, host: string, captureId: string, 
       errorUs: errorUs + 2000,
       server: { id: "10.0.0.1", errorUs },
     },
-    ports: [{ ...port, series: measured }],
+    ports: [{ ...port, loss: { exact: true, evidence: ["ip-id"] }, series: measured }],
+    conversations,
     tasks: workloads.map(({ task, workload, user }, i) => {
       return {
         task,
@@ -89,7 +120,13 @@ export function synthesiseRack(plan: RackPlan, captureId: string, window: Window
 }
 
 /** The bytes that are offered to one workload in each bucket. */
-function receive(plan: RackPlan, workload: Workload, rounds: Span[], wire: Wire, random: Random): Uint32Array {
+function receive(
+  plan: RackPlan,
+  workload: Workload,
+  rounds: Span[],
+  wire: Wire & { lost: Uint32Array },
+  random: Random,
+): Uint32Array {
   const { intervalUs, buckets } = wire.window;
   const bytes = new Uint32Array(buckets);
   const steadyBytes = workload.steadyShare * wire.lineBytes * random.between(0.7, 1.3);
@@ -115,6 +152,7 @@ function receive(plan: RackPlan, workload: Workload, rounds: Span[], wire: Wire,
     if (!lossy) continue;
     // Most losses are repaired within a few round trips. A lost tail waits for a timeout.
     const lostBytes = FRAME_BYTES + (to - from) * share * wire.lineBytes * random.logNormal(0.003, 1);
+    add(wire.lost, Math.floor((from + to) / 2), Math.round(lostBytes / FRAME_BYTES));
     const timesOut = random.chance(0.25);
     if (!timesOut || random.chance(0.5))
       add(wire.retransmits, Math.floor(bucketAt(toUs + random.exponential(1000))), lostBytes);
@@ -137,14 +175,13 @@ function throughPort(received: Uint32Array[], { window, lineBytes }: Wire): Uint
   return ingress;
 }
 
-/** Returns how many frames were lost. */
-function loseAtRandom(ingress: Uint32Array, retransmits: Uint32Array, share: number, random: Random): number {
-  let lost = 0;
+/** The bucket of each frame that was lost. */
+function loseAtRandom(ingress: Uint32Array, share: number, random: Random): number[] {
+  const lost: number[] = [];
   let untilBytes = random.exponential(FRAME_BYTES / share);
   for (let i = 0; i < ingress.length; i++) {
     for (untilBytes -= ingress[i] as number; untilBytes < 0; untilBytes += random.exponential(FRAME_BYTES / share)) {
-      add(retransmits, i + 1, FRAME_BYTES);
-      lost++;
+      lost.push(i);
     }
   }
   return lost;

@@ -1,6 +1,7 @@
 import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { Burst } from "../../events/reports/report.ts";
+import { lossInWords, sendersInWords } from "../../formats/loss.ts";
 import { type Child, fill, h, swatch } from "../dom.ts";
 import { badge, table, unlessNull } from "../parts.ts";
 import { bitsPerSecond, endOf, offset } from "./model.ts";
@@ -44,6 +45,8 @@ function details(burst: Burst, view: ViewState): Child {
     ["Peak", formatBitsPerSecond(bitsPerSecond(burst.peakBytes, report))],
     ["Contention", unlessNull(burst.maxContention, (ports) => counted(ports, "port"))],
     ["Flows", unlessNull(burst.maxFlows, (flows) => (burst.flowsSaturated ? `${flows} or more` : flows))],
+    ["Senders", sendersInWords(burst)],
+    ["Lost", port?.loss && lossInWords({ ...port.loss, packets: burst.lostPackets ?? 0 })],
     ["Retransmitted", burst.lossy === null ? null : unlessNull(burst.retransmitBytes, formatBytes)],
     ["ECN-marked", unlessNull(burst.ecnBytes, formatBytes)],
     ["Clock", port && clockOf(port)],

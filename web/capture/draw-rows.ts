@@ -80,7 +80,7 @@ function label({ context, width }: Surface, { label: name, port }: Row, y: numbe
   context.fillText(printable(`${port.status}: ${port.reason ?? ""}`).slice(0, width / 6), LEFT + 4, y);
 }
 
-/** A triangle where retransmits arrived, and a bar under ECN marks: shapes, so that they need no colour. */
+/** A triangle for loss, and a bar under ECN marks: shapes, so that they need no colour. */
 function marks({ context, x }: Surface, row: Row, top: number, height: number, view: ViewState): void {
   const inView = (bucket: number): boolean => bucket >= view.from && bucket + 1 <= view.to;
   const bar = Math.min(2, Math.ceil(height / 3));
@@ -92,7 +92,7 @@ function marks({ context, x }: Surface, row: Row, top: number, height: number, v
   }
   const size = Math.min(7, Math.max(3, height * 0.55));
   let last = Number.NEGATIVE_INFINITY;
-  for (const bucket of row.retransmitBuckets) {
+  for (const bucket of row.lossBuckets) {
     const middle = x(bucket + 0.5);
     if (!inView(bucket) || middle - last < MARK_GAP) continue;
     last = middle;

@@ -1,7 +1,7 @@
 // The heatmap's elements, and what the pointer and the keyboard do to them.
 
 import { formatBitsPerSecond, formatBytes } from "../../base/units.ts";
-import { percent } from "../../base/wording.ts";
+import { counted, percent } from "../../base/wording.ts";
 import type { Burst } from "../../events/reports/report.ts";
 import { type Child, fill, h } from "../dom.ts";
 import { DRAG_PIXELS } from "../plot.ts";
@@ -144,6 +144,7 @@ function describe(view: ViewState, row: Row | undefined, at: number, perPixel: n
   const { series, linkBitsPerSecond } = row?.port ?? {};
   const ingress = series?.ingressBytes?.[bucket];
   const rate = bitsPerSecond(ingress ?? 0, report);
+  const lost = row?.port.loss?.series?.[bucket] ?? 0;
   const amount = (what: string, bytes: number | undefined): Child =>
     Boolean(bytes) && `${formatBytes(bytes ?? 0)} ${what}`;
   const lines: Child[] = [
@@ -151,6 +152,7 @@ function describe(view: ViewState, row: Row | undefined, at: number, perPixel: n
     ingress !== undefined &&
       `${formatBitsPerSecond(rate)} in, ${percent(rate / (linkBitsPerSecond ?? rate))} of line rate`,
     Boolean(ingress) && legend.length > 1 && `Mostly ${legend[row?.owner[bucket] ?? 0]?.name}`,
+    lost > 0 && `${counted(lost, "packet")} lost`,
     amount("retransmitted", series?.ingressRetransmitBytes?.[bucket]),
     amount("ECN-marked", series?.ingressEcnBytes?.[bucket]),
     report.contention.max !== null && `Contention ${report.contention.series?.[bucket] ?? 0}`,

@@ -49,6 +49,7 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
   // These are only read out, since they have no place on an axis of rates.
   const readOuts = [
     { key: "flows" as const, series: port.series?.flows, step: 1 },
+    { key: "lostPackets" as const, series: port.loss?.series, step: 1 },
     ...ADDED_SERIES.map((key) => ({ key, ...port.counters?.[key] })),
   ].flatMap(({ key, series, step = 1 }) =>
     series ? [{ key, values: buckets.map((bucket) => series[Math.floor(bucket / step)] ?? series.at(-1) ?? 0) }] : [],

@@ -16,7 +16,8 @@ export interface Row {
   level: Uint8Array;
   /** The index, in `Model.legend`, of the task that received most in each bucket. */
   owner: Uint8Array;
-  retransmitBuckets: number[];
+  /** Where packets were lost or, in samples that do not count loss, where retransmits arrived. */
+  lossBuckets: number[];
   /** The buckets with ECN marks, as each run's start and end. */
   ecnRuns: [number, number][];
 }
@@ -52,7 +53,7 @@ export function buildModel(report: Report): Model {
       bursts: [],
       burstBytes: 0,
       level: levelsOf(port, report),
-      retransmitBuckets: nonZero(port.series?.ingressRetransmitBytes),
+      lossBuckets: nonZero(port.loss?.series ?? port.series?.ingressRetransmitBytes),
       ecnRuns: runsOf(nonZero(port.series?.ingressEcnBytes)),
       owner: owners.get(port.host) ?? new Uint8Array(report.buckets).fill(coloured.length),
     });

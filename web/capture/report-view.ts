@@ -1,6 +1,7 @@
 import { formatDuration } from "../../base/units.ts";
 import { type Report, whyNoDetail } from "../../events/reports/report.ts";
-import { clockTrouble, downLinks, missingHosts } from "../../formats/caveats.ts";
+import { clockTrouble, downLinks, lossTrouble, missingHosts } from "../../formats/caveats.ts";
+import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
 import { verdictOf } from "../../formats/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
 import { badge, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
@@ -24,6 +25,7 @@ export function reportView(report: Report, signal: AbortSignal): Child {
   const caveats = [
     ...missingHosts(report),
     ...downLinks(report),
+    ...lossTrouble(report),
     ...clockTrouble(report),
     ...[whyNoDetail(report) ?? []].flat(),
   ];
@@ -41,6 +43,7 @@ export function reportView(report: Report, signal: AbortSignal): Child {
 function verdict(report: Report): HTMLElement {
   const { tone, headline, coverage, label } = verdictOf(report);
   const { contention, burstCounts: counts } = report;
+  const lost = totalLoss(report.ports);
   const grid = `${figure(report.buckets)} × ${formatDuration(report.intervalUs)}`;
   const where = `Rack ${report.rack} · ${utc(report.start)} · ${grid} · capture ${report.captureId}`;
   const spread = `mean ${figure(contention.mean ?? 0)}, p90 ${contention.p90}, certain max ${contention.certain.max ?? "–"}`;
@@ -59,6 +62,7 @@ function verdict(report: Report): HTMLElement {
         ["Max contention", contention.max, contention.max === null ? "not measured" : spread],
         ["Bursts", figure(counts.all), unlessNull(counts.contended, (count) => `${figure(count)} contended`)],
         ["Lossy bursts", unlessNull(counts.lossy, figure), counts.lossy === null && "not measured"],
+        ["Lost packets", lost && figure(lost.packets), lost ? !lost.exact && "a lower bound" : "not counted"],
       ]),
   );
 }
@@ -76,12 +80,16 @@ function pictureCard(view: ViewState): HTMLElement {
     ramp.classList.add("ramp");
     const measured = (key: "ingressRetransmitBytes" | "ingressEcnBytes"): boolean =>
       rows.some(({ port }) => port.series?.[key]);
+    const marks = [
+      rows.some(({ port }) => port.loss) && "lost packets",
+      report.ports.some(goesByRetransmits) && "retransmits",
+    ];
     fill(
       legend,
       view.colour === "rate"
         ? h("span", {}, "Ingress 0 ", ramp, "line rate; a burst is above half")
         : [owners.map(({ name, colour }) => h("span", {}, swatch(colour), name)), h("span", {}, "Solid: a burst")],
-      measured("ingressRetransmitBytes") && h("span", {}, "▼ retransmits"),
+      marks.some(Boolean) && h("span", {}, `▼ ${marks.filter(Boolean).join(" or ")}`),
       measured("ingressEcnBytes") && h("span", {}, "▁ ECN marks"),
     );
   };

@@ -1,6 +1,8 @@
 import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
+import { listed, peerName } from "../../base/wording.ts";
 import type { Finding, ReportTask } from "../../events/reports/report.ts";
 import { ADDED_SERIES, type SeriesName, specOf } from "../../events/samples/series.ts";
+import { lossInWords } from "../../formats/loss.ts";
 import { type Child, h, swatch } from "../dom.ts";
 import { badge, type Column, card, figure, table, unlessNull, withCode } from "../parts.ts";
 import type { Model, Row } from "./model.ts";
@@ -34,7 +36,7 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
     title,
     hint,
     numeric: true,
-    cell: (task) => unlessNull(task[key], formatBytes),
+    cell: (task) => unlessNull(task[key] ?? null, formatBytes),
   });
   const columns: Column<ReportTask>[] = [
     { title: "Task", cell: ({ task }) => [swatch(colourOf(task)), task] },
@@ -45,6 +47,18 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
     bytes("In bursts", "burstBytes"),
     bytes("In", "ingressBytes"),
     bytes("Out", "egressBytes"),
+    {
+      title: "Lost",
+      numeric: true,
+      hint: "Packets that were sent to it and never came",
+      cell: ({ lostPackets }) => lostPackets,
+    },
+    bytes("Sent again", "resentBytes"),
+    {
+      title: "Peers",
+      hint: "Those with the most loss, and then the most bytes",
+      cell: ({ peers = [] }) => listed(peers.map(peerName)),
+    },
   ];
   const title = ["Tasks", tasks.length > MAX_TASKS && h("small", {}, `the first ${MAX_TASKS} of ${tasks.length}`)];
   return tasks.length > 0 && card(title, table("Tasks", columns, tasks.slice(0, MAX_TASKS)));
@@ -74,7 +88,10 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
     { title: "Speed", numeric: true, cell: ({ port }) => unlessNull(port.linkBitsPerSecond, formatBitsPerSecond) },
     { title: "Clock", numeric: true, hint: "The bound on its error", cell: ({ port }) => clockOf(port) },
     { title: "Bursts", numeric: true, cell: ({ port }) => port.burstCount },
-    ...(["ingressBytes", "egressBytes", "ingressRetransmitBytes", "ingressEcnBytes"] as const).map(total),
+    ...(
+      ["ingressBytes", "egressBytes", "ingressRetransmitBytes", "egressRetransmitBytes", "ingressEcnBytes"] as const
+    ).map(total),
+    { title: "Lost", numeric: true, cell: ({ port }) => port.loss && lossInWords(port.loss) },
     ...ADDED_SERIES.filter((key) => rows.some(({ port }) => port.counters?.[key])).map(counter),
     { title: "NIC drops", numeric: true, cell: ({ port }) => port.nicDrops },
   ];

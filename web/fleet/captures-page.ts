@@ -26,6 +26,7 @@ const COLUMNS: Column<Row>[] = [
   },
   { title: "Bursts", numeric: true, cell: (row) => row.bursts },
   { title: "Lossy", numeric: true, cell: (row) => row.lossyBursts },
+  { title: "Lost packets", numeric: true, cell: (row) => row.lostPackets },
   { title: "Max contention", numeric: true, cell: (row) => row.maxContention },
   { title: "Top task", cell: (row) => row.topTask },
 ];

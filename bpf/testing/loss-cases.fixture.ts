@@ -1,0 +1,164 @@
+// Real TCP through a switch with two small queues, one for each of two tasks. The truth is the queues' drop counters.
+import assert from "node:assert/strict";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { assertNear, type Cases, type Rig, sum } from "./rig.fixture.ts";
+
+const PORTS = [7001, 7002];
+const WINDOW = { intervalUs: 10_000, buckets: 6000 };
+const FAMILIES = { 4: "10.30.0.2", 6: "fd30::2" };
+const PACKET_BYTES = { 4: 1448, 6: 1428 };
+const stages = new WeakMap();
+
+/** A sender behind a switch, whose port leads to the host's `rx0`. */
+async function buildStage(rig: Rig) {
+  const [tor, sender] = [await rig.addNamespace(), await rig.addNamespace()];
+  tor.ip(`link add port type veth peer name rx0 netns ${rig.host.pid}`);
+  tor.ip(`link add uplink type veth peer name eth0 netns ${sender.pid}`);
+  for (const [side, device, network, last] of [
+    [tor, "port", 30, 1],
+    [rig.host, "rx0", 30, 2],
+    [tor, "uplink", 31, 1],
+    [sender, "eth0", 31, 2],
+  ]) {
+    side.sh(
+      `cd /proc/sys/net/ipv6/conf/${device}; echo 0 > router_solicitations; echo 0 > accept_dad; echo 0 > disable_ipv6`,
+    );
+    side.ip(`addr add 10.${network}.0.${last}/24 dev ${device}`, `addr add fd${network}::${last}/64 dev ${device}`);
+    side.ip(`link set ${device} up`);
+  }
+  tor.sh("echo 1 > /proc/sys/net/ipv4/ip_forward; echo 1 > /proc/sys/net/ipv6/conf/all/forwarding");
+  sender.ip("route add default via 10.31.0.1", "route add ::/0 via fd31::1");
+  sender.sh("cd /proc/sys/net/ipv4; echo reno > tcp_congestion_control; echo 1 > tcp_no_metrics_save");
+  rig.host.ip("route add 10.31.0.0/24 via 10.30.0.1", "route add fd31::/64 via fd30::1");
+  // A veth joins packets only where its other end sends them one by one.
+  tor.sh("ethtool -K port tso off");
+  rig.host.sh("traffic coalesce rx0");
+  for (const port of PORTS) await rig.host.start(rig.inCgroup(`task${port}`, `traffic sink ${port}`));
+  return { tor, sender };
+}
+
+export async function stageOf(rig: Rig) {
+  if (!stages.has(rig)) stages.set(rig, await buildStage(rig));
+  return stages.get(rig);
+}
+
+/** `rule` is an nftables rule of the switch. Its priority 1:3 is a slow lane, in which a packet is overtaken. */
+export async function transfer(rig: Rig, options) {
+  const { flows, packets, family = 4, queueBytes = 30_000, gso = false, gro = false, rule = "" } = options;
+  const { to = FAMILIES[family], tunnels = [], meanwhile = "" } = options;
+  const { tor, sender } = await stageOf(rig);
+  const lanes = [1, 2, 3].map(
+    (lane) => `class add dev port parent 1: classid 1:${lane} htb rate 10gbit quantum 60000
+      qdisc add dev port parent 1:${lane} handle 1${lane}: tbf rate ${lane < 3 ? 20 : 1}mbit burst 2000 limit ${queueBytes}`,
+  );
+  tor.sh(`tc qdisc del dev port root 2>/dev/null || :; nft flush ruleset
+    nft 'table inet lanes { chain all { type filter hook forward priority 0; tcp dport 7002 meta priority set 1:2; ${rule} }; }'`);
+  tor.sh("tc -batch -", Buffer.from(`qdisc add dev port root handle 1: htb default 1\n${lanes.join("\n")}\n`));
+  sender.ip(`link set eth0 gso_max_segs ${gso ? 64 : 1}`);
+  rig.host.sh(`ethtool -K rx0 gro ${gro ? "on" : "off"}`);
+  const send = `${meanwhile} traffic answer ${to} ${flows} ${packets * PACKET_BYTES[family]} ${PORTS.join(" ")}; wait`;
+  const sampling = { ...WINDOW, interfaces: ["rx0"], tunnels, cgroupRoot: rig.cgroup };
+  const { set } = await rig.sampler.sample(sampling, () => sender.sh(send));
+  const queues = JSON.parse(tor.sh("tc -s -j qdisc show dev port")).filter(({ kind }) => kind === "tbf");
+  const [port] = set.ports;
+  const lostBy = (task) => sum(set.conversations.flatMap((one) => (one.task === task ? [...one.lost.values] : [])));
+  return {
+    set,
+    port,
+    dropped: ["11:", "12:", "13:"].map((handle) => queues.find((queue) => queue.handle === handle).drops),
+    lost: sum(port.series.lostPackets),
+    lostByTask: PORTS.map((number) => lostBy(String(statSync(join(rig.cgroup, `task${number}`)).ino))),
+  };
+}
+
+function report(what: string, { lost, lostByTask, dropped }) {
+  console.log(`measured: ${what}: lost ${lost} (${lostByTask}) of ${sum(dropped)} dropped (${dropped})`);
+}
+
+const OFFLOADS = [false, true].flatMap((gso) => [false, true].map((gro) => ({ gso, gro })));
+const onOrOff = ({ gso, gro }) => `GSO ${gso ? "on" : "off"} and GRO ${gro ? "on" : "off"}`;
+const SHAPES = [
+  { flows: 120, packets: 1 },
+  { flows: 60, packets: 3 },
+  { flows: 10, packets: 100 },
+];
+const REORDER = "ip protocol tcp numgen inc mod 20 == 0 meta priority set 1:3;";
+
+async function expectNone(rig, options) {
+  const { lost, dropped, port } = await transfer(rig, { queueBytes: 8_000_000, ...options });
+  assert.deepEqual({ lost, dropped: sum(dropped) }, { lost: 0, dropped: 0 });
+  return port;
+}
+
+export const lossCases: Cases = {
+  ...Object.fromEntries(
+    OFFLOADS.map((offload) => [
+      `counts the switch's drops over IPv4, for each task, with ${onOrOff(offload)}`,
+      async (rig) => {
+        for (const shape of SHAPES) {
+          const result = await transfer(rig, { ...shape, ...offload });
+          report(`IPv4, ${shape.packets} packets a flow, ${onOrOff(offload)}`, result);
+          assertNear(result.lost, sum(result.dropped), 0.02);
+          for (const [task, lost] of result.lostByTask.entries()) assertNear(lost, result.dropped[task], 0.02);
+          assert.deepEqual(result.port.loss.evidence, ["ip-id"]);
+        }
+      },
+    ]),
+  ),
+
+  async "gives a lower bound over IPv6, which is close for long flows"(rig) {
+    const long = OFFLOADS.map((offload) => ({ flows: 4, packets: 700, ...offload }));
+    for (const shape of [...SHAPES.slice(0, 2), ...long]) {
+      const result = await transfer(rig, { family: 6, ...shape });
+      report(`IPv6, ${shape.packets} packets a flow, ${onOrOff(shape)}`, result);
+      assert.ok(result.lost <= sum(result.dropped));
+      if (shape.packets > 100) assertNear(result.lost, sum(result.dropped), 0.05);
+      assert.deepEqual(result.port.loss, { exact: false, evidence: ["sequence"] });
+    }
+  },
+
+  async "counts nothing for needless retransmits"(rig) {
+    for (const family of [4, 6]) {
+      const port = await expectNone(rig, { family, flows: 200, packets: 3 });
+      assert.ok(sum(port.series.ingressRetransmitBytes) > 0);
+      assert.equal(port.loss.exact, family === 4);
+    }
+  },
+
+  async "counts nothing for reordering"(rig) {
+    for (const family of [4, 6]) {
+      const rule = REORDER.replace("ip protocol", "meta l4proto");
+      const port = await expectNone(rig, { family, flows: 2, packets: 400, rule });
+      assert.ok(sum(port.series.ingressRetransmitBytes) > 0);
+    }
+  },
+
+  async "trusts no IDs that are random, constant or shared among connections"(rig) {
+    for (const id of ["numgen random mod 65536", "7", "0", "numgen inc mod 65536"]) {
+      const rule = `iifname uplink ip id set ${id};`;
+      for (const shape of SHAPES) assert.equal((await expectNone(rig, { ...shape, rule })).loss.exact, false, id);
+      const { lost, dropped } = await transfer(rig, { flows: 4, packets: 200, rule });
+      assert.ok(lost > 0 && lost <= sum(dropped), `${lost} lost of ${dropped} with ${id}`);
+    }
+  },
+
+  async "invents no loss in a flood of new flows, and charges the flood to no task"(rig) {
+    const { tor } = await stageOf(rig);
+    // Each datagram comes from another address and port, and reaches no socket.
+    const rule =
+      "udp dport 9 ip saddr set numgen inc mod 60000 offset 0x0a200000 udp sport set numgen random mod 60000;";
+    const meanwhile = "traffic flood 10.30.0.2 9 20000 &";
+    const { set, lost, dropped } = await transfer(rig, {
+      flows: 4,
+      packets: 200,
+      queueBytes: 8_000_000,
+      rule,
+      meanwhile,
+    });
+    tor.sh("nft flush ruleset");
+    assert.deepEqual({ lost, dropped: sum(dropped) }, { lost: 0, dropped: 0 });
+    assertNear(sum(set.tasks.map(({ ingress }) => sum(ingress))), 4 * 200 * 1514, 0.02);
+    assert.ok(set.conversations.some(({ task, address }) => task === "unattributed" && address === "other"));
+  },
+};

@@ -1,0 +1,36 @@
+import type { Config } from "../../config/config.ts";
+import { MAX_PLACES, type Place } from "../../events/reports/correlation.ts";
+import { readSampleHead } from "../../events/samples/codec.ts";
+import { siteFinder } from "../../events/wan/sites.ts";
+import type { LogState } from "../../state-machines/log-state.ts";
+import type { AddressBook } from "../agents/addresses.ts";
+
+/** Where the peers in some sample sets are now. An address may soon be another's, so a revision keeps the answer. */
+export function placesOf(sets: (Uint8Array | null)[], book: AddressBook, state: LogState, { sites }: Config): Place[] {
+  // A set lists its largest peers first, and those of every set come before the next largest of any.
+  const ranked = sets.flatMap((data) => addressesIn(data).map((address, rank) => ({ address, rank })));
+  const addresses = new Set(ranked.sort((a, b) => a.rank - b.rank).map(({ address }) => address));
+  const siteOf = siteFinder(sites);
+  const places: Place[] = [];
+  for (const address of [...addresses].slice(0, MAX_PLACES)) {
+    const { host = null, rack = null } = state.hosts.get(book.hostOf(address) ?? "") ?? {};
+    const place = {
+      address,
+      host,
+      rack,
+      site: siteOf(address) ?? null,
+      ...(book.isShared(address) && { shared: true }),
+    };
+    if (place.host || place.site || place.shared) places.push(place);
+  }
+  return places;
+}
+
+function addressesIn(data: Uint8Array | null): string[] {
+  try {
+    return (data && readSampleHead(data).conversations?.map(({ address }) => address)) ?? [];
+  } catch {
+    // The report says what is wrong with it.
+    return [];
+  }
+}
