@@ -72,6 +72,7 @@ if [ "$goal" = test ]; then
   want_program tshark tshark
   want_program ethtool ethtool
   want_program nft nftables
+  want_program wg wireguard-tools
   want_program slirp4netns slirp4netns
   want_program ssh openssh-client
   want_program qemu-system-x86_64 qemu-system-x86

@@ -53,7 +53,7 @@ export async function transfer(rig: Rig, options) {
       qdisc add dev port parent 1:${lane} handle 1${lane}: tbf rate ${lane < 3 ? 20 : 1}mbit burst 2000 limit ${queueBytes}`,
   );
   tor.sh(`tc qdisc del dev port root 2>/dev/null || :; nft flush ruleset
-    nft 'table inet lanes { chain all { type filter hook forward priority 0; tcp dport 7002 meta priority set 1:2; ${rule} }; }'`);
+    nft 'table inet lanes { chain choose { type filter hook forward priority 0; tcp dport 7002 meta priority set 1:2; ${rule} }; }'`);
   tor.sh("tc -batch -", Buffer.from(`qdisc add dev port root handle 1: htb default 1\n${lanes.join("\n")}\n`));
   sender.ip(`link set eth0 gso_max_segs ${gso ? 64 : 1}`);
   rig.host.sh(`ethtool -K rx0 gro ${gro ? "on" : "off"}`);
