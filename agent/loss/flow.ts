@@ -16,6 +16,8 @@ export interface Hole {
   /** How much of it came later: sent again, or as an original that was overtaken. */
   resentBytes: number;
   overtakenBytes: number;
+  /** Sent again only after a later hole was filled. Senders repair in order, so their first retransmit was lost too. */
+  passedOverBytes: number;
   segmentBytes: number;
 }
 
@@ -45,6 +47,7 @@ export function readFlow(signs: Sign[]): FlowStory {
   const gaps: Gap[] = [];
   const late: { sign: Sign; gapsBefore: number }[] = [];
   let wild = false;
+  let furthestRepair: Sign | undefined;
   for (const sign of signs) {
     const recent = holes.slice(-HOLES_KEPT);
     const hole = sign.payloadBytes > 0 && sign.ahead > 0 ? openHole(sign) : undefined;
@@ -53,7 +56,11 @@ export function readFlow(signs: Sign[]): FlowStory {
     if (Math.abs(gap) >= MAX_ID_GAP || gap === -sign.segments) wild = true;
     else if (gap > 0) gaps.push({ sign, packets: gap, hole, kind: hole ? "hole" : kindOf(sign, recent) });
     else if (gap < 0) late.push({ sign, gapsBefore: gaps.length });
-    if (sign.ahead < 0) for (const open of recent) fill(open, sign);
+    if (sign.ahead >= 0) continue;
+    const further = !furthestRepair || ((sign.sequence - furthestRepair.sequence) | 0) > 0;
+    const passedOver = !further && ((sign.timestamp - (furthestRepair?.timestamp ?? 0)) | 0) > 0;
+    const repaired = recent.filter((open) => fill(open, sign, passedOver));
+    if (further && repaired.length > 0) furthestRepair = sign;
   }
   // Two CPUs may leave their signs in either order, so the gap may be the one just after.
   for (const { sign, gapsBefore } of late) {
@@ -72,15 +79,18 @@ export function wasFilled(hole: Hole): boolean {
   return hole.resentBytes + hole.overtakenBytes > 0;
 }
 
-/** A lower bound: a retransmit that is lost in its turn leaves no new hole. */
-export function packetsLostIn({ sign, resentBytes, overtakenBytes, segmentBytes }: Hole): number {
+/** A lower bound: a flow's last packets leave no hole, and not every lost retransmit shows. */
+export function packetsLostIn({ sign, resentBytes, overtakenBytes, passedOverBytes, segmentBytes }: Hole): number {
+  const excess = Math.max(0, resentBytes - sign.ahead);
   // With no timestamps, a slow original and its needless retransmit both look resent. Together they overfill the hole.
-  const excess = sign.timestamp ? 0 : Math.max(0, resentBytes - sign.ahead);
-  return Math.ceil(Math.max(0, Math.min(resentBytes, sign.ahead - overtakenBytes) - excess) / segmentBytes);
+  const originals = Math.min(resentBytes, sign.ahead - overtakenBytes) - (sign.timestamp ? 0 : excess);
+  const retransmits = overtakenBytes + excess > 0 ? 0 : passedOverBytes;
+  return Math.ceil(Math.max(0, originals + retransmits) / segmentBytes);
 }
 
 function openHole(sign: Sign): Hole {
-  return { sign, resentBytes: 0, overtakenBytes: 0, segmentBytes: Math.ceil(sign.payloadBytes / sign.segments) };
+  const segmentBytes = Math.ceil(sign.payloadBytes / sign.segments);
+  return { sign, resentBytes: 0, overtakenBytes: 0, passedOverBytes: 0, segmentBytes };
 }
 
 function kindOf(sign: Sign, holes: Hole[]): Gap["kind"] {
@@ -90,13 +100,16 @@ function kindOf(sign: Sign, holes: Hole[]): Gap["kind"] {
   return sign.ahead < 0 || repairing ? "repair" : "bare";
 }
 
-function fill(hole: Hole, sign: Sign): void {
+/** Says whether the packet was a retransmit into this hole. */
+function fill(hole: Hole, sign: Sign, passedOver: boolean): boolean {
   const from = (sign.sequence - hole.sign.sequence) | 0;
   const bytes = Math.min(from + sign.payloadBytes, 0) - Math.max(from, -hole.sign.ahead);
-  if (bytes <= 0) return;
+  if (bytes <= 0) return false;
   // An original was stamped no later than the packet that overtook it.
   const stamped = sign.timestamp && hole.sign.timestamp;
   const resent = stamped ? ((sign.timestamp - hole.sign.timestamp) | 0) > 0 : sign.atUs - hole.sign.atUs >= LATE_US;
   hole[resent ? "resentBytes" : "overtakenBytes"] += bytes;
   hole.segmentBytes = Math.max(hole.segmentBytes, Math.ceil(sign.payloadBytes / sign.segments));
+  if (resent && passedOver) hole.passedOverBytes += bytes;
+  return resent;
 }

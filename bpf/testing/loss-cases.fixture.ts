@@ -46,20 +46,23 @@ export async function stageOf(rig: Rig) {
 /** `rule` is an nftables rule of the switch. Its priority 1:3 is a slow lane, in which a packet is overtaken. */
 export async function transfer(rig: Rig, options) {
   const { flows, packets, family = 4, queueBytes = 30_000, gso = false, gro = false, rule = "" } = options;
-  const { to = FAMILIES[family], tunnels = [], meanwhile = "" } = options;
+  const { to = FAMILIES[family], tunnels = [], meanwhile = "", megabits = 20 } = options;
   const { tor, sender } = await stageOf(rig);
   const lanes = [1, 2, 3].map(
     (lane) => `class add dev port parent 1: classid 1:${lane} htb rate 10gbit quantum 60000
-      qdisc add dev port parent 1:${lane} handle 1${lane}: tbf rate ${lane < 3 ? 20 : 1}mbit burst 2000 limit ${queueBytes}`,
+      qdisc add dev port parent 1:${lane} handle 1${lane}: tbf rate ${lane < 3 ? megabits : 1}mbit burst 2000 limit ${queueBytes}`,
   );
   tor.sh(`tc qdisc del dev port root 2>/dev/null || :; nft flush ruleset
-    nft 'table inet lanes { chain choose { type filter hook forward priority 0; tcp dport 7002 meta priority set 1:2; ${rule} }; }'`);
+    nft 'table inet lanes { chain choose { type filter hook forward priority 0; tcp dport 7002 meta priority set "1:2"; ${rule} }; }'`);
   tor.sh("tc -batch -", Buffer.from(`qdisc add dev port root handle 1: htb default 1\n${lanes.join("\n")}\n`));
   sender.ip(`link set eth0 gso_max_segs ${gso ? 64 : 1}`);
   rig.host.sh(`ethtool -K rx0 gro ${gro ? "on" : "off"}`);
   const send = `${meanwhile} traffic answer ${to} ${flows} ${packets * PACKET_BYTES[family]} ${PORTS.join(" ")}; wait`;
   const sampling = { ...WINDOW, interfaces: ["rx0"], tunnels, cgroupRoot: rig.cgroup };
-  const { set } = await rig.sampler.sample(sampling, () => sender.sh(send));
+  const { set } = await rig.sampler.sample(sampling, () => {
+    sender.sh(send);
+    tor.sh("while tc -s qdisc show dev port | grep -q 'backlog [1-9]'; do :; done");
+  });
   const queues = JSON.parse(tor.sh("tc -s -j qdisc show dev port")).filter(({ kind }) => kind === "tbf");
   const [port] = set.ports;
   const lostBy = (task) => sum(set.conversations.flatMap((one) => (one.task === task ? [...one.lost.values] : [])));
@@ -83,7 +86,7 @@ const SHAPES = [
   { flows: 60, packets: 3 },
   { flows: 10, packets: 100 },
 ];
-const REORDER = "ip protocol tcp numgen inc mod 20 == 0 meta priority set 1:3;";
+const REORDER = `meta l4proto tcp numgen inc mod 20 == 0 meta priority set "1:3";`;
 
 async function expectNone(rig, options) {
   const { lost, dropped, port } = await transfer(rig, { queueBytes: 8_000_000, ...options });
@@ -108,7 +111,7 @@ export const lossCases: Cases = {
   ),
 
   async "gives a lower bound over IPv6, which is close for long flows"(rig) {
-    const long = OFFLOADS.map((offload) => ({ flows: 4, packets: 700, ...offload }));
+    const long = OFFLOADS.map((offload) => ({ flows: 4, packets: 5000, megabits: 50, ...offload }));
     for (const shape of [...SHAPES.slice(0, 2), ...long]) {
       const result = await transfer(rig, { family: 6, ...shape });
       report(`IPv6, ${shape.packets} packets a flow, ${onOrOff(shape)}`, result);
@@ -128,8 +131,7 @@ export const lossCases: Cases = {
 
   async "counts nothing for reordering"(rig) {
     for (const family of [4, 6]) {
-      const rule = REORDER.replace("ip protocol", "meta l4proto");
-      const port = await expectNone(rig, { family, flows: 2, packets: 400, rule });
+      const port = await expectNone(rig, { family, flows: 2, packets: 400, rule: REORDER });
       assert.ok(sum(port.series.ingressRetransmitBytes) > 0);
     }
   },
