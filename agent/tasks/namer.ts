@@ -42,14 +42,16 @@ export class TaskNamer {
     for (const path of this.jobs.keys()) void this.learn(path, [0]);
   }
 
-  /** Never waits. It rescans at most once, so name a whole reading in one call. */
+  /** Never waits. It looks into each cgroup at most once, so name a whole reading in one call. */
   name(owners: Owner[]): TaskIdentity[] {
-    if (owners.some((owner) => owner.kind === "cgroup" && !this.index.pathOf(owner.cgroupId))) this.index.rescan();
+    const nearest = ({ cgroupId, ancestorIds }: Owner & { kind: "cgroup" }): string =>
+      [cgroupId, ...ancestorIds].map((id) => this.index.pathOf(id)).find(Boolean) ?? "/";
+    const unknown = owners.filter((owner) => owner.kind === "cgroup").filter((one) => !this.index.pathOf(one.cgroupId));
+    for (const path of new Set(unknown.map(nearest))) this.index.lookBelow(path);
     return owners.map((owner) => {
       if (owner.kind === "overflow") return plain(OTHER, null);
       if (owner.kind === "kernel") return plain(`kernel:${owner.service}`, null);
-      const path = [owner.cgroupId, ...owner.ancestorIds].map((id) => this.index.pathOf(id)).find(Boolean);
-      const { task, workload, user } = this.identify(classify(path ?? "/"), owner.uid);
+      const { task, workload, user } = this.identify(classify(nearest(owner)), owner.uid);
       return { task: cut(task), workload: cut(workload), user: user && cut(user) };
     });
   }

@@ -1,9 +1,11 @@
 // What needs the guest's kernel, or a whole machine of its own.
+
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import { release } from "node:os";
 import { promisify } from "node:util";
 import { count } from "../../bpf/testing/frames.fixture.ts";
+import { expectPod, overlay } from "../../bpf/testing/owner-cases.fixture.ts";
 import { assertNear, type Cases, PEER, sum } from "../../bpf/testing/rig.fixture.ts";
 import { addTap, FRAME } from "../../bpf/testing/safety-cases.fixture.ts";
 import { expectTunnel } from "../../bpf/testing/socket-cases.fixture.ts";
@@ -68,6 +70,34 @@ export const guestCases: Cases = {
   },
 
   "counts the outer headers of each segment in a real Geneve tunnel": (rig) => expectTunnel(rig, "geneve"),
+
+  async "charges a pod once, with IP in IP"(rig) {
+    const add = (side, own, far) => side.ip(`link add ipip1 type ipip local ${own} remote ${far}`);
+    await expectPod(rig, await overlay(rig, "ipip1", add));
+  },
+
+  async "charges a pod once, with WireGuard"(rig) {
+    const keys = new Map([rig.host, rig.peer].map((side) => [side, side.sh("wg genkey")]));
+    const add = (side, _, far) => {
+      const farKey = side.sh("wg pubkey", keys.get(side === rig.host ? rig.peer : rig.host)).trim();
+      side.ip("link add wg0 type wireguard");
+      side.sh(`echo '${keys.get(side).trim()}' > /wg.key
+        wg set wg0 listen-port 51820 private-key /wg.key peer ${farKey} endpoint ${far}:51820 allowed-ips 0.0.0.0/0`);
+    };
+    await expectPod(rig, await overlay(rig, "wg0", add), { tunnels: ["wg0"] });
+  },
+
+  async "charges a pod once, with ipvlan"(rig) {
+    for (const [n, mode] of ["l2", "l3"].entries()) {
+      const pod = await rig.addNamespace();
+      rig.host.ip(`link add link eth0 name pod netns ${pod.pid} type ipvlan mode ${mode}`);
+      pod.ip(`addr add 10.9.0.${50 + n}/24 dev pod`, "link set pod up");
+      rig.peer.ip(`route add 10.9.0.${50 + n} via 10.9.0.1`);
+      const both = `traffic tcp ${PEER.v4} ${PEER.port} 1000000 2000000; traffic udp ${PEER.v4} ${PEER.port} 1000 300`;
+      await expectPod(rig, () => pod.sh(rig.inCgroup("pod", `sh -c '${both}'`)));
+      pod.ip("link del pod");
+    }
+  },
 
   async "keeps another kind of filter at the first priority, and refuses an ingress qdisc"(rig) {
     for (const name of ["tap3", "tap4"]) addTap(rig, name);

@@ -12,7 +12,7 @@ export async function startTcpdump(host, direction: "in" | "out" | "inout") {
   await tcpdump.printed(/listening on/);
   return {
     file,
-    /** Ends the recording, with all that has passed so far, and gives each frame's time and length. */
+    /** Ends the recording, with all that has passed so far, and gives each frame's time, length and IPv4 source. */
     async stop() {
       // tcpdump reads in blocks, so the file is whole only once it holds a frame that came later.
       const nowUs = (Date.now() + 1) * 1000;
@@ -32,7 +32,8 @@ function readFrames(file) {
   const pcap = readFileSync(file);
   const frames = [];
   for (let at = 24; at + 16 <= pcap.length; at += 16 + pcap.readUInt32LE(at + 8)) {
-    frames.push({ timeUs: pcap.readUInt32LE(at) * 1e6 + pcap.readUInt32LE(at + 4), bytes: pcap.readUInt32LE(at + 12) });
+    const timeUs = pcap.readUInt32LE(at) * 1e6 + pcap.readUInt32LE(at + 4);
+    frames.push({ timeUs, bytes: pcap.readUInt32LE(at + 12), source: pcap.subarray(at + 42, at + 46).join(".") });
   }
   return frames;
 }

@@ -41,6 +41,8 @@ export interface WorkloadOptions extends Omit<Send, "to"> {
   task: Task;
   hosts: Machine[];
   from: Namespace;
+  /** The task that sends. */
+  sentBy?: Task;
 }
 
 export interface Workload {
@@ -52,8 +54,8 @@ export interface Workload {
 }
 
 /** A task on several hosts, and a sender that feeds it, all running but still silent. */
-export async function placeWorkload({ task, hosts, from, ...pattern }: WorkloadOptions): Promise<Workload> {
-  const sender = startWorker(from);
+export async function placeWorkload({ task, hosts, from, sentBy, ...pattern }: WorkloadOptions): Promise<Workload> {
+  const sender = startWorker(from, sentBy);
   const placed = hosts.map((host) => ({ address: host.address, worker: startWorker(host, task) }));
   const to = await Promise.all(
     placed.map(async ({ address, worker }) => ({

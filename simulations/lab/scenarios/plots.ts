@@ -3,11 +3,8 @@ import { shape } from "../link.ts";
 import type { Host, Rack } from "../rack.ts";
 import { DEFAULT_BUFFER, PORT_QUEUE_BYTES } from "../shared-buffer.ts";
 import { slurmJob, systemdService } from "../tasks.ts";
-import type { WorkloadOptions } from "../traffic.ts";
 import { block } from "../wait.ts";
-import type { Plot } from "./stage.ts";
-
-type Workload = Omit<WorkloadOptions, "from">;
+import type { Plot, Workload } from "./stage.ts";
 
 /** About 11 Mbit/s to each host, in packets too small and far apart to make a burst. */
 const backup = (hosts: Host[]): Workload => ({ task: systemdService("backup"), hosts, bytes: 5600, everyMs: 4 });
@@ -67,6 +64,34 @@ const incast: Plot = {
   ],
 };
 
+const senders: Plot = {
+  story: "the job map answered reduce on host 1 from hosts 2, 3 and 4 at once, with 30, 18 and 12 flows.",
+  hosts: 4,
+  slowdown: 4,
+  prepare: ({ hosts }) => hosts.forEach(releasePackets),
+  workloads: ({ hosts: [receiver, ...others] }) =>
+    others.map((from, index) => {
+      const flows = [30, 18, 12][index] as number;
+      const [task, sentBy] = [systemdService("reduce"), slurmJob(7310, "map")];
+      return { task, hosts: [receiver as Host], from, sentBy, flows, bytes: flows * 5600, everyMs: 250 };
+    }),
+};
+
+/** Across a bridge a packet keeps its socket, and TCP would hold back rather than fill a queue. */
+function releasePackets(host: Host): void {
+  host.sysctl({ "ipv4/tcp_limit_output_bytes": 16_777_216 });
+}
+
+const sharedPort: Plot = {
+  story: "the job shuffle overran host 1's own queue 5 times a second, while replica streamed to the same host.",
+  hosts: 2,
+  slowdown: 4,
+  workloads: ({ hosts }) => [
+    { task: slurmJob(5230, "shuffle"), hosts: hosts.slice(0, 1), bytes: 280_000, flows: 5, everyMs: 200 },
+    { ...replication(hosts.slice(0, 1)), everyMs: 5 },
+  ],
+};
+
 const nicLoss: Plot = {
   story: "host 1's interface discarded 2% of the packets of a steady stream.",
   hosts: 3,
@@ -118,4 +143,15 @@ const healthy: Plot = {
   ],
 };
 
-export const PLOTS = { collocated, noisyNeighbour, incast, nicLoss, pathLoss, stalledHost, bufferShare, healthy };
+export const PLOTS = {
+  collocated,
+  noisyNeighbour,
+  incast,
+  senders,
+  sharedPort,
+  nicLoss,
+  pathLoss,
+  stalledHost,
+  bufferShare,
+  healthy,
+};

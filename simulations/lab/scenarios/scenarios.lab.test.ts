@@ -16,7 +16,18 @@ const selfContention = { kind: "self-contention", culprit: named("train"), stren
 
 test.each([
   ["noisy-neighbour", [{ kind: "noisy-neighbour", culprit: named("shuffle"), victim: named("search") }]],
-  ["incast", [{ kind: "incast", culprit: named("aggregator"), hosts: ["demo-host1"] }]],
+  ["incast", [{ kind: "incast", culprit: named("aggregator"), victim: named("aggregator"), hosts: ["demo-host1"] }]],
+  [
+    "senders",
+    [
+      {
+        kind: "incast",
+        victim: named("reduce"),
+        senders: [2, 3, 4].map((n) => ({ host: `demo-host${n}`, rack: "demo", task: "slurm:7310" })),
+      },
+    ],
+  ],
+  ["shared-port", [{ kind: "noisy-neighbour", culprit: named("shuffle"), victim: named("replica") }]],
   ["nic-loss", [{ kind: "nic-loss", hosts: ["demo-host1"] }]],
   ["path-loss", [{ kind: "path-loss", hosts: ["demo-host1"] }]],
   ["stalled-host", [{ kind: "stalled-host", hosts: ["demo-host1"] }]],

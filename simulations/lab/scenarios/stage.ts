@@ -9,6 +9,9 @@ import type { Output, Progress, Scenario } from "./scenario.ts";
 
 const WINDOW_US = 2_000_000;
 
+/** It is fed from outside the rack, unless it says from where. */
+export type Workload = Omit<WorkloadOptions, "from"> & Partial<Pick<WorkloadOptions, "from">>;
+
 /** What happens in one rack, whose switch has a shared buffer. */
 export interface Plot {
   /** Says what was set up, so that the reader can check the report against it. */
@@ -19,8 +22,7 @@ export interface Plot {
   slowdown?: number;
   /** What rackscope.yaml holds. */
   config?: object;
-  /** Each is fed from outside the rack. */
-  workloads(rack: Rack): Omit<WorkloadOptions, "from">[];
+  workloads(rack: Rack): Workload[];
   /** Changes the rack before the tasks start. */
   prepare?(rack: Rack, lab: Lab): void;
 }
@@ -47,7 +49,7 @@ export function staged(plot: Plot): Scenario {
     await plane.startAgents(rack.hosts);
     progress("Starting the tasks");
     plot.prepare?.(rack, lab);
-    await Promise.all(plot.workloads(rack).map((workload) => startWorkload({ ...workload, from: rack.remote })));
+    await Promise.all(plot.workloads(rack).map((workload) => startWorkload({ from: rack.remote, ...workload })));
     progress("Capturing");
     const report = await plane.capture(rack.name, { intervalUs, buckets: WINDOW_US / intervalUs });
     const dropped = totalDrops(await buffer.counters());

@@ -24,6 +24,8 @@ export const SCENARIOS: Record<string, ScenarioEntry> = {
     "noisy-neighbour",
   ),
   incast: plot("incast", "many flows answer one host at once", "incast"),
+  senders: plot("senders", "a job on three hosts floods a fourth, and each sender is named"),
+  "shared-port": plot("sharedPort", "one job overruns its own port, and a service on the same host loses"),
   "nic-loss": plot("nicLoss", "a host's interface loses packets on a quiet link", "nic-loss"),
   "path-loss": plot("pathLoss", "packets are lost before they reach the rack", "path-loss"),
   "stalled-host": plot("stalledHost", "a host falls silent, then takes a spike above line rate", "stalled-host"),
