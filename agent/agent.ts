@@ -1,5 +1,7 @@
-// The agent's logic. It does no I/O of its own: see deps.ts.
-
+// The agent's logic. It says hello until a leader welcomes it with its settings, and then obeys commands. An `arm` books
+// a window in a queue, which lends the one sampler to each window in turn. The sample set goes to the spool, and is sent
+// until the leader confirms it. Every message may be lost or repeated, so a repeat always gets the same answer. None of
+// this does I/O of its own (see deps.ts), and daemon.ts puts it together with the real parts.
 import { messageOf } from "../base/errors.ts";
 import { decodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";

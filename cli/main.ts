@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+// Each file in commands/ is one command, and only the chosen one is loaded, so an agent never pays for DuckDB. A command
+// parses its flags, calls the client or starts a daemon, and prints. An error is printed here, with its remedy.
 import { readdirSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { messageOf, RackscopeError, UsageError } from "../base/errors.ts";

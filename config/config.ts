@@ -1,3 +1,5 @@
+// What rackscope.yaml may hold. file.ts reads the text, and this schema turns what people type into checked values, with
+// fields.ts for durations, sizes and patterns. live.ts reads the file again when it changes, and keeps the last good one.
 import { Cron } from "croner";
 import { z } from "zod";
 import { messageOf, UsageError } from "../base/errors.ts";

@@ -1,3 +1,6 @@
+// A coordinator is a standby or the leader. A standby folds the event log as it grows, listens to the agents' heartbeats
+// and pings the leader. When the pings go unanswered it appends `leader.elected`, and if that append wins, it leads
+// (leader/lead.ts) until another coordinator writes to the log. daemon.ts adds the real NATS, DuckDB and worker thread.
 import { sleep } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { decodeJson } from "../base/json.ts";

@@ -52,9 +52,9 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
   const tally = { stats: coordinator.stats, log };
   // A standby keeps its own up to date, so that it can answer as soon as it leads.
   const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
-  const reports = project(database, store.reports, projector, log);
+  const reports = project(database, store.reports, projector, dependencies);
   const stopConsumers = serveReportConsumers(connection, log);
-  const wan = openWanStore(wanStreams, database, log, (subject, error) => malformed(tally, subject, error));
+  const wan = openWanStore(wanStreams, database, dependencies, (subject, error) => malformed(tally, subject, error));
 
   return {
     ...coordinator,

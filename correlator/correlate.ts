@@ -1,3 +1,6 @@
+// From a rack's sample sets to its report, with no I/O or clock, so the same input always gives the same bytes. Each port's
+// ingress is cut into bursts, which are laid over each other, within their clocks' bounds, to give contention. Each burst's
+// bytes and loss are shared among its tasks and senders. findings/explain.ts then draws conclusions from all that.
 import { formatTime } from "../base/units.ts";
 import type { AbsentHost, ReportScope } from "../events/reports/correlation.ts";
 import { isContended, type Report } from "../events/reports/report.ts";

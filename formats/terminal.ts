@@ -1,3 +1,5 @@
+// A report for people: the verdict, a heatmap, the totals, the tasks and the findings. Whatever the page says too is
+// worded in verdict.ts, caveats.ts and loss.ts, so that the two cannot disagree.
 import { printable } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";

@@ -1,4 +1,5 @@
-// What a scheduler needs to know, kept from report events alone.
+// What a scheduler needs to know, kept from report events alone. Each event carries its rack's whole advice, so the board
+// keeps the newest for each rack. follower.ts feeds it, and extender.ts and slurm.ts turn it into scores and hostlists.
 import { z } from "zod";
 import { decodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";

@@ -1,4 +1,6 @@
-// What the daemons need of a message bus. NATS implements it, and so does the fleet simulator.
+// The daemons know the network as two interfaces: this bus, whose messages may be lost or repeated, and the streams of
+// store.ts, which keep what they acknowledge. connection.ts and streams.ts implement them on NATS, and the fleet simulator
+// in memory. rpc.ts and ask.ts build requests on the bus.
 import type { Cancel } from "../base/clock.ts";
 
 export interface Message {

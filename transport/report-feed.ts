@@ -1,23 +1,15 @@
-// The report stream, read with no more than a consumer's rights.
-import { setTimeout as delay } from "node:timers/promises";
-import {
-  type ConsumerMessages,
-  JetStreamApiCodes,
-  JetStreamApiError,
-  jetstream,
-  jetstreamManager,
-} from "@nats-io/jetstream";
+import { JetStreamApiCodes, jetstream, jetstreamManager } from "@nats-io/jetstream";
 import { PermissionViolationError } from "@nats-io/transport-node";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "./connection.ts";
+import { hasCode, keepConsuming, type Reader } from "./consume.ts";
 import { notPermitted } from "./refusals.ts";
 import { consumerRequest } from "./report-consumers.ts";
 import type { Stored } from "./store.ts";
 import { REPORT_STREAM } from "./streams.ts";
 
 const TIMEOUT_MS = 5000;
-const RETRY_MS = 1000;
 const READS_AT_ONCE = 16;
 
 export interface ReportHandler {
@@ -62,39 +54,27 @@ export async function followReports(
   signal: AbortSignal,
 ): Promise<void> {
   const { consumers } = jetstream(connection.nats, { timeout: TIMEOUT_MS });
-  let messages: ConsumerMessages | undefined;
-  signal.addEventListener("abort", () => messages?.stop());
-
-  async function follow(): Promise<void> {
-    // The consumer comes first, so that nothing falls between it and the reading of the last events.
-    const consumer = await consumers.get(REPORT_STREAM, name).catch(async (error: unknown) => {
-      if (!hasCode(error, JetStreamApiCodes.ConsumerNotFound)) throw error;
-      const answer = await connection.nats.request(consumerRequest(name), "new", { timeout: TIMEOUT_MS });
-      const refusal = answer.json<{ error?: string }>().error;
-      if (refusal) throw new Error(refusal);
-      return consumers.get(REPORT_STREAM, name);
-    });
-    await readLastReports(connection, handler.onEvent);
-    const current = await consumer.consume({ max_messages: 32, expires: 10_000, idle_heartbeat: 2000 });
-    messages = current;
-    if (signal.aborted) return current.stop();
-    handler.onCurrent();
-    void (async () => {
-      for await (const { type } of current.status()) {
-        if (/heartbeats_missed|_not_found|_deleted/.test(type)) current.stop();
-      }
-    })().catch(() => {});
-    for await (const message of current) {
+  const reader: Reader = {
+    async open() {
+      // The consumer comes first, so that nothing falls between it and the reading of the last events.
+      const consumer = await consumers.get(REPORT_STREAM, name).catch(async (error: unknown) => {
+        if (!hasCode(error, JetStreamApiCodes.ConsumerNotFound)) throw error;
+        const answer = await connection.nats.request(consumerRequest(name), "new", { timeout: TIMEOUT_MS });
+        const refusal = answer.json<{ error?: string }>().error;
+        if (refusal) throw new Error(refusal);
+        return consumers.get(REPORT_STREAM, name);
+      });
+      await readLastReports(connection, handler.onEvent);
+      return consumer;
+    },
+    handle(message) {
       handler.onEvent({ seq: message.seq, subject: message.subject, data: message.data, note: undefined });
       message.ack();
-    }
-    throw new Error("it fell silent");
-  }
-
-  while (!signal.aborted) {
-    await follow().catch((error: unknown) => signal.aborted || handler.onLost(explain(error, connection)));
-    await delay(RETRY_MS, undefined, { signal }).catch(() => {});
-  }
+    },
+    onOpen: () => handler.onCurrent(),
+    onLost: (error) => handler.onLost(explain(error, connection)),
+  };
+  await keepConsuming(reader, signal);
 }
 
 function explain(error: unknown, { credentials }: Connection): RackscopeError {
@@ -105,8 +85,4 @@ function explain(error: unknown, { credentials }: Connection): RackscopeError {
     `Cannot read the report stream (${messageOf(error)}).`,
     "Check that NATS has JetStream, and that a coordinator runs.",
   );
-}
-
-function hasCode(error: unknown, code: number): boolean {
-  return error instanceof JetStreamApiError && error.code === code;
 }

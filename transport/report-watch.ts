@@ -1,11 +1,12 @@
 // Report events as they come, with no consumer: what was published during an outage is then read from the stream.
 
-import { JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
+import { JetStreamApiCodes, jetstreamManager } from "@nats-io/jetstream";
 import { type Cancel, every, systemClock } from "../base/clock.ts";
 import { type ReportEvent, readReportEvent } from "../events/reports/report-event.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { isNewerFormat } from "../events/versions.ts";
 import type { Connection } from "./connection.ts";
+import { hasCode } from "./consume.ts";
 import { REPORT_STREAM } from "./streams.ts";
 
 const LOOK_MS = 1000;
@@ -58,7 +59,7 @@ export async function watchReports(client: Subscriber, rack: string | undefined,
     const asOf = reconnections;
     const info = await streams.info(REPORT_STREAM).catch((error: unknown) => {
       // A cluster that is starting may say this of a stream that it has, so it never moves the mark.
-      if (error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound) {
+      if (hasCode(error, JetStreamApiCodes.StreamNotFound)) {
         mark ??= { seq: 0, reconnections: asOf };
       }
       throw error;

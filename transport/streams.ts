@@ -1,6 +1,4 @@
-import { setTimeout as delay } from "node:timers/promises";
 import {
-  type ConsumerMessages,
   DeliverPolicy,
   JetStreamApiCodes,
   JetStreamApiError,
@@ -12,14 +10,13 @@ import { headers, type MsgHdrs } from "@nats-io/transport-node";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "./connection.ts";
+import { hasCode, keepConsuming, type Reader } from "./consume.ts";
 import { ConflictError, type Store, type Stored, type Stream } from "./store.ts";
 
 export const REPORT_STREAM = "RACKSCOPE_REPORTS";
 
 const NOTE_HEADER = "Rackscope-Note";
 const TIMEOUT_MS = 2000;
-const REOPEN_MS = 250;
-const STALL_MS = 2000;
 const DUPLICATE_WINDOW_US = 600_000_000;
 
 export interface StreamSpec {
@@ -130,66 +127,27 @@ function follow(
   handle: (stored: Stored) => void | Promise<void>,
 ): () => void {
   let next = Math.max(fromSeq, 1);
-  let cancelled = false;
-  let messages: ConsumerMessages | undefined;
-
-  async function read(): Promise<void> {
-    const consumer = await manager.jetstream().consumers.get(name, {
-      deliver_policy: DeliverPolicy.StartSequence,
-      opt_start_seq: next,
-      inactive_threshold: 10_000,
-    });
-    const current = await consumer.consume({ max_messages: 128, expires: 5000, idle_heartbeat: 1000 });
-    messages = current;
-    if (cancelled) return current.stop();
-    // An ordered consumer hangs when the server that hosts it dies, and only says that heartbeats are missing.
-    void (async () => {
-      for await (const status of current.status()) if (status.type === "heartbeats_missed") current.stop();
-    })().catch(() => {});
-    // Where this client was on that server too, the library stops listening for heartbeats, and never starts again.
-    // So a stream that is ahead of an idle reader counts as a hang.
-    let handling = false;
-    let nextBefore = next;
-    const watchdog = setInterval(async () => {
-      const waitingFor = next;
-      const idle = !handling && next === nextBefore;
-      nextBefore = next;
-      const info = idle ? await manager.streams.info(name).catch(() => null) : null;
-      if (!info || info.state.messages === 0 || info.state.last_seq < waitingFor) return;
-      await delay(REOPEN_MS, undefined, { ref: false });
-      if (!handling && next === waitingFor) current.stop();
-    }, STALL_MS).unref();
-    try {
-      for await (const message of current) {
-        if (cancelled) break;
-        if (message.seq < next) continue;
-        handling = true;
-        await handle(stored(message.seq, message.subject, message.data, message.headers));
-        [handling, next] = [false, message.seq + 1];
-      }
-    } finally {
-      clearInterval(watchdog);
-      current.stop();
-    }
-  }
-
-  void (async () => {
-    while (!cancelled && !nats.isClosed()) {
-      // Whatever failed, the cure is to open again at the next sequence.
-      await read().catch(() => {});
-      await delay(REOPEN_MS, undefined, { ref: false });
-    }
-  })();
-  return () => {
-    cancelled = true;
-    messages?.stop();
+  const abort = new AbortController();
+  const reader: Reader = {
+    open() {
+      if (nats.isClosed()) abort.abort();
+      const start = { deliver_policy: DeliverPolicy.StartSequence, opt_start_seq: next };
+      return manager.jetstream().consumers.get(name, { ...start, inactive_threshold: 10_000 });
+    },
+    async handle({ seq, subject, data, headers }) {
+      if (seq < next) return;
+      await handle(stored(seq, subject, data, headers));
+      next = seq + 1;
+    },
+    async isBehind() {
+      const { state } = await manager.streams.info(name);
+      return state.messages > 0 && state.last_seq >= next;
+    },
   };
+  void keepConsuming(reader, abort.signal);
+  return () => abort.abort();
 }
 
 function stored(seq: number, subject: string, data: Uint8Array, head: MsgHdrs | undefined): Stored {
   return { seq, subject, data, note: head?.get(NOTE_HEADER) || undefined };
-}
-
-function hasCode(error: unknown, code: number): boolean {
-  return error instanceof JetStreamApiError && error.code === code;
 }

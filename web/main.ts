@@ -1,3 +1,5 @@
+// The page. The URL's fragment says which view is open, and each view polls the HTTP API and draws the answer. An exported
+// report is the same bundle, with its data inside it. Users' text reaches the document only through dom.ts, as text.
 import { setToken } from "./api.ts";
 import { capturePage } from "./capture/capture-page.ts";
 import { reportView } from "./capture/report-view.ts";

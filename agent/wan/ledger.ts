@@ -1,4 +1,6 @@
-// Keeps this host's ledger in step with the coordinator's settings, and with the host's own addresses and ports.
+// The ledger. The kernel counts cross-site bytes by owner, counting.ts reads that four times a second and names the owners,
+// and each period goes to the outbox, which sends it until the leader has stored it. This file keeps all that in step with
+// the coordinator's settings, and with the host's own addresses and ports.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { every } from "../../base/clock.ts";

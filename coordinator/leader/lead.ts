@@ -1,3 +1,6 @@
+// The leader's loop. Requests, agents' answers and the planner all decide inside a transaction of the log's writer, which
+// appends their events. Only after NATS has acknowledged them does the leader act: it arms hosts, confirms sample sets
+// and publishes reports. Each act is worked out from the state alone, so a new leader simply carries on.
 import { type Cancel, every } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { AgentMessage } from "../../events/agent/messages.ts";

@@ -1,10 +1,13 @@
+// The read model is only an index of the streams. A projection follows one stream, and inserts its messages in the same
+// transaction that moves its cursor. Tables that belong to another stream or another version are dropped and filled again.
+
 import { crc32 } from "node:zlib";
 import type { DuckDBConnection } from "@duckdb/node-api";
-import { type Cancel, every, sleep, systemClock } from "../../base/clock.ts";
+import { type Cancel, every, sleep } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
-import type { Logger } from "../../base/logger.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored, Stream } from "../../transport/store.ts";
+import type { Services } from "../services.ts";
 import type { Database } from "./database.ts";
 
 const MAX_BATCH = 500;
@@ -40,7 +43,12 @@ interface Cursor {
 }
 
 /** Keeps a projector's tables up to date with its stream, rebuilding them where they belong to another. */
-export function project<Row>(database: Database, stream: Stream, projector: Projector<Row>, log: Logger): Projection {
+export function project<Row>(
+  database: Database,
+  stream: Stream,
+  projector: Projector<Row>,
+  { clock, log }: Pick<Services, "clock" | "log">,
+): Projection {
   const { name, version } = projector;
   let cursor: Cursor | undefined;
   let batch: Stored[] = [];
@@ -126,7 +134,7 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
   }
 
   void inTurn(flush);
-  const stopMaintenance = every(systemClock, MAINTENANCE_MS, () => void inTurn(maintain));
+  const stopMaintenance = every(clock, MAINTENANCE_MS, () => void inTurn(maintain));
 
   return {
     async caughtUp() {
@@ -134,15 +142,15 @@ export function project<Row>(database: Database, stream: Stream, projector: Proj
         throw new RackscopeError("not-ready", `NATS does not answer (${messageOf(error)}).`, "Try again shortly.");
       });
       if (cursor && !(await belongs(cursor).catch(() => true))) await inTurn(maintain);
-      const giveUpMs = systemClock.monotonicMs() + CATCH_UP_MS;
+      const giveUpMs = clock.monotonicMs() + CATCH_UP_MS;
       while (!cursor || Math.max(cursor.seq, first - 1) < last) {
         if (tooNew) throw tooNew;
-        if (systemClock.monotonicMs() > giveUpMs) {
+        if (clock.monotonicMs() > giveUpMs) {
           const progress = `${cursor?.seq ?? 0} of ${last}`;
           throw new RackscopeError("not-ready", `The read model is being rebuilt (${progress}).`, "Try again shortly.");
         }
         if (!cursor) await inTurn(flush);
-        await sleep(systemClock, cursor ? 5 : 200);
+        await sleep(clock, cursor ? 5 : 200);
       }
       return first;
     },

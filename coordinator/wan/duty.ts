@@ -1,3 +1,6 @@
+// The leader's part in the traffic between sites. Agents' periods, services' telemetry and routers' readings all go through
+// one writer into a stream, and are confirmed once they are stored. The read model indexes that stream, older records are
+// summed into roll-ups, and queries reconcile the hosts' sums with the routers'.
 import { type Cancel, every } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { dueUs } from "../../correlator/wan/coverage.ts";

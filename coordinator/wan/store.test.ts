@@ -24,7 +24,12 @@ beforeAll(async () => {
   server = await startLocalServer({ storeDir: join(folder, "nats") });
   connection = await openConnection({ server: server.url }, "test");
   database = await openDatabase(join(folder, "read-model.duckdb"), silentLogger);
-  store = openWanStore(await openWanStreams(connection, config), database, silentLogger, expect.unreachable);
+  store = openWanStore(
+    await openWanStreams(connection, config),
+    database,
+    { clock: systemClock, log: silentLogger },
+    expect.unreachable,
+  );
 });
 
 afterAll(async () => {

@@ -1,6 +1,5 @@
 // The ledger's two streams and their tables. Only the leader writes to the streams, and never the same thing twice.
 
-import type { Logger } from "../../base/logger.ts";
 import type { Config } from "../../config/config.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { isNewerFormat } from "../../events/versions.ts";
@@ -9,6 +8,7 @@ import type { Stored, Stream } from "../../transport/store.ts";
 import { openStream } from "../../transport/streams.ts";
 import type { Database } from "../read-model/database.ts";
 import { project } from "../read-model/projection.ts";
+import type { Services } from "../services.ts";
 import { batchRows, type Entries, rollupRows, type Skipped } from "./records.ts";
 import { findStored } from "./repeats.ts";
 import { RECENT, ROLLED, type TableRows, tableProjector } from "./tables.ts";
@@ -41,7 +41,7 @@ export async function openWanStreams(connection: Connection, { retention, replic
 export function openWanStore(
   streams: WanStreams,
   database: Database,
-  log: Logger,
+  services: Pick<Services, "clock" | "log">,
   onMalformed: (subject: string, error: unknown) => void,
 ): WanStore {
   const follow = (
@@ -59,7 +59,7 @@ export function openWanStore(
         return {};
       }
     };
-    return project(database, stream, tableProjector(name, rowsOrNone), log);
+    return project(database, stream, tableProjector(name, rowsOrNone), services);
   };
   const recent = follow(RECENT, streams.records, batchRows);
   const rolled = follow(ROLLED, streams.rollups, rollupRows);

@@ -75,7 +75,12 @@ async function intake(folder: string): Promise<Row> {
   const server = await startLocalServer({ storeDir: join(folder, "nats") });
   const connection = await openConnection({ server: server.url }, "benchmark");
   const database = await openDatabase(join(folder, "intake.duckdb"), silentLogger);
-  const store = openWanStore(await openWanStreams(connection, config), database, silentLogger, () => {});
+  const store = openWanStore(
+    await openWanStreams(connection, config),
+    database,
+    { clock: systemClock, log: silentLogger },
+    () => {},
+  );
   try {
     const writer = new WanWriter({ ...store, clock: systemClock, log: silentLogger });
     const timesMs: number[] = [];
