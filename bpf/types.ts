@@ -104,6 +104,8 @@ export interface WindowReading {
   signs: Sign[];
   /** False where some signs found no room. */
   signsWhole: boolean;
+  /** When it was read, from the window's start. */
+  readUs: number;
   /** Sites were configured throughout, so the cross-site series mean something. */
   knowsSites: boolean;
 }

@@ -40,6 +40,8 @@ export interface FlowStory {
   gaps: Gap[];
   /** Its IDs repeat or jump, so only its holes can be believed. */
   wild: boolean;
+  /** The longest that one of its packets took to come after it had been overtaken. */
+  lateUs: number;
 }
 
 export function readFlow(signs: Sign[]): FlowStory {
@@ -47,6 +49,7 @@ export function readFlow(signs: Sign[]): FlowStory {
   const gaps: Gap[] = [];
   const late: { sign: Sign; gapsBefore: number }[] = [];
   let wild = false;
+  let lateUs = 0;
   let furthestRepair: Sign | undefined;
   for (const sign of signs) {
     const recent = holes.slice(-HOLES_KEPT);
@@ -69,9 +72,11 @@ export function readFlow(signs: Sign[]): FlowStory {
       return back > 0 && back <= (id?.gap ?? 0);
     };
     const gap = gaps.slice(Math.max(0, gapsBefore - GAPS_SEARCHED), gapsBefore + 1).findLast(holds);
-    if (gap) gap.packets = Math.max(0, gap.packets - sign.segments);
+    if (!gap) continue;
+    gap.packets = Math.max(0, gap.packets - sign.segments);
+    lateUs = Math.max(lateUs, sign.atUs - gap.sign.atUs);
   }
-  return { signs, holes, gaps, wild };
+  return { signs, holes, gaps, wild, lateUs };
 }
 
 /** A hole that nothing has filled may yet be, or its packets may have come by a port that is not sampled. */

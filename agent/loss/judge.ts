@@ -17,6 +17,8 @@ const MIN_ODD_SIGNS = 4;
 const MAX_ACKNOWLEDGEMENTS_LOST = 0.2;
 /** Linux starts each connection's IDs at random, so those of two flows are seldom this near. */
 const NEAR_IDS = 256;
+/** A packet is waited for this many times as long as the latest has taken. */
+const PATIENCE = 2;
 
 export interface Loss {
   exchange: Exchange;
@@ -40,7 +42,7 @@ interface Peer {
   trusted: boolean;
 }
 
-export function judgeLoss({ exchanges, signs, signsWhole }: WindowReading): Judgement {
+export function judgeLoss({ exchanges, signs, signsWhole, readUs }: Pick<WindowReading, "exchanges" | "signs" | "signsWhole" | "readUs">): Judgement {
   const peers = new Map<string | null, Peer>();
   const peerOf = ({ peer: address }: Exchange): Peer => {
     const peer = peers.get(address) ?? { numberedFlows: 0, unsure: false, flows: [], trusted: false };
@@ -58,6 +60,9 @@ export function judgeLoss({ exchanges, signs, signsWhole }: WindowReading): Judg
   const losses: Loss[] = [];
   for (const [address, peer] of peers) {
     peer.trusted = address !== null && numbersEachFlow(peer);
+    const lateUs = peer.flows.reduce((most, flow) => Math.max(most, flow.lateUs), 0);
+    // Where a peer's packets are reordered, those of a young gap may still be on their way.
+    const mayStillCome = ({ atUs }: Sign): boolean => lateUs > 0 && readUs - atUs < PATIENCE * lateUs;
     for (const flow of peer.flows) {
       const owned = flow.signs.find(({ exchange }) => exchange.owner)?.exchange;
       const lose = (sign: Sign, packets: number, timedOut: boolean): void => {
@@ -71,7 +76,7 @@ export function judgeLoss({ exchanges, signs, signsWhole }: WindowReading): Judg
       }
       for (const gap of flow.gaps.filter(({ packets }) => packets > 0)) {
         const { sign } = gap;
-        if (!isBorneOut(gap, signsWhole)) peer.unsure = true;
+        if (!isBorneOut(gap, signsWhole) || mayStillCome(sign)) peer.unsure = true;
         else lose(sign, gap.packets, gap.kind !== "hole" && sign.payloadBytes > 0 && silenceUs(sign) >= TIMEOUT_US);
       }
       // Those before its first ID, as after a SYN-ACK.

@@ -36,7 +36,7 @@ export class FlowPrograms {
   #generation = 0n;
   #epoch = FIRST_EPOCH;
   #seeds = 0;
-  #window: { reader: WindowReader; knowsSites: boolean } | undefined;
+  #window: { reader: WindowReader; startNs: bigint; knowsSites: boolean } | undefined;
 
   constructor({ ports, rootCgroupId }: Shape) {
     const object = new BpfObject("flows", {
@@ -114,7 +114,7 @@ export class FlowPrograms {
   /** `ports` are by their numbers. */
   arm({ startNs, intervalUs, buckets }: KernelWindow, ports: (Link | undefined)[]): void {
     this.disarm();
-    this.#window = { reader: new WindowReader(this.#parts, ports, buckets), knowsSites: this.#generation !== 0n };
+    this.#window = { reader: new WindowReader(this.#parts, ports, buckets), startNs, knowsSites: this.#generation !== 0n };
     const intervalNs = BigInt(intervalUs) * 1000n;
     this.#state.set("start_ns", startNs);
     this.#state.set("length_ns", intervalNs * BigInt(buckets));
@@ -127,8 +127,9 @@ export class FlowPrograms {
   collect(): WindowReading {
     const window = this.#window;
     if (!window) throw new Error("No window is armed");
+    const readUs = Number(process.hrtime.bigint() - window.startNs) / 1000;
     this.disarm();
-    return { ...window.reader.finish(), knowsSites: window.knowsSites };
+    return { ...window.reader.finish(), readUs, knowsSites: window.knowsSites };
   }
 
   disarm(): void {

@@ -67,7 +67,7 @@ export class WindowReader {
   }
 
   /** Call once both banks are retired. */
-  finish(): Omit<WindowReading, "knowsSites"> {
+  finish(): Omit<WindowReading, "knowsSites" | "readUs"> {
     const { object, journal, signs } = this.#parts;
     const ports = this.#ports.flatMap((link, port) => (link ? readPort(object, link, port, this.#buckets) : []));
     const journalWhole = journal.refused === this.#refusedBefore.journal;
