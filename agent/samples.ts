@@ -1,8 +1,8 @@
 // From what the kernel read to the parts of a sample set.
 import { LIMITS } from "../base/limits.ts";
 import { OTHER, UNATTRIBUTED } from "../base/names.ts";
-import type { Exchange, Owner, PortReading, WindowReading } from "../bpf/types.ts";
-import { foldOnce, mergeConversations } from "../events/samples/fold.ts";
+import type { Counts, Exchange, Owner, PortReading, WindowReading } from "../bpf/types.ts";
+import { foldOnce, foldPeers, mergeConversations } from "../events/samples/fold.ts";
 import {
   type Conversation,
   FLOWS_SATURATED,
@@ -12,72 +12,126 @@ import {
   type TaskSamples,
 } from "../events/samples/sample-set.ts";
 import { isSeries } from "../events/samples/series.ts";
-import { addSparse, sparseOf, sumSparse, toDense } from "../events/samples/sparse.ts";
+import { addSparse, type Sparse, sparseOf, sumSparse, toDense } from "../events/samples/sparse.ts";
 import type { NicChange } from "./host/nic.ts";
-import { dateLoss } from "./loss/dating.ts";
-import { judgeLoss } from "./loss/judge.ts";
+import { type DatedLoss, dateLosses, type PortTimes } from "./loss/dating.ts";
+import { type Judgement, judgeLoss } from "./loss/judge.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 
 const SKETCH_BITS = 128;
 const OVERFLOW: TaskIdentity = { task: OTHER, workload: OTHER, user: null };
 
-/** `name` is null where sockets were not attributed. */
+type Head = Omit<SampleSet, "ports" | "tasks" | "conversations">;
+/** Null where sockets were not attributed. */
+export type NameOwners = ((owners: Owner[]) => TaskIdentity[]) | null;
+
+/** One window, judged by itself. */
 export function sampleSetOf(
-  head: Omit<SampleSet, "ports" | "tasks" | "conversations">,
+  head: Head,
   ports: (Port & NicChange)[],
   reading: WindowReading,
-  name: ((owners: Owner[]) => TaskIdentity[]) | null,
+  name: NameOwners,
 ): SampleSet {
-  const { buckets, intervalUs } = head;
-  const judgement = judgeLoss(reading);
+  const { losses, basisOf } = judgeLoss(reading);
+  const times = ports.map(({ interface: port, linkBitsPerSecond }): [string, PortTimes] => {
+    const ingress = reading.ports.find((one) => one.interface === port)?.series.ingressBytes;
+    return [port, { ingressAt: (bucket) => ingress?.[bucket], intervalUs: head.intervalUs, linkBitsPerSecond }];
+  });
+  return forReport(stretchOf(head, ports, reading, { losses: dateLosses(losses, new Map(times)), basisOf }, name));
+}
+
+/** A sample set that can still be cut and joined: all of its tasks' traffic is in its conversations, by bucket. */
+export function stretchOf(
+  head: Head,
+  ports: (Port & NicChange)[],
+  reading: Pick<WindowReading, "ports" | "exchanges" | "knowsSites">,
+  { losses: allLosses, basisOf }: { losses: DatedLoss[]; basisOf: Judgement["basisOf"] },
+  name: NameOwners,
+): SampleSet {
+  const losses = allLosses.filter(({ bucket }) => bucket >= 0 && bucket < head.buckets);
   const lost = new Map<Exchange, [number, number][]>(reading.exchanges.map((exchange) => [exchange, []]));
+  for (const { exchange, bucket, packets } of losses) {
+    if (!lost.get(exchange)?.push([bucket, packets])) lost.set(exchange, [[bucket, packets]]);
+  }
   const sampled = ports.map((port): PortSamples => {
     const counted = reading.ports.find((candidate) => candidate.interface === port.interface);
     const samples = portSamples(port, counted, reading.knowsSites);
-    const ingress = samples.series.ingressBytes;
-    if (!ingress || !samples.sawTcp) return samples;
-    const times = { ingress, intervalUs, burstBytes: (port.linkBitsPerSecond * intervalUs) / 16e6 };
-    const lostPackets = new Uint32Array(buckets);
-    for (const loss of judgement.losses.filter(({ exchange }) => exchange.interface === port.interface)) {
-      for (const [bucket, packets] of dateLoss(loss, times).filter(([bucket]) => bucket >= 0 && bucket < buckets)) {
-        (lostPackets[bucket] as number) += packets;
-        lost.get(loss.exchange)?.push([bucket, packets]);
-      }
-    }
-    const bases = reading.exchanges.filter((one) => one.interface === port.interface).map(judgement.basisOf);
+    const own = losses.filter(({ exchange }) => exchange.interface === port.interface);
+    if (samples.failure || !(samples.sawTcp || own.length > 0)) return samples;
+    const lostPackets = new Uint32Array(head.buckets);
+    for (const { bucket, packets } of own) (lostPackets[bucket] as number) += packets;
+    const bases = [...lost.keys()].filter((one) => one.interface === port.interface).map(basisOf);
     const evidence = [...new Set(bases.flatMap((basis) => basis.evidence ?? []))].sort();
     const loss = { exact: bases.every(({ exact }) => exact), evidence };
     return { ...samples, loss, series: { ...samples.series, lostPackets } };
   });
 
-  const exchanges = reading.exchanges
-    .filter((one) => sampled.some((port) => port.interface === one.interface && !port.failure))
-    .map((exchange) => ({ exchange, ingress: sparseOf(exchange.ingress()), lost: sparseOf(lost.get(exchange)) }))
-    .map((one) => ({ ...one, bytes: sumSparse(one.ingress) + one.exchange.egressBytes }))
-    .filter(({ bytes, lost }) => bytes > 0 || lost.buckets.length > 0)
+  const exchanges = [...lost]
+    .filter(([one]) => sampled.some((port) => port.interface === one.interface && !port.failure))
+    .map(([exchange, pairs]) => {
+      const sparse = (counts: Counts): Sparse => sparseOf(counts, head.buckets);
+      const [ingress, egress] = [sparse(exchange.ingress), sparse(exchange.egress)];
+      const arrays = { ingress, egress, resent: sparse(exchange.resent), lost: sparse(pairs) };
+      return { exchange, arrays, bytes: sumSparse(ingress) + sumSparse(egress) };
+    })
+    .filter(({ bytes, arrays }) => bytes > 0 || arrays.lost.buckets.length > 0)
     .sort((a, b) => b.bytes - a.bytes);
   const owned = name ? exchanges.filter(({ exchange }) => exchange.owner) : [];
   const identities = name?.(owned.map(({ exchange }) => exchange.owner as Owner)) ?? [];
   const identityOf = new Map(owned.map((one, at) => [one, identities[at] ?? OVERFLOW]));
-  const kept = largestTasks(Array.from(identityOf, ([{ bytes }, identity]) => ({ bytes, identity })));
-  const conversations = mergeConversations(
-    exchanges.map((one): Conversation => {
-      const { exchange, ingress, lost } = one;
-      const task = identityOf.get(one)?.task;
-      return {
-        interface: exchange.interface,
-        task: task === undefined ? UNATTRIBUTED : kept.has(task) ? task : OTHER,
-        address: exchange.peer ?? OTHER,
-        egressBytes: exchange.egressBytes,
-        resentBytes: exchange.resentBytes,
-        lossExact: judgement.basisOf(exchange).exact,
-        ingress,
-        lost,
-      };
+  const conversations = exchanges.map(
+    (one): Conversation => ({
+      interface: one.exchange.interface,
+      task: identityOf.get(one)?.task ?? UNATTRIBUTED,
+      address: one.exchange.peer ?? OTHER,
+      egressBytes: sumSparse(one.arrays.egress),
+      resentBytes: sumSparse(one.arrays.resent),
+      lossExact: basisOf(one.exchange).exact,
+      ...one.arrays,
     }),
   );
-  const tasks = [...kept.values(), OVERFLOW].flatMap((identity) => taskSamples(identity, conversations, buckets));
-  let set: SampleSet = { ...head, ports: sampled, tasks: name && tasks, conversations };
+  return withinLimits({ ...head, ports: sampled }, name && identities, conversations);
+}
+
+/** Folds the tasks and peers that do not fit a sample set. A task's user is that of its first identity. */
+export function withinLimits(
+  rest: Omit<SampleSet, "tasks" | "conversations">,
+  identities: TaskIdentity[] | null,
+  all: Conversation[],
+): SampleSet {
+  const bytes = new Map<string, number>();
+  for (const { task, ingress, egressBytes } of all)
+    bytes.set(task, (bytes.get(task) ?? 0) + sumSparse(ingress) + egressBytes);
+  const named = new Map(identities?.toReversed().map((identity) => [identity.task, identity]));
+  const largest = [...bytes].filter(([task]) => task !== OTHER && named.has(task)).sort(([, a], [, b]) => b - a);
+  const kept = new Set(largest.slice(0, LIMITS.tasksPerSampleSet - 1).map(([task]) => task));
+  let conversations = mergeConversations(
+    all.map((one) => (kept.has(one.task) || one.task === UNATTRIBUTED ? one : { ...one, task: OTHER })),
+  );
+  for (
+    let peers = LIMITS.conversationsPerSampleSet;
+    conversations.length > LIMITS.conversationsPerSampleSet && peers > 0;
+  ) {
+    peers >>= 1;
+    conversations = foldPeers(conversations, peers);
+  }
+  if (conversations.some(({ task }) => task === OTHER)) kept.add(OTHER);
+  const tasks = Array.from(kept, (task): TaskSamples => {
+    const { workload, user } = named.get(task) ?? OVERFLOW;
+    return { task, workload, user, egressBytes: 0, ingress: new Uint32Array() };
+  });
+  return { ...rest, tasks: identities && tasks, conversations };
+}
+
+/** Gives each task of a stretch its own traffic, and drops what only cutting needs. */
+export function forReport(stretch: SampleSet): SampleSet {
+  const conversations = (stretch.conversations ?? []).map(({ egress: _, resent: __, ...rest }) => rest);
+  const tasks = stretch.tasks?.map((identity) => {
+    const own = conversations.filter(({ task }) => task === identity.task);
+    const egressBytes = own.reduce((sum, one) => sum + one.egressBytes, 0);
+    return { ...identity, egressBytes, ingress: toDense(addSparse(own.map((one) => one.ingress)), stretch.buckets) };
+  });
+  let set: SampleSet = { ...stretch, tasks: tasks ?? null, conversations };
   while ((set.conversations?.length ?? 0) > LIMITS.conversationsPerSampleSet) set = foldOnce(set) as SampleSet;
   return set;
 }
@@ -91,28 +145,11 @@ function portSamples(port: Port & NicChange, reading: PortReading | undefined, k
   const measured = Object.entries(reading.series).filter(
     ([name]) => isSeries(name) && (knowsSites || !name.includes("CrossSite")),
   );
-  const flows = Uint32Array.from(reading.flowBits, estimateFlows);
+  const flows = new Uint32Array(reading.flowBits);
+  for (let i = 0; i < flows.length; i++) if (flows[i]) flows[i] = estimateFlows(flows[i] as number);
   return { ...port, sawTcp: reading.sawIngressTcp, series: { ...Object.fromEntries(measured), flows } };
 }
 
 function estimateFlows(bits: number): number {
   return bits >= SKETCH_BITS ? FLOWS_SATURATED : Math.round(SKETCH_BITS * Math.log(SKETCH_BITS / (SKETCH_BITS - bits)));
-}
-
-/** The tasks that fit a sample set beside `other`. Give the largest first: a task's user is that of its first. */
-function largestTasks(owners: { identity: TaskIdentity; bytes: number }[]): Map<string, TaskIdentity> {
-  const tasks = new Map<string, { identity: TaskIdentity; bytes: number }>();
-  for (const { identity, bytes } of owners.filter(({ identity }) => identity.task !== OTHER)) {
-    const known = tasks.get(identity.task) ?? { identity, bytes: 0 };
-    tasks.set(identity.task, { ...known, bytes: known.bytes + bytes });
-  }
-  const largest = [...tasks.values()].sort((a, b) => b.bytes - a.bytes).slice(0, LIMITS.tasksPerSampleSet - 1);
-  return new Map(largest.map(({ identity }) => [identity.task, identity]));
-}
-
-function taskSamples(identity: TaskIdentity, conversations: Conversation[], buckets: number): TaskSamples[] {
-  const own = conversations.filter(({ task }) => task === identity.task);
-  const egressBytes = own.reduce((sum, one) => sum + one.egressBytes, 0);
-  const ingress = toDense(addSparse(own.map((one) => one.ingress)), buckets);
-  return own.length > 0 ? [{ ...identity, egressBytes, ingress }] : [];
 }

@@ -21,6 +21,7 @@ import {
   KernelError,
   type KernelWindow,
   type LedgerReading,
+  type RecordedReading,
   type RemoteSite,
   type Sampler,
   type SamplerOptions,
@@ -46,7 +47,8 @@ class KernelSampler implements Sampler {
   #devices: Devices;
   /** By number. A link keeps its number for as long as it is attached. */
   #links: (Link | undefined)[] = [];
-  #window: { links: Link[]; timer: NodeJS.Timeout } | undefined;
+  /** A recording has no timer: each of its drains starts an epoch. */
+  #window: { links: Link[]; timer?: NodeJS.Timeout } | undefined;
   #keepsLedger = false;
 
   constructor({ interfaces, cgroupRoot }: SamplerOptions) {
@@ -72,7 +74,7 @@ class KernelSampler implements Sampler {
 
   setDevices(devices: Devices): void {
     this.#devices = devices;
-    if (this.#keepsLedger) this.#reattach();
+    if (this.#keepsLedger || (this.#window && !this.#window.timer)) this.#reattach();
   }
 
   setSites(sites: RemoteSite[]): void {
@@ -83,18 +85,16 @@ class KernelSampler implements Sampler {
     if (!(window.buckets >= 1 && window.buckets <= constant("MAX_BUCKETS") && window.intervalUs >= 1)) {
       throw new RangeError(`No window has ${window.buckets} buckets of ${window.intervalUs} us`);
     }
-    this.disarm();
-    // An interface can be made anew between windows, with another index.
-    const links = this.#devices.interfaces.map(requireLink);
-    this.#window = { links, timer: setInterval(() => this.#programs.advance(), EPOCH_MS).unref() };
-    try {
-      this.#reattach();
-      const own = this.#links.map((link) => links.find(({ ifindex }) => ifindex === link?.ifindex));
-      this.#programs.arm(window, own);
-    } catch (error) {
-      this.disarm();
-      throw error;
-    }
+    this.#open((ports) => this.#programs.arm(window, ports));
+    if (this.#window) this.#window.timer = setInterval(() => this.#programs.advance(), EPOCH_MS).unref();
+  }
+
+  record(startNs: bigint): void {
+    this.#open((ports) => this.#programs.record(startNs, ports));
+  }
+
+  drainRecording(shiftNs: bigint): RecordedReading[] {
+    return this.#programs.drainRecording(shiftNs, this.#windowPorts());
   }
 
   collect(): WindowReading {
@@ -128,8 +128,8 @@ class KernelSampler implements Sampler {
     }
   }
 
-  expectRelays(): void {
-    this.#programs.expectRelays();
+  expectRelays(on: boolean): void {
+    this.#programs.expectRelays(on);
   }
 
   drain(): LedgerReading {
@@ -144,6 +144,24 @@ class KernelSampler implements Sampler {
     } finally {
       this.#programs.object.close();
     }
+  }
+
+  #open(start: (ports: (Link | undefined)[]) => void): void {
+    this.disarm();
+    // An interface can be made anew between windows, with another index.
+    this.#window = { links: this.#devices.interfaces.map(requireLink) };
+    try {
+      this.#reattach();
+      start(this.#windowPorts());
+    } catch (error) {
+      this.disarm();
+      throw error;
+    }
+  }
+
+  /** By their numbers. */
+  #windowPorts(): (Link | undefined)[] {
+    return this.#links.map((link) => this.#window?.links.find(({ ifindex }) => ifindex === link?.ifindex));
   }
 
   /** Brings what is attached into line with what the window and the ledger need. */

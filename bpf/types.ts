@@ -57,6 +57,9 @@ export type Owner =
   /** All that found no room in a table. */
   | { kind: "overflow" };
 
+/** Pairs in any order, of which several may name one bucket. A pair may be negative, and takes back part of another. */
+export type Counts = Iterable<[bucket: number, amount: number]>;
+
 /** What one owner exchanged with one peer over one port, in wire bytes. */
 export interface Exchange {
   /** Null where no socket was found for it. */
@@ -64,10 +67,10 @@ export interface Exchange {
   interface: string;
   /** Null for the peers that found no room in a table. */
   peer: string | null;
-  /** Pairs in any order, of which several may name one bucket. A pair may be negative, and takes back part of another. */
-  ingress(): Iterable<[bucket: number, bytes: number]>;
-  egressBytes: number;
-  resentBytes: number;
+  ingress: Counts;
+  egress: Counts;
+  /** The part of `egress` that was sent again. */
+  resent: Counts;
   /** How many of its flows were seen to number their IPv4 packets in order. */
   numberedFlows: number;
   /** Some flow's IDs cannot show all of its loss. */
@@ -79,7 +82,7 @@ export interface Sign {
   /** The same for all signs of a flow. */
   flow: number;
   exchange: Exchange;
-  /** From the window's start: this packet, and the flow's one before. */
+  /** From the start of the window or the recording: this packet, and the flow's one before. */
   atUs: number;
   previousUs: number;
   sequence: number;
@@ -108,6 +111,14 @@ export interface WindowReading {
   readUs: number;
   /** Sites were configured throughout, so the cross-site series mean something. */
   knowsSites: boolean;
+}
+
+/** A stretch of a recording. Its buckets are 1 ms long, and ticks count them from the recording's start. */
+export interface RecordedReading extends Omit<WindowReading, "readUs"> {
+  tick: number;
+  buckets: number;
+  /** On CLOCK_MONOTONIC. */
+  startNs: bigint;
 }
 
 /** Enough to find a socket in /proc/net. */
@@ -184,12 +195,19 @@ export interface Sampler {
   arm(window: KernelWindow): void;
   /** Ends the window, and reads it. */
   collect(): WindowReading;
-  /** Ends the window, and reads nothing. */
+  /** Arms a window with no end, whose buckets are a ring. `startNs` must have passed. */
+  record(startNs: bigint): void;
+  /**
+   * What was recorded up to the call before this one. Ticks that it skips were not counted, because it was not called
+   * for several seconds. `shiftNs` moves the edges of the buckets that follow.
+   */
+  drainRecording(shiftNs: bigint): RecordedReading[];
+  /** Ends the window or the recording, and reads nothing. */
   disarm(): void;
   /** Starts or stops the ledger's counting. A port that is absent is left out, until `setDevices` is called again. */
   keepLedger(on: boolean): void;
-  /** Says that a relay in user space is running. The programs notice only those that start later. */
-  expectRelays(): void;
+  /** Says whether a relay in user space may be running. The programs notice only those that start later. */
+  expectRelays(on: boolean): void;
   /** What the ledger has counted since the last call. */
   drain(): LedgerReading;
   close(): void;

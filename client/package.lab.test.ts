@@ -96,7 +96,7 @@ test("the tarball captures with no build, has types, and does all but sample wit
   ];
   await expect(run(project, wrapper, ...args)).rejects.toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/rackscope.node is missing/),
+    stderr: expect.stringMatching(/The sampler is not built: .*prebuilds.* is missing/),
   });
 });
 

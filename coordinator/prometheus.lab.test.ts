@@ -64,7 +64,7 @@ test("a real Prometheus scrapes both daemons, names stay text, and every rule's 
   const used = new Set(readFileSync(RULES, "utf8").match(/rackscope_\w+/g));
   const absent = [];
   for (const name of used) if ((await query(name)).length === 0) absent.push(name);
-  expect(absent.filter((name) => name !== "rackscope_rack_lossy_bursts")).toEqual([]);
+  expect(absent.filter((name) => !/^rackscope_rack_(lossy_bursts|lost_packets)$/.test(name))).toEqual([]);
 
   for (const [address, port] of [
     ["127.0.0.1", 9470],

@@ -12,19 +12,38 @@ const BACKOFFS = [1, 2, 4];
 const PROBE_US = 50_000;
 
 export interface PortTimes {
-  ingress: Uint32Array;
+  /** Undefined where the bucket is not known. */
+  ingressAt(bucket: number): number | undefined;
   intervalUs: number;
-  /** A bucket with more is in a burst. */
-  burstBytes: number;
+  linkBitsPerSecond: number;
 }
 
-/** Buckets and packets. A bucket may lie outside the window. */
+export interface DatedLoss extends Pick<Loss, "exchange" | "sign" | "packets"> {
+  /** It may lie outside the window. */
+  bucket: number;
+}
+
+/** A bucket with more is in a burst. */
+export function burstBytesOf({ linkBitsPerSecond, intervalUs }: Omit<PortTimes, "ingressAt">): number {
+  return (linkBitsPerSecond * intervalUs) / 16e6;
+}
+
+/** `ports` are by their interfaces. */
+export function dateLosses(losses: Loss[], ports: ReadonlyMap<string, PortTimes>): DatedLoss[] {
+  return losses.flatMap((loss) => {
+    const { exchange, sign } = loss;
+    const port = ports.get(exchange.interface);
+    return port ? dateLoss(loss, port).map(([bucket, packets]) => ({ exchange, sign, bucket, packets })) : [];
+  });
+}
+
 export function dateLoss({ sign, packets, timedOut }: Loss, port: PortTimes): [bucket: number, packets: number][] {
+  const burstBytes = burstBytesOf(port);
   const bucketOf = (timeUs: number): number => Math.floor(timeUs / port.intervalUs);
   const lastBusy = (fromUs: number, toUs: number): number | undefined => {
     const first = Math.max(0, bucketOf(Math.max(fromUs, sign.previousUs)));
     for (let bucket = bucketOf(toUs); bucket >= first; bucket--) {
-      if ((port.ingress[bucket] ?? 0) > port.burstBytes) return bucket;
+      if ((port.ingressAt(bucket) ?? 0) > burstBytes) return bucket;
     }
     return undefined;
   };

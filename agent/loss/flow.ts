@@ -56,7 +56,7 @@ export function readFlow(signs: Sign[]): FlowStory {
     const hole = sign.payloadBytes > 0 && sign.ahead > 0 ? openHole(sign) : undefined;
     if (hole) holes.push(hole);
     const gap = sign.id?.gap ?? 0;
-    if (Math.abs(gap) >= MAX_ID_GAP || gap === -sign.segments) wild = true;
+    if (isWild(sign)) wild = true;
     else if (gap > 0) gaps.push({ sign, packets: gap, hole, kind: hole ? "hole" : kindOf(sign, recent) });
     else if (gap < 0) late.push({ sign, gapsBefore: gaps.length });
     if (sign.ahead >= 0) continue;
@@ -77,6 +77,11 @@ export function readFlow(signs: Sign[]): FlowStory {
     lateUs = Math.max(lateUs, sign.atUs - gap.sign.atUs);
   }
   return { signs, holes, gaps, wild, lateUs };
+}
+
+/** Its ID repeats the last one, or belongs to no count. */
+export function isWild({ id, segments }: Sign): boolean {
+  return id !== null && (Math.abs(id.gap) >= MAX_ID_GAP || id.gap === -segments);
 }
 
 /** A hole that nothing has filled may yet be, or its packets may have come by a port that is not sampled. */

@@ -70,7 +70,7 @@ test("where signs found no room, only a hole that was repaired counts", () => {
 
 test("a loss that shows a timeout later is dated in the burst that fits", () => {
   const ingress = new Uint32Array(1000).fill(100, 40, 43).fill(100, 260, 262);
-  const port = { ingress, intervalUs: 1000, burstBytes: 50 };
+  const port = { ingressAt: (bucket) => ingress[bucket], intervalUs: 1000, linkBitsPerSecond: 800_000 };
   const date = (atUs, packets, timedOut = true) => dateLoss({ sign: { atUs, previousUs: 0 }, packets, timedOut }, port);
   expect(date(250_000, 1)).toEqual([[42, 1]]);
   expect(date(270_000, 3, false)).toEqual([[261, 3]]);

@@ -29,23 +29,40 @@ export interface Loss {
   timedOut: boolean;
 }
 
+/** What the recorder has learnt of a peer from flows whose signs it no longer holds. */
+export interface PeerRecord {
+  numberedFlows: number;
+  wildFlows: number;
+  /** Some flow's IDs could not show all of its loss. */
+  wasUnsure: boolean;
+}
+
+export const NO_RECORD: PeerRecord = { numberedFlows: 0, wildFlows: 0, wasUnsure: false };
+
 export interface Judgement {
   losses: Loss[];
   /** Whether an exchange's count is all of its loss, and what it rests on. */
   basisOf(exchange: Exchange): { exact: boolean; evidence: LossEvidence | null };
 }
 
-interface Peer {
-  numberedFlows: number;
+interface Peer extends PeerRecord {
   unsure: boolean;
   flows: FlowStory[];
   trusted: boolean;
 }
 
-export function judgeLoss({ exchanges, signs, signsWhole, readUs }: Pick<WindowReading, "exchanges" | "signs" | "signsWhole" | "readUs">): Judgement {
+export function judgeLoss(
+  { exchanges, signs, signsWhole, readUs }: Pick<WindowReading, "exchanges" | "signs" | "signsWhole" | "readUs">,
+  records: ReadonlyMap<string | null, PeerRecord> = new Map(),
+): Judgement {
   const peers = new Map<string | null, Peer>();
   const peerOf = ({ peer: address }: Exchange): Peer => {
-    const peer = peers.get(address) ?? { numberedFlows: 0, unsure: false, flows: [], trusted: false };
+    const peer = peers.get(address) ?? {
+      ...(records.get(address) ?? NO_RECORD),
+      unsure: false,
+      flows: [],
+      trusted: false,
+    };
     peers.set(address, peer);
     return peer;
   };
@@ -60,6 +77,7 @@ export function judgeLoss({ exchanges, signs, signsWhole, readUs }: Pick<WindowR
   const losses: Loss[] = [];
   for (const [address, peer] of peers) {
     peer.trusted = address !== null && numbersEachFlow(peer);
+    peer.unsure ||= peer.wasUnsure && !peer.trusted;
     const lateUs = peer.flows.reduce((most, flow) => Math.max(most, flow.lateUs), 0);
     // Where a peer's packets are reordered, those of a young gap may still be on their way.
     const mayStillCome = ({ atUs }: Sign): boolean => lateUs > 0 && readUs - atUs < PATIENCE * lateUs;
@@ -102,8 +120,8 @@ function isBorneOut({ kind, hole }: Gap, signsWhole: boolean): boolean {
   return kind !== "bare" && signsWhole;
 }
 
-function numbersEachFlow({ numberedFlows, flows }: Peer): boolean {
-  const wild = flows.filter((flow) => flow.wild).length;
+function numbersEachFlow({ numberedFlows, wildFlows, flows }: Peer): boolean {
+  const wild = wildFlows + flows.filter((flow) => flow.wild).length;
   const gaps = flows.flatMap((flow) => flow.gaps).filter(({ packets }) => packets > 0);
   const count = (kind: Gap["kind"]): number => gaps.filter((gap) => gap.kind === kind).length;
   const many = (odd: number, limit: number): boolean => odd >= MIN_ODD_SIGNS && odd > limit;

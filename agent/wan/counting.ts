@@ -54,9 +54,14 @@ export class Counting {
   /** Throws KernelError, with nothing left attached. */
   constructor(deps: CountingDeps, plan: Plan, lastEndUs: number, emit: (period: CountedPeriod) => Promise<void>) {
     const { kernel, cgroupRoot } = deps;
+    // Until the search has shown that there is none.
+    kernel.expectRelays(cgroupRoot !== null);
     kernel.keepLedger(true);
-    if (cgroupRoot !== null)
-      this.enqueue(async () => void ((await isRelayRunning(cgroupRoot)) && !this.stopped && kernel.expectRelays()));
+    if (cgroupRoot !== null) {
+      this.enqueue(async () => {
+        if (!(await isRelayRunning(cgroupRoot)) && !this.stopped) kernel.expectRelays(false);
+      });
+    }
     this.deps = deps;
     this.plan = plan;
     this.emit = emit;

@@ -1,48 +1,37 @@
 // Gathers a window's accounts, which each last an epoch, into one exchange for each owner, port and peer.
-import type { Exchange, Owner } from "../types.ts";
+import type { Counts, Exchange, Owner } from "../types.ts";
 import type { Account } from "./accounts.ts";
 
 /** Past the first of each pair of limits, new exchanges lose their peer. Past the second they lose their owner. */
 const MAX_EXCHANGES = [8192, 16_384] as const;
 const MAX_CELLS = [2_000_000, 4_000_000] as const;
 
-export class GrowingExchange implements Exchange {
-  readonly owner: Owner | null;
-  readonly interface: string;
-  readonly peer: string | null;
-  egressBytes = 0;
-  resentBytes = 0;
-  numberedFlows = 0;
-  unsure = false;
-  /** Buckets and bytes in turn, until a cell for every bucket is smaller. */
+class GrowingCounts implements Counts {
+  /** Buckets and amounts in turn, until a cell for every bucket is smaller. */
   #pairs: number[] = [];
   #dense: Float64Array | undefined;
 
-  constructor(owner: Owner | null, port: string, peer: string | null) {
-    this.owner = owner;
-    this.interface = port;
-    this.peer = peer;
-  }
-
   /** Says whether that took more memory. */
-  addIngress(bucket: number, bytes: number, buckets: number): boolean {
+  add(bucket: number, amount: number, buckets: number): boolean {
     if (this.#dense) {
-      (this.#dense[bucket] as number) += bytes;
+      (this.#dense[bucket] as number) += amount;
       return false;
     }
-    if (this.#pairs.push(bucket, bytes) > buckets) {
+    if (this.#pairs.push(bucket, amount) > buckets) {
       const dense = new Float64Array(buckets);
-      for (const [at, value] of this.ingress()) (dense[at] as number) += value;
+      for (const [at, value] of this) (dense[at] as number) += value;
       [this.#dense, this.#pairs] = [dense, []];
     }
     return true;
   }
 
-  *ingress(): Generator<[number, number]> {
+  *[Symbol.iterator](): Generator<[number, number]> {
     for (let i = 0; i < this.#pairs.length; i += 2) yield [this.#pairs[i] as number, this.#pairs[i + 1] as number];
-    for (const [bucket, bytes] of this.#dense?.entries() ?? []) if (bytes) yield [bucket, bytes];
+    for (const [bucket, amount] of this.#dense?.entries() ?? []) if (amount) yield [bucket, amount];
   }
 }
+
+export type GrowingExchange = Exchange & Record<"ingress" | "egress" | "resent", GrowingCounts>;
 
 export class Exchanges {
   readonly #all = new Map<string, GrowingExchange>();
@@ -67,8 +56,8 @@ export class Exchanges {
     return exchange;
   }
 
-  addIngress(exchange: GrowingExchange, bucket: number, bytes: number): void {
-    if (bucket < this.#buckets && exchange.addIngress(bucket, bytes, this.#buckets)) this.#cells++;
+  add(counts: GrowingCounts, bucket: number, amount: number): void {
+    if (bucket < this.#buckets && counts.add(bucket, amount, this.#buckets)) this.#cells++;
   }
 
   /** For what the kernel could not tell apart. */
@@ -88,7 +77,8 @@ export class Exchanges {
     const isPast = (limit: 0 | 1): boolean => this.#all.size >= MAX_EXCHANGES[limit] || this.#cells >= MAX_CELLS[limit];
     if (peer !== null && isPast(0)) return this.#find(owner, port, null);
     if (owner?.kind === "cgroup" && isPast(1)) return this.overflow(port);
-    const exchange = new GrowingExchange(owner, port, peer);
+    const counts = { ingress: new GrowingCounts(), egress: new GrowingCounts(), resent: new GrowingCounts() };
+    const exchange = { owner, interface: port, peer, ...counts, numberedFlows: 0, unsure: false };
     this.#all.set(key, exchange);
     return exchange;
   }

@@ -35,7 +35,7 @@ INLINE int at_socket(struct __sk_buff *skb, const bool ingress)
 		take_arrival(skb, &packet, key);
 	else
 		leave_departure(key, known_socket(skb, packet.destination));
-	if (UNLIKELY(state.has_relays) && state.keeps_ledger)
+	if (UNLIKELY(state.saw_relay | state.expects_relays) && state.keeps_ledger)
 		note_offered(skb, &packet, known_socket(skb, peer_of(&packet, ingress)), ingress);
 	return CGROUP_ALLOW;
 }

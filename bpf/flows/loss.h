@@ -27,8 +27,8 @@ struct sign {
 	/* Written last, and never 0. */
 	u32 flow;
 	u32 account;
-	/* In units of 1,024 ns from the window's start: this packet, and the flow's one before. */
-	s32 at, previous_at;
+	/* In units of 1,024 ns, which wrap: this packet, and the flow's one before. */
+	u32 at, previous_at;
 	u32 sequence, highest, payload_bytes, segments;
 	/* Where the flow's IDs are followed: this packet's, and how far it is ahead of the one due. */
 	u32 has_id, id;
@@ -116,14 +116,14 @@ VERIFIED_ONCE int leave_sign(struct __sk_buff *skb, struct packet *packet, struc
 	return 0;
 }
 
-/* `amounts` is the account above the number of segments. */
-VERIFIED_ONCE int follow_surprise(struct __sk_buff *skb, struct packet *packet, struct flow *flow, u32 amounts, s32 now)
+/* `amounts` is whether the window is open, above the account, above the number of segments. */
+VERIFIED_ONCE int follow_surprise(struct __sk_buff *skb, struct packet *packet, struct flow *flow, u32 amounts, u32 now)
 {
 	if (!packet || !flow)
 		return 0;
 	struct sign sign = {
 		.flow = flow->tag,
-		.account = amounts >> 16,
+		.account = amounts >> 16 & ACCOUNT_BITS,
 		.at = now,
 		.previous_at = flow->arrived_at,
 		.sequence = packet->sequence,
@@ -149,7 +149,7 @@ VERIFIED_ONCE int follow_surprise(struct __sk_buff *skb, struct packet *packet, 
 	u32 learnt = after & ~before;
 	if (learnt & NUMBERED)
 		record(ENTRY_NUMBERED, sign.account, 0, 0);
-	if (learnt & UNNUMBERED || (learnt & HAS_ID && !opens && now >= 0))
+	if (learnt & UNNUMBERED || (learnt & HAS_ID && !opens && amounts >> 31))
 		record(ENTRY_UNSURE, sign.account, 0, 0);
 	if (is_probe(behind, packet))
 		behind = sign.payload_bytes = 0;
@@ -160,7 +160,7 @@ VERIFIED_ONCE int follow_surprise(struct __sk_buff *skb, struct packet *packet, 
 
 /* Returns how many of its bytes lie below the highest sequence. */
 INLINE u32 follow_arrival(struct __sk_buff *skb, struct packet *packet, struct flow *flow, u32 account, u32 segments,
-			  s32 now)
+			  u32 now, bool in_window)
 {
 	u64 seen = SHARED(flow->arrivals), moved = (u64)packet->payload_bytes << 32;
 	bool due = seen >> 32 == packet->sequence && !(packet->tcp_flags & TCP_SYN);
@@ -171,7 +171,7 @@ INLINE u32 follow_arrival(struct __sk_buff *skb, struct packet *packet, struct f
 		u64 next = ((seen & ~0xffff0000ULL) | (u32)(u16)(packet->id + segments) << 16) + moved;
 		if (UNLIKELY(!due || !(seen & NUMBERED) || (u16)(seen >> 16) != packet->id ||
 			     __sync_val_compare_and_swap(&flow->arrivals, seen, next) != seen))
-			behind = follow_surprise(skb, packet, flow, account << 16 | (u16)segments, now);
+			behind = follow_surprise(skb, packet, flow, (u32)in_window << 31 | account << 16 | (u16)segments, now);
 	}
 	flow->arrived_at = now;
 	flow->arrived += segments;

@@ -28,7 +28,7 @@ struct crossing {
 	u64 flow_hash, key;
 	u32 port, site, bucket, epoch;
 	u32 bytes, segments;
-	s32 now;
+	u32 now;
 };
 
 /* Gives a later fragment the flow and the key of the first. Returns false where the first was not seen. */
@@ -92,7 +92,7 @@ INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flo
 	if (!is_tcp || !flow)
 		return 0;
 	if (ingress)
-		return follow_arrival(skb, packet, flow, account, crossing->segments, crossing->now);
+		return follow_arrival(skb, packet, flow, account, crossing->segments, crossing->now, crossing->bucket != NO_BUCKET);
 	u32 behind = follow_departure(flow, packet);
 	if (UNLIKELY(behind) && crossing->bucket != NO_BUCKET)
 		record(ENTRY_RESENT, account, crossing->bucket, retransmitted_bytes(skb, packet, behind, bytes));
@@ -100,7 +100,7 @@ INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flo
 }
 
 INLINE void count_for_port(struct __sk_buff *skb, const struct packet *packet, const struct crossing *crossing,
-			   const bool ingress)
+			   struct bucket *bucket, const bool ingress)
 {
 	u32 bytes = crossing->bytes, site = crossing->site;
 	struct site_total *totals = site && state.keeps_ledger ? element(&site_totals, (crossing->epoch & 1) * SITES + site) : 0;
@@ -109,7 +109,6 @@ INLINE void count_for_port(struct __sk_buff *skb, const struct packet *packet, c
 		total->bytes += bytes;
 		total->packets += crossing->segments;
 	}
-	struct bucket *bucket = crossing->bucket != NO_BUCKET ? port_bucket(crossing->port, crossing->bucket) : 0;
 	if (!bucket)
 		return;
 	*(ingress ? &bucket->ingress_bytes : &bucket->egress_bytes) += bytes;
@@ -141,10 +140,10 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 
 	struct crossing crossing = { .port = index, .bucket = NO_BUCKET, .epoch = epoch_now() };
 	if (state.armed) {
-		s64 elapsed_ns = bpf_ktime_get_ns() - state.start_ns;
-		crossing.now = elapsed_ns >> 10;
-		if (LIKELY((u64)elapsed_ns < state.length_ns))
-			crossing.bucket = elapsed_ns * state.reciprocal >> RECIPROCAL_SHIFT;
+		u64 start_ns = SHARED(state.start_ns), now_ns = bpf_ktime_get_ns();
+		crossing.now = now_ns >> 10;
+		if (LIKELY(now_ns - start_ns < state.end_ns - start_ns))
+			crossing.bucket = (now_ns - start_ns) * state.reciprocal >> RECIPROCAL_SHIFT & state.bucket_mask;
 	} else if (!packet.flags || (!in_tunnel && !site_of(routed_peer_of(&packet, ingress)))) {
 		return;
 	}
@@ -172,8 +171,10 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 		}
 	}
 
+	struct bucket *bucket;
 	if (LIKELY(!in_tunnel)) {
-		count_for_port(skb, &packet, &crossing, ingress);
+		bucket = port_bucket(crossing.epoch, index, crossing.bucket);
+		count_for_port(skb, &packet, &crossing, bucket, ingress);
 		if (UNLIKELY(!packet.flags ||
 			     (state.has_tunnels && note_sealed(skb, &packet, index, crossing.site, ingress))))
 			return;
@@ -185,10 +186,9 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 		crossing.port = flow->carrier_port & (MAX_PORTS - 1);
 		crossing.site = flow->site;
 		crossing.bytes = sealed_bytes(skb, packet.header_bytes, crossing.segments, flow->carrier_bytes, link->mtu_bytes);
+		bucket = port_bucket(crossing.epoch, crossing.port, crossing.bucket);
 	}
 	u32 behind = charge(skb, &packet, flow, &crossing, ingress);
-
-	struct bucket *bucket = crossing.bucket != NO_BUCKET ? port_bucket(crossing.port, crossing.bucket) : 0;
 	if (!bucket)
 		return;
 	if (LIKELY(packet.flags & PACKET_FLOW))

@@ -3,18 +3,23 @@ import type { PortPrograms } from "../attach.ts";
 import type { Link } from "../links.ts";
 import { BpfObject } from "../object.ts";
 import { PrefixTable } from "../prefix-table.ts";
-import type { KernelWindow, LedgerReading, RemoteSite, WindowReading } from "../types.ts";
+import type { KernelWindow, LedgerReading, RecordedReading, RemoteSite, WindowReading } from "../types.ts";
 import { Accounts } from "./accounts.ts";
 import { constant, offsetOf, sizeOf } from "./layout.ts";
 import { LedgerReader } from "./ledger-reader.ts";
 import { Ring } from "./ring.ts";
 import { State } from "./state.ts";
-import { type WindowParts, WindowReader } from "./window-reader.ts";
+import { type Extent, type WindowParts, WindowReader } from "./window-reader.ts";
 
 const PORT_PROGRAMS = ["rackscope_in", "rackscope_out"];
 const SOCKET_PROGRAMS = ["rackscope_recv", "rackscope_send", "rackscope_open"];
 /** A flow holds 16 bits of an epoch, and 0 there means none. */
 const [FIRST_EPOCH, LAST_EPOCH] = [2, 0xffff];
+
+/** The agent may stall for six seconds and miss nothing. Under two laps must fit the reciprocal's 64 bits. */
+const RING = { intervalUs: 1000, slots: 8192, buckets: 7168 };
+
+const LEAD_TICKS = 20;
 
 export interface Shape {
   /** The most that a window may have. */
@@ -36,7 +41,7 @@ export class FlowPrograms {
   #generation = 0n;
   #epoch = FIRST_EPOCH;
   #seeds = 0;
-  #window: { reader: WindowReader; startNs: bigint; knowsSites: boolean } | undefined;
+  #reader: WindowReader | undefined;
 
   constructor({ ports, rootCgroupId }: Shape) {
     const object = new BpfObject("flows", {
@@ -96,7 +101,7 @@ export class FlowPrograms {
     if (generation === this.#generation) return;
     this.#generation = generation;
     this.#state.set("sites_generation", generation);
-    if (this.#window && generation === 0n) this.#window.knowsSites = false;
+    if (generation === 0n) for (const span of this.#reader?.spans ?? []) span.knowsSites = false;
     // Each remembers its site.
     this.#forgetFlows();
   }
@@ -107,36 +112,58 @@ export class FlowPrograms {
     this.#ledger.take();
   }
 
-  expectRelays(): void {
-    this.#state.set("has_relays", true);
+  expectRelays(on: boolean): void {
+    this.#state.set("expects_relays", on);
   }
 
   /** `ports` are by their numbers. */
   arm({ startNs, intervalUs, buckets }: KernelWindow, ports: (Link | undefined)[]): void {
-    this.disarm();
-    this.#window = { reader: new WindowReader(this.#parts, ports, buckets), startNs, knowsSites: this.#generation !== 0n };
-    const intervalNs = BigInt(intervalUs) * 1000n;
-    this.#state.set("start_ns", startNs);
-    this.#state.set("length_ns", intervalNs * BigInt(buckets));
-    this.#state.set("reciprocal", ((1n << BigInt(constant("RECIPROCAL_SHIFT"))) + intervalNs - 1n) / intervalNs);
-    // Nobody has followed their sequences since the last window.
-    this.#forgetFlows();
-    this.#state.set("armed", true);
+    this.#start({ originNs: startNs, firstTick: 0, intervalUs, buckets, slots: constant("NO_BUCKET") + 1 }, ports);
   }
 
   collect(): WindowReading {
-    const window = this.#window;
-    if (!window) throw new Error("No window is armed");
-    const readUs = Number(process.hrtime.bigint() - window.startNs) / 1000;
+    const reader = this.#armed();
+    const readUs = Number(process.hrtime.bigint() - reader.extent.originNs) / 1000;
     this.disarm();
-    return { ...window.reader.finish(), readUs, knowsSites: window.knowsSites };
+    return { ...reader.take(reader.extent.buckets), readUs };
+  }
+
+  /** It starts a little ahead, so that no bucket lacks its start. */
+  record(originNs: bigint, ports: (Link | undefined)[]): void {
+    this.#start({ originNs, firstTick: tickNow(originNs) + LEAD_TICKS, ...RING }, ports);
+  }
+
+  drainRecording(shiftNs: bigint, ports: (Link | undefined)[]): RecordedReading[] {
+    const reader = this.#armed();
+    const { extent, spans } = reader;
+    const horizon = (spans[0]?.tick ?? 0) + extent.buckets;
+    const readings: RecordedReading[] = [];
+    if (tickNow(extent.originNs) >= horizon - LEAD_TICKS) {
+      const end = Math.min(horizon, tickNow(extent.originNs));
+      this.disarm();
+      while (spans.length > 0) readings.push(reader.take(spans[1]?.tick ?? end));
+      this.record(extent.originNs, ports);
+      return readings;
+    }
+    extent.originNs += shiftNs;
+    this.#placeWindow(reader);
+    // Whatever came before this tick was counted in the bank that closes now, which the next advance retires.
+    const tick = tickNow(extent.originNs);
+    const closed = spans.length - 1;
+    if (tick > (spans.at(-1)?.tick ?? 0)) reader.cut(tick, this.#generation !== 0n);
+    this.advance();
+    while (readings.length < closed) readings.push(reader.take(spans[1]?.tick ?? 0));
+    this.#placeWindow(reader);
+    // The process was stopped in this very call, for so long that the programs reached the end.
+    if (tickNow(extent.originNs) >= horizon) this.record(extent.originNs, ports);
+    return readings;
   }
 
   disarm(): void {
-    if (!this.#window) return;
+    if (!this.#reader) return;
     this.#state.set("armed", false);
     this.#retireBoth();
-    this.#window = undefined;
+    this.#reader = undefined;
   }
 
   drain(): LedgerReading {
@@ -150,12 +177,38 @@ export class FlowPrograms {
     const opening = 1 - closing;
     // A program that was running at the last advance may have added to that bank after it was read.
     this.#ledger.read(opening, this.#siteNames);
-    this.#window?.reader.retire(opening);
+    this.#reader?.retire(opening);
     this.#parts.accounts.free(opening);
     if (this.#epoch === LAST_EPOCH) this.#forgetFlows();
     this.#epoch = this.#epoch === LAST_EPOCH ? FIRST_EPOCH : this.#epoch + 1;
     this.#state.set("epoch", this.#epoch);
     this.#ledger.read(closing, this.#siteNames);
+  }
+
+  #armed(): WindowReader {
+    if (!this.#reader) throw new Error("No window is armed");
+    return this.#reader;
+  }
+
+  #start(extent: Extent, ports: (Link | undefined)[]): void {
+    this.disarm();
+    this.#reader = new WindowReader(this.#parts, ports, extent);
+    this.#reader.cut(extent.firstTick, this.#generation !== 0n);
+    const intervalNs = BigInt(extent.intervalUs) * 1000n;
+    this.#state.set("reciprocal", ((1n << BigInt(constant("RECIPROCAL_SHIFT"))) + intervalNs - 1n) / intervalNs);
+    this.#state.set("bucket_mask", extent.slots - 1);
+    this.#placeWindow(this.#reader);
+    // Nobody has followed their sequences since the last window.
+    this.#forgetFlows();
+    this.#state.set("armed", true);
+  }
+
+  /** The start moves on by whole laps, which changes no bucket's place. The end keeps what is unread from being lapped. */
+  #placeWindow({ extent: { originNs, firstTick, intervalUs, slots, buckets }, spans }: WindowReader): void {
+    const tick = spans[0]?.tick ?? 0;
+    const timeOf = (at: number): bigint => originNs + BigInt(at * intervalUs) * 1000n;
+    this.#state.set("start_ns", timeOf(tick - ((tick - firstTick) % slots)));
+    this.#state.set("end_ns", timeOf(tick + buckets));
   }
 
   #retireBoth(): void {
@@ -168,4 +221,8 @@ export class FlowPrograms {
     const seed = randomBytes(8).fill(++this.#seeds & 255, 0, 1);
     this.#state.write("seed", seed);
   }
+}
+
+function tickNow(originNs: bigint): number {
+  return Number((process.hrtime.bigint() - originNs) / 1_000_000n);
 }

@@ -75,7 +75,7 @@ INLINE void note_creator(struct bpf_sock *socket)
 	note->created_ns = bpf_ktime_get_boot_ns();
 	bpf_get_current_comm(note->creator.name, sizeof(note->creator.name));
 	if (is_relay(note->creator.name[0]))
-		state.has_relays = true;
+		state.saw_relay = true;
 }
 
 VERIFIED_ONCE int note_lineage(struct __sk_buff *skb, u64 cgroup_id)

@@ -34,8 +34,8 @@ struct ring {
 } __attribute__((aligned(64)));
 
 struct state {
-	/* The window. */
-	u64 start_ns, length_ns;
+	/* The window. While it records, the reader keeps moving both on. */
+	u64 start_ns, end_ns;
 	/* 2^RECIPROCAL_SHIFT / interval, rounded up: a 64-bit division costs some CPUs as much as the clock. */
 	u64 reciprocal;
 	/* A new seed puts every known flow out of reach. */
@@ -49,8 +49,10 @@ struct state {
 	 */
 	u32 epoch;
 	u32 armed, keeps_ledger, has_tunnels;
-	/* A relay in user space carries some container's traffic. */
-	u32 has_relays;
+	/* Makes the buckets a ring, for the recorder. */
+	u32 bucket_mask;
+	/* A relay in user space carries some container's traffic: one that started since, or one that may be older. */
+	u32 saw_relay, expects_relays;
 	struct link links[MAX_LINKS];
 	u32 next_slot[2] __attribute__((aligned(64)));
 	struct ring journal, signs;

@@ -22,8 +22,8 @@ struct flow {
 	u32 sent_sequence;
 	/* Stops growing at HEAVY_BYTES. */
 	u32 carried_bytes;
-	/* Of its last TCP packet in: the time from the window's start in units of 1,024 ns, and how many there were. */
-	s32 arrived_at;
+	/* Of its last TCP packet in: the time in units of 1,024 ns, and how many there were. */
+	u32 arrived_at;
 	u32 arrived;
 	u16 site;
 	/* When a receipt last named its socket. */

@@ -1,17 +1,20 @@
-// Reads one window: the journal and the signs as it goes, since accounts are soon reused, and the ports at its end.
+// Reads what the programs count: the journal, the signs and the CPUs' cells as it goes, since accounts are soon reused,
+// and the ports' buckets at the end. A window is one span of ticks. A recording is cut into one span after another.
 import { addon } from "../addon.ts";
 import type { Link } from "../links.ts";
 import type { BpfObject } from "../object.ts";
 import { clearPerCpu, readPerCpu } from "../per-cpu.ts";
-import type { Sign, WindowReading } from "../types.ts";
+import type { RecordedReading, Sign } from "../types.ts";
 import type { Accounts } from "./accounts.ts";
 import { Exchanges } from "./exchanges.ts";
 import { constant, offsetOf, sizeOf } from "./layout.ts";
-import { readPort } from "./read-ports.ts";
+import { type HeldCell, takePort, takeSlots } from "./read-ports.ts";
 import type { Ring } from "./ring.ts";
 
 const MAX_SIGNS = 200_000;
-const TICK_US = 1.024;
+const UNIT_US = 1.024;
+/** A flow's last packet, on another CPU, may have been stamped this many units after the one that follows it. */
+const OVERTAKING = 1_000_000;
 
 export interface WindowParts {
   object: BpfObject;
@@ -20,65 +23,137 @@ export interface WindowParts {
   signs: Ring;
 }
 
+export interface Extent {
+  /** The time of tick 0. */
+  originNs: bigint;
+  /** It goes in the first bucket. */
+  firstTick: number;
+  intervalUs: number;
+  /** Ticks go round a ring of this many buckets, which is a power of two. */
+  slots: number;
+  /** No span is longer. */
+  buckets: number;
+}
+
+interface Span {
+  tick: number;
+  startNs: bigint;
+  knowsSites: boolean;
+  exchanges: Exchanges;
+  cells: HeldCell[];
+  signs: Sign[];
+  refusedBefore: { journal: number; signs: number };
+}
+
 export class WindowReader {
+  readonly extent: Extent;
+  /** Oldest first. */
+  readonly spans: Span[] = [];
   readonly #parts: WindowParts;
   readonly #ports: (Link | undefined)[];
-  readonly #buckets: number;
-  readonly #exchanges: Exchanges;
-  readonly #signs: Sign[] = [];
-  readonly #refusedBefore: { journal: number; signs: number };
 
   /** Clears the last window. `ports` are by their numbers. */
-  constructor(parts: WindowParts, ports: (Link | undefined)[], buckets: number) {
+  constructor(parts: WindowParts, ports: (Link | undefined)[], extent: Extent) {
     const { object, journal, signs } = parts;
     this.#parts = parts;
     this.#ports = ports;
-    this.#buckets = buckets;
-    this.#exchanges = new Exchanges(
-      ports.map((link) => link?.name),
-      buckets,
-    );
-    this.#refusedBefore = { journal: journal.refused, signs: signs.refused };
+    this.extent = extent;
     for (const ring of [journal, signs]) ring.drain(() => {});
     for (const name of ["buckets", "spilled"]) addon().clearMemory(object.map(name));
-    clearPerCpu({ map: object.map("port_cells"), entries: constant("MAX_PORTS"), words: sizeOf("port_cell") / 4 });
+    clearPerCpu({ map: object.map("port_cells"), entries: 2 * constant("MAX_PORTS"), words: sizeOf("port_cell") / 4 });
+  }
+
+  /** Starts a span, which ends the one before. */
+  cut(tick: number, knowsSites: boolean): void {
+    const { originNs, intervalUs, buckets } = this.extent;
+    const names = this.#ports.map((link) => link?.name);
+    const refusedBefore = { journal: this.#parts.journal.refused, signs: this.#parts.signs.refused };
+    const startNs = originNs + BigInt(tick * intervalUs) * 1000n;
+    const exchanges = new Exchanges(names, buckets);
+    this.spans.push({ tick, startNs, knowsSites, exchanges, cells: [], signs: [], refusedBefore });
   }
 
   /** Takes all that refers to a bank, before its accounts are freed. */
   retire(bank: number): void {
     this.#readJournal();
     this.#readSigns();
+    this.#readAccountCells(bank);
+    this.#readPortCells(bank);
+  }
+
+  /** Takes the oldest span. Every bank that counted for it must have been retired. */
+  take(endTick: number): RecordedReading {
+    const { object, journal, signs: ring } = this.#parts;
+    const { tick, startNs, knowsSites, exchanges, cells, signs, refusedBefore } = this.spans.shift() as Span;
+    const slots = {
+      first: (tick - this.extent.firstTick) % this.extent.slots,
+      count: endTick - tick,
+      slots: this.extent.slots,
+    };
+    const ports = this.#ports.flatMap((link, port) =>
+      link ? takePort(object.map("buckets"), link, port, slots, cells) : [],
+    );
+    const journalWhole = journal.refused === refusedBefore.journal;
+    if (!journalWhole && ports[0]) {
+      const spilled = new BigInt64Array(takeSlots(object.map("spilled"), 0, 2, slots).buffer);
+      const { ingress } = exchanges.overflow(ports[0].interface);
+      for (const [bucket, bytes] of spilled.entries()) exchanges.add(ingress, bucket, Number(bytes));
+    }
+    const signsWhole = journalWhole && ring.refused === refusedBefore.signs && signs.length < MAX_SIGNS;
+    return { tick, buckets: slots.count, startNs, ports, exchanges: exchanges.list(), signs, signsWhole, knowsSites };
+  }
+
+  #tickOf(slot: number): number {
+    const { tick } = this.spans[0] as Span;
+    return tick + ((slot + this.extent.firstTick - tick) & (this.extent.slots - 1));
+  }
+
+  #spanAt(tick: number): Span {
+    let at = this.spans.length - 1;
+    while (at > 0 && (this.spans[at] as Span).tick > tick) at--;
+    return this.spans[at] as Span;
+  }
+
+  #add(account: number, what: "ingress" | "egress" | "resent", slot: number, amount: number): void {
+    const tick = this.#tickOf(slot);
+    const span = this.#spanAt(tick);
+    const exchange = span.exchanges.of(this.#parts.accounts.get(account));
+    if (exchange) span.exchanges.add(exchange[what], tick - span.tick, amount);
+  }
+
+  #readAccountCells(bank: number): void {
     const { object, accounts } = this.#parts;
     const from = bank * accounts.slots;
     const words = sizeOf("account_cells") / 4;
     const cells = { map: object.map("account_cells"), entries: from + accounts.used(bank), words };
-    const [bucketAt, ingressAt, egressAt] = ["ingress.bucket", "ingress.bytes", "egress.bytes"].map(
-      (field) => offsetOf("account_cells", field) / 4,
-    ) as [number, number, number];
+    const ways = (["ingress", "egress"] as const).map((way) => ({
+      way,
+      bucketAt: offsetOf("account_cells", `${way}.bucket`) / 4,
+      bytesAt: offsetOf("account_cells", `${way}.bytes`) / 4,
+    }));
     const take = (account: number, values: Uint32Array, at: number): void => {
-      const [ingress = 0, egress = 0] = [values[at + ingressAt], values[at + egressAt]];
-      const exchange = ingress + egress > 0 && this.#exchanges.of(accounts.get(account));
-      if (!exchange) return;
-      if (ingress > 0) this.#exchanges.addIngress(exchange, values[at + bucketAt] as number, ingress);
-      exchange.egressBytes += egress;
+      for (const { way, bucketAt, bytesAt } of ways) {
+        const bytes = values[at + bytesAt];
+        if (bytes) this.#add(account, way, values[at + bucketAt] as number, bytes);
+      }
     };
     readPerCpu(cells, take, from);
     clearPerCpu(cells, from);
   }
 
-  /** Call once both banks are retired. */
-  finish(): Omit<WindowReading, "knowsSites" | "readUs"> {
-    const { object, journal, signs } = this.#parts;
-    const ports = this.#ports.flatMap((link, port) => (link ? readPort(object, link, port, this.#buckets) : []));
-    const journalWhole = journal.refused === this.#refusedBefore.journal;
-    if (!journalWhole && ports[0]) {
-      const spilled = new BigInt64Array(this.#buckets);
-      addon().readMemory(object.map("spilled"), spilled, 0);
-      const overflow = this.#exchanges.overflow(ports[0].interface);
-      for (const [bucket, bytes] of spilled.entries()) this.#exchanges.addIngress(overflow, bucket, Number(bytes));
-    }
-    const signsWhole = journalWhole && signs.refused === this.#refusedBefore.signs && this.#signs.length < MAX_SIGNS;
-    return { ports, exchanges: this.#exchanges.list(), signs: this.#signs, signsWhole };
+  #readPortCells(bank: number): void {
+    const from = bank * constant("MAX_PORTS");
+    const entries = from + this.#ports.findLastIndex(Boolean) + 1;
+    const cells = { map: this.#parts.object.map("port_cells"), entries, words: sizeOf("port_cell") / 4 };
+    const bucketAt = offsetOf("port_cell", "bucket") / 4;
+    const take = (entry: number, values: Uint32Array, at: number): void => {
+      const counts = values.slice(at, at + bucketAt);
+      const tick = this.#tickOf(values[at + bucketAt] as number);
+      const span = this.#spanAt(tick);
+      if (counts.some(Boolean)) span.cells.push({ port: entry - from, bucket: tick - span.tick, counts });
+    };
+    readPerCpu(cells, take, from);
+    clearPerCpu(cells, from);
   }
 
   #readJournal(): void {
@@ -87,31 +162,37 @@ export class WindowReader {
     const [ingress, moved, egress, resent, numbered] = ["INGRESS", "MOVED", "EGRESS", "RESENT", "NUMBERED"].map(
       (kind) => constant(`ENTRY_${kind}`),
     );
+    const [accountMask, slotMask] = [2 ** (kindShift - accountShift) - 1, 2 ** accountShift - 1];
     journal.drain((words, at) => {
       const [head, value] = [words[at] as number, words[at + 1] as number];
-      const kind = head >>> kindShift;
-      const exchange = this.#exchanges.of(accounts.get((head % 2 ** kindShift) >>> accountShift));
-      if (!exchange) return;
-      if (kind === ingress || kind === moved) {
-        this.#exchanges.addIngress(exchange, head % 2 ** accountShift, kind === moved ? -value : value);
-      } else if (kind === egress) exchange.egressBytes += value;
-      else if (kind === resent) exchange.resentBytes += value;
-      else if (kind === numbered) exchange.numberedFlows++;
-      else exchange.unsure = true;
+      const [kind, account, slot] = [head >>> kindShift, (head >>> accountShift) & accountMask, head & slotMask];
+      if (kind === ingress || kind === moved) this.#add(account, "ingress", slot, kind === moved ? -value : value);
+      else if (kind === egress || kind === resent)
+        this.#add(account, kind === egress ? "egress" : "resent", slot, value);
+      else {
+        // It has no time of its own, and is wanted before the signs that it bears on are judged.
+        const exchange = this.spans[0]?.exchanges.of(accounts.get(account));
+        if (exchange && kind === numbered) exchange.numberedFlows++;
+        else if (exchange) exchange.unsure = true;
+      }
     });
   }
 
   #readSigns(): void {
     const { accounts, signs } = this.#parts;
+    const nowNs = process.hrtime.bigint();
+    const [now, nowUs] = [Number(BigInt.asUintN(32, nowNs >> 10n)), Number(nowNs - this.extent.originNs) / 1000];
     signs.drain((words, at) => {
       const field = (name: string): number => words[at + offsetOf("sign", name) / 4] as number;
-      const exchange = this.#signs.length < MAX_SIGNS && this.#exchanges.of(accounts.get(field("account")));
+      const atUs = nowUs - ((now - field("at")) | 0) * UNIT_US;
+      const span = this.#spanAt(atUs / this.extent.intervalUs);
+      const exchange = span.signs.length < MAX_SIGNS && span.exchanges.of(accounts.get(field("account")));
       if (!exchange) return;
-      this.#signs.push({
+      span.signs.push({
         flow: field("flow"),
         exchange,
-        atUs: (field("at") | 0) * TICK_US,
-        previousUs: (field("previous_at") | 0) * TICK_US,
+        atUs,
+        previousUs: atUs - (((field("at") - field("previous_at") + OVERTAKING) >>> 0) - OVERTAKING) * UNIT_US,
         sequence: field("sequence"),
         ahead: (field("sequence") - field("highest")) | 0,
         payloadBytes: field("payload_bytes"),

@@ -24,8 +24,8 @@ struct port_cell {
 	struct bucket counts;
 	u32 bucket;
 } __attribute__((aligned(8)));
-/* tc programs run with softirqs off, so plain additions are safe. */
-PER_CPU_ARRAY(port_cells, struct port_cell, MAX_PORTS);
+/* Indexed by bank × MAX_PORTS + port. tc programs run with softirqs off, so plain additions are safe. */
+PER_CPU_ARRAY(port_cells, struct port_cell, 2 * MAX_PORTS);
 
 struct account_cell {
 	u32 bucket, bytes;
@@ -64,10 +64,10 @@ VERIFIED_ONCE int record(u32 kind, u32 account, u32 bucket, u32 value)
 	return 0;
 }
 
-VERIFIED_ONCE int turn_port_cell(u32 port, u32 next)
+VERIFIED_ONCE int turn_port_cell(u32 index, u32 next)
 {
-	struct port_cell *cell = element(&port_cells, port);
-	u32 *shared = cell ? element(&buckets, port * MAX_BUCKETS + cell->bucket) : 0;
+	struct port_cell *cell = element(&port_cells, index);
+	u32 *shared = cell ? element(&buckets, index % MAX_PORTS * MAX_BUCKETS + cell->bucket) : 0;
 	if (!shared)
 		return 0;
 	u32 *own = (u32 *)&cell->counts;
@@ -86,13 +86,14 @@ VERIFIED_ONCE int turn_port_cell(u32 port, u32 next)
 	return 0;
 }
 
-INLINE struct bucket *port_bucket(u32 port, u32 bucket)
+INLINE struct bucket *port_bucket(u32 epoch, u32 port, u32 bucket)
 {
-	struct port_cell *cell = element(&port_cells, port);
+	u32 index = (epoch & 1) * MAX_PORTS + port;
+	struct port_cell *cell = LIKELY(bucket != NO_BUCKET) ? element(&port_cells, index) : 0;
 	if (!cell)
 		return 0;
 	if (UNLIKELY(cell->bucket != bucket))
-		turn_port_cell(port, bucket);
+		turn_port_cell(index, bucket);
 	return &cell->counts;
 }
 

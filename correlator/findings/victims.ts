@@ -16,8 +16,10 @@ export function withVictims(rack: Rack, finding: Weighed): Weighed {
     .slice(0, MAX_VICTIMS)
     .map(([workload, lostPackets]) => ({ workload, lostPackets }));
   const [worst] = victims;
-  if (!worst) return finding;
-  const own = finding.kind === "incast" ? finding.culprit : FAULTS.includes(finding.kind) ? worst.workload : undefined;
+  // An incast may only have been marked.
+  const receiver = finding.kind === "incast" && ports.some(({ lost }) => lost) ? finding.culprit : undefined;
+  if (!worst) return receiver === undefined ? finding : { victim: receiver, ...finding };
+  const own = receiver ?? (FAULTS.includes(finding.kind) ? worst.workload : undefined);
   const victim = finding.victim ?? (own !== undefined && isNamed(own) ? own : undefined);
   const losses = victims.map(({ workload, lostPackets }) => `${workload} lost ${counted(lostPackets, "packet")}`);
   const message = `${finding.message} On ${finding.hosts.length > 1 ? "these hosts" : "that host"}, ${listed(losses, 3)}.`;

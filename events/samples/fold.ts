@@ -1,6 +1,6 @@
 // Makes a sample set smaller, and keeps every byte and lost packet: the smallest parts are added up under `other`.
 import { OTHER } from "../../base/names.ts";
-import type { Conversation, SampleSet, TaskSamples } from "./sample-set.ts";
+import { CONVERSATION_ARRAYS, type Conversation, type SampleSet, type TaskSamples } from "./sample-set.ts";
 import { addSparse, sumSparse } from "./sparse.ts";
 
 /** A step smaller, or undefined where nothing is left to fold. Peers go before tasks do. */
@@ -34,13 +34,13 @@ export function mergeConversations(conversations: Conversation[]): Conversation[
   }
   return Array.from(groups.values(), (group) => {
     if (group.length === 1) return group[0];
+    const arrays = CONVERSATION_ARRAYS.filter((name) => group.some((one) => one[name]));
     return {
       ...group[0],
       egressBytes: group.reduce((sum, one) => sum + one.egressBytes, 0),
       resentBytes: group.reduce((sum, one) => sum + one.resentBytes, 0),
       lossExact: group.every((one) => one.lossExact),
-      ingress: addSparse(group.map((one) => one.ingress)),
-      lost: addSparse(group.map((one) => one.lost)),
+      ...Object.fromEntries(arrays.map((name) => [name, addSparse(group.flatMap((one) => one[name] ?? []))])),
     };
   });
 }

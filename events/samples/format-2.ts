@@ -4,14 +4,13 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
 import { decodeJson, encodeJson } from "../../base/json.ts";
 import { checkLength, type SampleFormat } from "./envelope.ts";
-import { type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
+import { CONVERSATION_ARRAYS, type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
 import { ALL_SERIES, isSeries } from "./series.ts";
 import { type Sparse, sparseOf, toDense, toSparse } from "./sparse.ts";
 
 const MAX_HEAD_BYTES = 4_000_000;
 /** Of all arrays together: 32 MB. */
 export const MAX_CELLS = 8_000_000;
-const CONVERSATION_ARRAYS = ["ingress", "lost"] as const;
 
 const ArrayHead = z.object({
   /** The head's list that holds its owner, and the owner's place there. */
@@ -50,10 +49,13 @@ export const FORMAT_2: SampleFormat = {
         else if (coarse?.[name]) dense("ports", at, name, coarse[name].values, coarse[name].step);
       }
     }
-    for (const [at, task] of (set.tasks ?? []).entries()) dense("tasks", at, "ingress", task.ingress);
+    for (const [at, task] of (set.tasks ?? []).entries()) {
+      if (task.ingress.length > 0) dense("tasks", at, "ingress", task.ingress);
+    }
     for (const [at, conversation] of (set.conversations ?? []).entries()) {
-      for (const name of CONVERSATION_ARRAYS.filter((name) => conversation[name].buckets.length > 0)) {
-        add({ of: "conversations", at, name, layout: "sparse" }, packSparse(conversation[name]));
+      for (const name of CONVERSATION_ARRAYS) {
+        const array = conversation[name];
+        if (array?.buckets.length) add({ of: "conversations", at, name, layout: "sparse" }, packSparse(array));
       }
     }
     return { head: deflateRawSync(encodeJson({ ...SampleHead.parse(set), arrays: heads })), arrays };
@@ -77,13 +79,14 @@ function assemble({ conversations, ...head }: SampleHead, heads: ArrayHead[], ar
     const dense = (): Uint32Array =>
       layout === "dense" ? checkLength(cells, length) : toDense(unpackSparse(cells, length), length);
     const [port, talk] = [ports[at], talks?.[at]];
+    const known = CONVERSATION_ARRAYS.find((one) => one === name);
     if (of === "ports" && port && isSeries(name)) {
       if (step === 1) port.series[name] = dense();
       else port.coarse = { ...port.coarse, [name]: { step, values: dense() } };
     } else if (step > 1) continue;
     else if (of === "tasks" && name === "ingress" && head.tasks?.[at]) ingress.set(at, dense());
-    else if (of === "conversations" && talk && (name === "ingress" || name === "lost")) {
-      talk[name] = layout === "sparse" ? unpackSparse(cells, buckets) : toSparse(dense());
+    else if (of === "conversations" && talk && known) {
+      talk[known] = layout === "sparse" ? unpackSparse(cells, buckets) : toSparse(dense());
     }
   }
   const tasks = head.tasks?.map((task, at) => ({ ...task, ingress: ingress.get(at) ?? new Uint32Array(buckets) }));

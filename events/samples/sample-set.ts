@@ -115,7 +115,15 @@ export type PortSamples = z.infer<typeof PortHead> & {
 export type TaskSamples = z.infer<typeof TaskHead> & { ingress: Uint32Array };
 
 /** `ingress` is in wire bytes. `lost` is in packets on their way in, in the bucket where the loss happened. */
-export type Conversation = z.infer<typeof ConversationHead> & { ingress: Sparse; lost: Sparse };
+export type Conversation = z.infer<typeof ConversationHead> & {
+  ingress: Sparse;
+  lost: Sparse;
+  /** `egressBytes` and `resentBytes` by bucket. Only the recorder keeps them, since it has to cut windows out. */
+  egress?: Sparse;
+  resent?: Sparse;
+};
+
+export const CONVERSATION_ARRAYS = ["ingress", "lost", "egress", "resent"] as const;
 
 /** One host's window. Every dense array has `buckets` entries. */
 export type SampleSet = Omit<SampleHead, "ports" | "tasks" | "conversations"> & {

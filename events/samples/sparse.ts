@@ -1,3 +1,5 @@
+import { LIMITS } from "../../base/limits.ts";
+
 /** A series that is mostly zero. `buckets` ascends with no repeats, and `values[i]` belongs to `buckets[i]`. */
 export interface Sparse {
   buckets: Uint32Array;
@@ -6,13 +8,17 @@ export interface Sparse {
 
 const MAX_CELL = 0xffff_ffff;
 
-/** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and only sums above 0 are kept. */
-export function sparseOf(pairs: Iterable<readonly [bucket: number, value: number]> = []): Sparse {
-  const cells = new Map<number, number>();
-  for (const [bucket, value] of pairs) cells.set(bucket, (cells.get(bucket) ?? 0) + value);
-  for (const [bucket, value] of cells) if (value <= 0) cells.delete(bucket);
-  const buckets = Uint32Array.from(cells.keys()).sort();
-  return { buckets, values: buckets.map((bucket) => Math.min(cells.get(bucket) as number, MAX_CELL)) };
+/** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and only sums above 0 and before `end` are kept. */
+export function sparseOf(
+  pairs: Iterable<readonly [bucket: number, value: number]> = [],
+  end: number = LIMITS.maxBuckets,
+): Sparse {
+  let sums: Float64Array | undefined;
+  for (const [bucket, value] of pairs) {
+    sums ??= new Float64Array(end);
+    if (bucket < end) (sums[bucket] as number) += value;
+  }
+  return toSparse(sums ?? []);
 }
 
 export function* sparseEntries({ buckets, values }: Sparse): Generator<[bucket: number, value: number]> {
@@ -21,7 +27,7 @@ export function* sparseEntries({ buckets, values }: Sparse): Generator<[bucket: 
 
 export function toSparse(dense: ArrayLike<number>): Sparse {
   const used: number[] = [];
-  for (let i = 0; i < dense.length; i++) if (dense[i]) used.push(i);
+  for (let i = 0; i < dense.length; i++) if ((dense[i] as number) > 0) used.push(i);
   const buckets = Uint32Array.from(used);
   return { buckets, values: buckets.map((bucket) => Math.min(dense[bucket] as number, MAX_CELL)) };
 }
