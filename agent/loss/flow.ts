@@ -19,6 +19,8 @@ export interface Hole {
   /** Sent again only after a later hole was filled. Senders repair in order, so their first retransmit was lost too. */
   passedOverBytes: number;
   segmentBytes: number;
+  /** How long its last original took to come. */
+  lateUs: number;
 }
 
 /** IDs that were skipped. */
@@ -49,7 +51,6 @@ export function readFlow(signs: Sign[]): FlowStory {
   const gaps: Gap[] = [];
   const late: { sign: Sign; gapsBefore: number }[] = [];
   let wild = false;
-  let lateUs = 0;
   let furthestRepair: Sign | undefined;
   for (const sign of signs) {
     const recent = holes.slice(-HOLES_KEPT);
@@ -65,6 +66,7 @@ export function readFlow(signs: Sign[]): FlowStory {
     const repaired = recent.filter((open) => fill(open, sign, passedOver));
     if (further && repaired.length > 0) furthestRepair = sign;
   }
+  let lateUs = holes.reduce((most, hole) => Math.max(most, hole.lateUs), 0);
   // Two CPUs may leave their signs in either order, so the gap may be the one just after.
   for (const { sign, gapsBefore } of late) {
     const holds = ({ sign: { id } }: Gap): boolean => {
@@ -100,7 +102,7 @@ export function packetsLostIn({ sign, resentBytes, overtakenBytes, passedOverByt
 
 function openHole(sign: Sign): Hole {
   const segmentBytes = Math.ceil(sign.payloadBytes / sign.segments);
-  return { sign, resentBytes: 0, overtakenBytes: 0, passedOverBytes: 0, segmentBytes };
+  return { sign, resentBytes: 0, overtakenBytes: 0, passedOverBytes: 0, segmentBytes, lateUs: 0 };
 }
 
 function kindOf(sign: Sign, holes: Hole[]): Gap["kind"] {
@@ -120,6 +122,7 @@ function fill(hole: Hole, sign: Sign, passedOver: boolean): boolean {
   const resent = stamped ? ((sign.timestamp - hole.sign.timestamp) | 0) > 0 : sign.atUs - hole.sign.atUs >= LATE_US;
   hole[resent ? "resentBytes" : "overtakenBytes"] += bytes;
   hole.segmentBytes = Math.max(hole.segmentBytes, Math.ceil(sign.payloadBytes / sign.segments));
+  if (!resent) hole.lateUs = sign.atUs - hole.sign.atUs;
   if (resent && passedOver) hole.passedOverBytes += bytes;
   return resent;
 }

@@ -61,6 +61,9 @@ test("a packet that may still be on its way when the window is read is not calle
   const half = [SKIPS_TWO, OVERTAKEN[0]];
   expect(judge(half, { readUs: 7000 })).toMatchObject({ lost: 0, exact: false });
   expect(judge(half)).toMatchObject({ lost: 1, exact: true });
+  const raced = withoutIds([...half, RESENT[1]]);
+  expect(judge(raced, { numberedFlows: 0, readUs: 10_000 }).lost).toBe(0);
+  expect(judge(raced, { numberedFlows: 0 }).lost).toBe(1);
 });
 
 test("where signs found no room, only a hole that was repaired counts", () => {

@@ -89,7 +89,7 @@ export function judgeLoss(
       };
       if (!peer.trusted || flow.wild) {
         peer.unsure = true;
-        for (const hole of flow.holes) lose(hole.sign, packetsLostIn(hole), false);
+        for (const hole of flow.holes) if (!mayStillCome(hole.sign)) lose(hole.sign, packetsLostIn(hole), false);
         continue;
       }
       for (const gap of flow.gaps.filter(({ packets }) => packets > 0)) {

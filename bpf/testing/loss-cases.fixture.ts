@@ -61,7 +61,7 @@ export async function transfer(rig: Rig, options) {
   const sampling = { ...WINDOW, interfaces: ["rx0"], tunnels, cgroupRoot: rig.cgroup };
   const { set } = await rig.sampler.sample(sampling, () => {
     sender.sh(send);
-    tor.sh("while tc -s qdisc show dev port | grep -q 'backlog [1-9]'; do :; done");
+    while (/backlog [1-9]/.test(tor.sh("tc -s qdisc show dev port")));
   });
   const queues = JSON.parse(tor.sh("tc -s -j qdisc show dev port")).filter(({ kind }) => kind === "tbf");
   const [port] = set.ports;
@@ -111,7 +111,14 @@ export const lossCases: Cases = {
   ),
 
   async "gives a lower bound over IPv6, which is close for long flows"(rig) {
-    const long = OFFLOADS.map((offload) => ({ flows: 4, packets: 5000, megabits: 50, ...offload }));
+    // What it misses is mostly the few retransmits that are lost as slow start ends, however long the flow.
+    const long = OFFLOADS.map((offload) => ({
+      flows: 2,
+      packets: 10_000,
+      megabits: 50,
+      queueBytes: 20_000,
+      ...offload,
+    }));
     for (const shape of [...SHAPES.slice(0, 2), ...long]) {
       const result = await transfer(rig, { family: 6, ...shape });
       report(`IPv6, ${shape.packets} packets a flow, ${onOrOff(shape)}`, result);

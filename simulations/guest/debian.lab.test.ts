@@ -24,6 +24,7 @@ async function runGuest(folder: string) {
   mkdirSync(join(folder, "root/bin"), { recursive: true });
   buildTraffic(join(folder, "root/bin"));
   writeFileSync(join(folder, "root/captures.json"), JSON.stringify(captureNames.map(readCapture)));
+  writeFileSync(join(folder, "root/only"), process.env.GUEST_CASES ?? "");
   const [consolePath, resultsPath] = ["console", "results"].map((name) => join(folder, name));
   const options = [
     // The guest's clock counts its instructions, so neither emulation nor a busy machine can make it miss a deadline.

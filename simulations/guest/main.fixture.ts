@@ -12,9 +12,11 @@ assert.match(
   "This changes the machine's routes: run it only in the guest",
 );
 
+const only = new RegExp(readFileSync("/only", "utf8"));
 const results = openSync("/dev/ttyS1", "w");
 const rig = await startRig("/bin", AS_USER);
 for (const [name, run] of Object.entries(allCases(JSON.parse(readFileSync("/captures.json", "utf8"))))) {
+  if (!only.test(name)) continue;
   const startMs = performance.now();
   const failure = await run(rig).then(() => null, inspect);
   console.log(`${Math.round(performance.now() - startMs)} ms: ${name}`);
