@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -14,7 +14,8 @@ function probeWith(addonText?: string) {
     cpSync(join(PACKAGE_ROOT, part), join(root, part), { recursive: true });
   writeFileSync(join(root, "package.json"), '{"type": "module"}');
   const prebuilds = join(root, "prebuilds", `linux-${process.arch}`);
-  mkdirSync(prebuilds, { recursive: true });
+  cpSync(join(PACKAGE_ROOT, "prebuilds"), join(root, "prebuilds"), { recursive: true });
+  rmSync(join(prebuilds, "rackscope.node"));
   if (addonText) writeFileSync(join(prebuilds, "rackscope.node"), addonText);
   const script = `const { error } = (await import("./dist/bpf/index.js")).probeKernel();
     console.log(error.code, error.message, error.remedy);`;

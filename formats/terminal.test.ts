@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { withoutSeries } from "../events/reports/report.ts";
 import { planRack } from "../simulations/synthetic/plan.ts";
 import { simulateReport } from "../simulations/synthetic/score.ts";
-import { clock, every, host, reportOf, wave } from "../testing/sets.fixture.ts";
+import { clock, countingHost, every, host, reportOf, wave } from "../testing/sets.fixture.ts";
 import { renderReport } from "./terminal.ts";
 import { widthOf } from "./text.ts";
 import { verdictOf } from "./verdict.ts";
@@ -31,7 +31,9 @@ describe("the verdict", () => {
   });
 
   test("comes first, then the hosts sampled, the heatmap, the tasks and who is missing", () => {
-    const text = render(reportOf(rack(4), { absent: [away("h9", "Its agent did not answer.")] }));
+    const talks = Object.entries(tasks).map(([task, ingress]) => ({ task, address: "10.9.0.1", ingress }));
+    const sets = ["h1", "h2", "h3", "h4"].map((name) => countingHost(name, talks));
+    const text = render(reportOf(sets, { absent: [away("h9", "Its agent did not answer.")] }));
     expect(text).toMatch(
       /^train bursts on up to 4 hosts at once, 20 times.*Sampled 4 of 5 hosts.*\nh1 +│.*\nTASK.*\ntrain .*\nsteady .*Next: Spread train.*h9: missing\. Its agent did not answer\.$/s,
     );

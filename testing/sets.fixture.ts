@@ -2,6 +2,7 @@
 
 import { correlate } from "../correlator/correlate.ts";
 import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { toSparse } from "../events/samples/sparse.ts";
 
 export const LINE = 25_000;
 export const START_US = 1_800_000_000_000_000;
@@ -49,6 +50,31 @@ export function host(name, { tasks, ingress, series = {}, port = {}, ...rest }) 
     tasks: tasks ? named : null,
     ...rest,
   };
+}
+
+/** A host that counts loss and peers. Each of `talks` is { task, address, ingress, lost, egressBytes }, with dense series. */
+export function countingHost(name, talks, { exact = true, series = {}, ...rest } = {}) {
+  const total = (some, key) => wave(2000).map((_, i) => some.reduce((sum, talk) => sum + (talk[key]?.[i] ?? 0), 0));
+  const tasks = Object.fromEntries(
+    talks.map(({ task }) => [
+      task,
+      total(
+        talks.filter((talk) => talk.task === task),
+        "ingress",
+      ),
+    ]),
+  );
+  const conversations = talks.map(({ ingress = [], lost = [], ...talk }) => ({
+    interface: "eth0",
+    egressBytes: 0,
+    resentBytes: 0,
+    lossExact: exact,
+    ...talk,
+    ingress: toSparse(ingress),
+    lost: toSparse(lost),
+  }));
+  const port = { loss: { exact, evidence: [exact ? "ip-id" : "sequence"] } };
+  return host(name, { tasks, conversations, port, series: { lostPackets: total(talks, "lost"), ...series }, ...rest });
 }
 
 export function reportOf(sets, { settings = {}, series = true, ...scope } = {}) {

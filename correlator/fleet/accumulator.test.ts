@@ -61,7 +61,7 @@ test("a cap on the lists leaves the figures whole, and the terminal escapes name
   expect([fleet.racks.length, fleet.bursts.count]).toEqual([1, 70]);
   const text = renderFleet(fleet, 10, { columns: 120, colour: false });
   expect(text).toMatch(/^1 of 2 racks \(50%\) is highly contended/);
-  expect(text).toMatch(/hot\\u001b\[2J +high 1\.20 +60 +100% +50% +20 ms +500 KB +10\.0 +60% train/);
+  expect(text).toMatch(/hot\\u001b\[2J +high 1\.20 +60 +100% +50% +20 ms +500 KB +10\.0 +- +60% train/);
 });
 
 test("an empty fleet has no figures", () => {

@@ -1,14 +1,11 @@
 // The files beside this were stored by the first release, from simulated hosts. Every release must open them as they are.
 
 import { readFileSync } from "node:fs";
-import { jetstreamManager } from "@nats-io/jetstream";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { readConfig } from "../../config/file.ts";
 import { loadReplica } from "../../coordinator/log/replica.ts";
-import { openWanStreams } from "../../coordinator/wan/store.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { openStore } from "../../transport/streams.ts";
+import { restore } from "../frozen-store.fixture.ts";
 import { startRig, until } from "../rack.fixture.ts";
 
 const read = (name) => readFileSync(new URL(name, import.meta.url));
@@ -16,36 +13,16 @@ const expected = JSON.parse(read("expected.json"));
 let rig;
 let snapshotted;
 
-/** Puts each message back at its own sequence. The log's start has expired, so the snapshot must be read too. */
-async function restore({ connection }) {
-  const config = readConfig(undefined);
-  const store = await openStore(connection, config);
-  const { log, snapshots, samples, reports } = store;
-  const { records, rollups } = await openWanStreams(connection, config);
-  const streams = {
-    LOG: log,
-    SNAPSHOTS: snapshots,
-    SAMPLES: samples,
-    REPORTS: reports,
-    WAN: records,
-    WAN_ROLLUPS: rollups,
-  };
-  const manager = await jetstreamManager(connection.nats);
-  for (const line of read("store.jsonl").toString().trim().split("\n")) {
-    const { stream: name, seq, subject, note, data } = JSON.parse(line);
-    const stream = streams[name.replace("RACKSCOPE_", "")];
-    const { last } = await stream.bounds();
-    for (let gone = last + 1; gone < seq; gone++) await stream.append(subject, new Uint8Array(), {});
-    if (last + 1 < seq) await manager.streams.purge(name);
-    expect(await stream.append(subject, Buffer.from(data, "base64"), { note })).toBe(seq);
-  }
+/** The log's start has expired, so the snapshot must be read too. */
+async function prepare({ connection }) {
+  const { store, records } = await restore(connection, read("store.jsonl"));
   // The first two are rolled up, so this makes the roll-up count.
   await records.trim(3);
   snapshotted = (await loadReplica({ store })).state;
 }
 
 beforeAll(async () => {
-  rig = await startRig(read("rackscope.yaml"), restore);
+  rig = await startRig(read("rackscope.yaml"), prepare);
 });
 afterAll(() => rig.stop());
 

@@ -1,0 +1,84 @@
+import { describe, expect, test } from "vitest";
+import { renderReport } from "../formats/terminal.ts";
+import { countingHost, every, host, reportOf, wave } from "../testing/sets.fixture.ts";
+
+const rounds = (bytes) => wave(2000, every(100, 20, 6, bytes));
+const losing = (packets, at = 22) => wave(2000, every(100, at, 1, packets));
+const receiver = (talks, rest) => countingHost("rx", talks, { addresses: ["10.0.0.1"], ...rest });
+const sender = (name, address, sent) =>
+  countingHost(
+    name,
+    Object.entries(sent).map(([task, egressBytes]) => ({ task, address: "10.0.0.1", egressBytes })),
+    { addresses: [address] },
+  );
+const from = (address, bytes = 25_000) => ({ task: "db", address, ingress: rounds(bytes) });
+const sendersOf = (sets, scope) => reportOf(sets, scope).bursts[0].senders;
+
+describe("senders", () => {
+  test("a burst lists its five largest, largest first", () => {
+    const talks = [1, 2, 3, 4, 5, 6].map((n) => from(`10.9.0.${n}`, n * 1000));
+    expect(sendersOf([receiver(talks)]).map(({ address, bytes }) => [address, bytes])).toEqual(
+      [6, 5, 4, 3, 2].map((n) => [`10.9.0.${n}`, n * 6000]),
+    );
+  });
+
+  test("an address becomes a host, and a task only where one sent nearly all", () => {
+    const named = (sent) => sendersOf([receiver([from("10.0.0.2")]), sender("tx", "10.0.0.2", sent)])[0];
+    expect(named({ shuffle: 950, ssh: 50 })).toMatchObject({ host: "tx", rack: "r1", task: "shuffle" });
+    expect(named({ shuffle: 600, backup: 400 })).toMatchObject({ host: "tx", task: null });
+    expect(named({ unattributed: 1000 })).toMatchObject({ host: "tx", task: null });
+  });
+
+  test("a host in another rack is named from what its agent announced", () => {
+    const peers = [{ address: "10.9.0.1", host: "far", rack: "r9", site: "chi" }];
+    expect(sendersOf([receiver([from("10.9.0.1")])], { peers })).toMatchObject([{ ...peers[0], task: null }]);
+  });
+
+  test("an address that two hosts have names neither", () => {
+    const twins = ["a", "b"].map((name) => sender(name, "172.17.0.2", { job: 1000 }));
+    expect(sendersOf([receiver([from("172.17.0.2")]), ...twins])).toMatchObject([{ host: null, task: null }]);
+  });
+});
+
+describe("loss", () => {
+  const steady = { task: "web", address: "10.9.0.2", ingress: wave(2000, [], 1000) };
+
+  test("belongs to the task that lost the packets, not to the one that burst", () => {
+    const report = reportOf([receiver([from("10.9.0.1"), { ...steady, lost: losing(4) }])]);
+    expect(Object.fromEntries(report.tasks.map(({ task, lostPackets }) => [task, lostPackets]))).toEqual({
+      db: 0,
+      web: 80,
+    });
+    expect(report.tasks[1].peers).toMatchObject([{ address: "10.9.0.2", lostPackets: 80 }]);
+    expect(report.findings).toMatchObject([{ kind: "noisy-neighbour", culprit: "db", victim: "web" }]);
+  });
+
+  test("counts outside bursts too, where it makes no burst lossy", () => {
+    const report = reportOf([receiver([from("10.9.0.1"), { ...steady, lost: losing(1, 70) }])]);
+    expect([report.ports[0].loss.packets, report.burstCounts.lossy]).toEqual([20, 0]);
+  });
+
+  test("a retransmit is no loss, but in a sample set that has nothing better", () => {
+    const series = { ingressRetransmitBytes: losing(6000) };
+    const now = reportOf([receiver([from("10.9.0.1")], { series })]);
+    const old = reportOf([host("rx", { tasks: { db: rounds(25_000) }, series })]);
+    expect([now.burstCounts.lossy, old.burstCounts.lossy]).toEqual([0, 20]);
+    expect(old.ports[0]).toMatchObject({ loss: null, lossRule: "retransmits" });
+    expect(renderReport(old, { columns: 200, colour: false })).toContain("lossy where a retransmit arrived");
+  });
+
+  test("a lower bound says that it is one", () => {
+    const report = reportOf([receiver([{ ...from("2001:db8::1"), lost: losing(3) }], { exact: false })]);
+    expect(report.ports[0].loss).toMatchObject({ packets: 60, exact: false });
+    expect(renderReport(report, { columns: 200, colour: false })).toContain("at least 60");
+  });
+
+  test("a single incast names its senders, and its receiver as the victim", () => {
+    const once = (value) => wave(2000, [[500, 4, value]]);
+    const talks = [{ task: "db", address: "10.0.0.2", ingress: once(25_000), lost: once(10) }];
+    const sets = [receiver(talks, { series: { flows: once(100) } }), sender("tx", "10.0.0.2", { shuffle: 1e5 })];
+    expect(reportOf(sets).findings).toMatchObject([
+      { kind: "incast", victim: "db", senders: [{ host: "tx", task: "shuffle" }], evidence: { lostPackets: 40 } },
+    ]);
+  });
+});
