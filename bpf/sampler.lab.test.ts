@@ -1,12 +1,12 @@
 import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { captureNames, readCapture, replay } from "./testing/captures.fixture.ts";
 import { lossCases } from "./testing/loss-cases.fixture.ts";
 import { ownerCases } from "./testing/owner-cases.fixture.ts";
 import { packetCases } from "./testing/packet-cases.fixture.ts";
-import { buildTraffic, startRig } from "./testing/rig.fixture.ts";
+import { assertNear, buildTraffic, PEER, startRig, sum } from "./testing/rig.fixture.ts";
 import { safetyCases } from "./testing/safety-cases.fixture.ts";
 import { socketCases } from "./testing/socket-cases.fixture.ts";
 
@@ -36,6 +36,34 @@ describe.each(
   }),
 )("%s", (_, cases) => {
   for (const [name, run] of Object.entries(cases)) test(name, () => run(rig));
+});
+
+test("a recording has no gap and counts every byte once, also where its ring wraps", async () => {
+  const { call } = rig.sampler;
+  const key = await call("open", { interfaces: ["eth0"], cgroupRoot: rig.cgroup });
+  const readings = [];
+  const recordedMs = () => sum(readings.map(({ buckets }) => buckets));
+  const drainUntil = (ms, act = () => {}) =>
+    vi.waitFor(
+      async () => {
+        act();
+        readings.push(...(await call("drainRecording", key)));
+        expect(recordedMs()).toBeGreaterThan(ms);
+      },
+      { timeout: 60_000, interval: 200 },
+    );
+  await call("record", key);
+  onTestFinished(() => call("disarm", key));
+  await drainUntil(0);
+  const before = rig.wireBytes().ingress;
+  await drainUntil(8500, () => rig.host.sh(rig.inCgroup("recorded", `traffic tcp ${PEER.v4} ${PEER.port} 10 50000`)));
+  await drainUntil(recordedMs() + 1000);
+
+  const wire = rig.wireBytes().ingress - before;
+  const ends = readings.map(({ tick, buckets }) => tick + buckets);
+  expect(readings.slice(1).map(({ tick }) => tick)).toEqual(ends.slice(0, -1));
+  assertNear(sum(readings.map(({ ingress }) => sum(ingress))), wire, 0.001);
+  assertNear(sum(readings.map(({ owned }) => sum(owned))), wire, 0.01);
 });
 
 describe("public captures agree with tshark", () => {

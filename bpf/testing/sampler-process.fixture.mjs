@@ -49,6 +49,15 @@ const calls = {
       set,
     };
   },
+  record: (key) => samplers.get(key).record(process.hrtime.bigint()),
+  drainRecording: (key) =>
+    samplers
+      .get(key)
+      .drainRecording(0n)
+      .map(({ tick, buckets, ports, exchanges }) => {
+        const owned = exchanges.flatMap(({ owner, ingress }) => (owner ? [...ingress].map(([, bytes]) => bytes) : []));
+        return { tick, buckets, ingress: ports[0].series.ingressBytes, owned };
+      }),
   disarm: (key) => samplers.get(key).disarm(),
   /** On TCX, or with the priority and handle that most tools pick. */
   attachOtherTool(name, hook) {
