@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { formatTime, parseTimeUs } from "../base/units.ts";
@@ -116,7 +116,15 @@ test("a deleted or damaged read model loses nothing", async () => {
     rmSync(join(rig.stateDir, "read-model.duckdb.wal"), { force: true });
     writeFileSync(join(rig.stateDir, "read-model.duckdb"), "not a database".repeat(2000));
   };
-  for (const harm of [() => rmSync(rig.stateDir, { recursive: true }), damage]) {
+  const file = join(rig.stateDir, "read-model.duckdb");
+  // These two still open, and fail only when the tables are read.
+  const halve = () => truncateSync(file, statSync(file).size >> 1);
+  const flipBits = () =>
+    writeFileSync(
+      file,
+      readFileSync(file).map((byte, at) => (at > 270_000 && at % 65_537 === 0 ? byte ^ 1 : byte)),
+    );
+  for (const harm of [() => rmSync(rig.stateDir, { recursive: true }), damage, halve, flipBits]) {
     expect((await rig.coordinator.stop()).status).toBe(0);
     harm();
     await rig.startCoordinator();

@@ -30,6 +30,8 @@ export interface DaemonOptions {
 }
 
 export interface CoordinatorDaemon extends Omit<Coordinator, "stop"> {
+  /** Why the read model cannot be kept up to date, or null. */
+  readModelTrouble(): string | null;
   stop(): Promise<void>;
 }
 
@@ -58,6 +60,7 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
 
   return {
     ...coordinator,
+    readModelTrouble: () => reports.trouble() ?? wan.trouble(),
     async stop() {
       stopConsumers();
       coordinator.stop();

@@ -13,7 +13,10 @@ const PATIENCE_MS = 2000;
 export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Client): Monitoring {
   const connected = (): boolean => client.connection.connected();
   return {
-    trouble: () => (connected() ? null : "not connected to NATS"),
+    trouble() {
+      const readModel = coordinator.readModelTrouble();
+      return connected() ? readModel && `the read model cannot be updated: ${readModel}` : "not connected to NATS";
+    },
     async metrics() {
       const { stats } = coordinator;
       const inTime = (metrics: Promise<Metric[]>): Promise<Metric[]> =>
@@ -25,6 +28,11 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
       const ofLeader = leading ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client)].map(inTime)) : [];
       return renderMetrics([
         ["rackscope_coordinator_connected", "1 while connected to NATS.", Number(connected())],
+        [
+          "rackscope_coordinator_read_model_ok",
+          "1 while its read model can be updated.",
+          Number(coordinator.readModelTrouble() === null),
+        ],
         ["rackscope_coordinator_leader", "1 on the leader, and 0 on a standby.", Number(leading)],
         ["rackscope_coordinator_elections_total", "Times that this process took the lead.", stats.elections],
         ["rackscope_coordinator_events_total", "Events that it logged.", stats.eventsLogged],

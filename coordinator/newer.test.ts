@@ -34,6 +34,8 @@ test("a newer report and a newer batch of the ledger are named, and captures go 
   expect((await rig.client.capture({ rack: "r1", buckets: 20 })).status).toBe("complete");
   expect(await rig.client.captures()).toHaveLength(1);
   expect((await records.bounds()).first).toBe(1);
+  const health = await fetch(new URL("/healthz", await rig.httpUrl()));
+  expect([health.status, await health.text()]).toEqual([503, expect.stringMatching(/read model.*format 9/)]);
 });
 
 test("a newer log entry or snapshot stops a coordinator", async () => {

@@ -16,6 +16,7 @@ import { ConflictError, type Store, type Stored, type Stream } from "./store.ts"
 export const REPORT_STREAM = "RACKSCOPE_REPORTS";
 
 const NOTE_HEADER = "Rackscope-Note";
+const SUBJECTS_OVERLAP = 10065;
 const TIMEOUT_MS = 2000;
 const DUPLICATE_WINDOW_US = 600_000_000;
 
@@ -53,14 +54,17 @@ export async function openStore(connection: Connection, { retention, replicas }:
 export async function openStream(connection: Connection, spec: StreamSpec): Promise<Stream> {
   const manager = await jetstreamManager(connection.nats, { checkAPI: false, timeout: TIMEOUT_MS });
   const declare = (): Promise<void> => declareStream(manager, spec, connection.clustered ? 3 : 1);
-  await declare().catch((error: unknown) => {
-    const refused = error instanceof JetStreamApiError && error.status !== 503;
-    throw new RackscopeError(
-      refused ? "stream-refused" : "no-jetstream",
-      `NATS cannot set up the stream ${spec.name} (${messageOf(error)}).`,
-      "Run nats-server with JetStream (-js), with room on its disk and as many servers as `replicas` asks for.",
-    );
-  });
+  // Two coordinators that start together may both find it missing, and the second is then refused.
+  await declare()
+    .catch((error: unknown) => (hasCode(error, SUBJECTS_OVERLAP) ? declare() : Promise.reject(error)))
+    .catch((error: unknown) => {
+      const refused = error instanceof JetStreamApiError && error.status !== 503;
+      throw new RackscopeError(
+        refused ? "stream-refused" : "no-jetstream",
+        `NATS cannot set up the stream ${spec.name} (${messageOf(error)}).`,
+        "Run nats-server with JetStream (-js), with room on its disk and as many servers as `replicas` asks for.",
+      );
+    });
   const { name } = spec;
   const client = manager.jetstream();
   async function bounds(): ReturnType<Stream["bounds"]> {

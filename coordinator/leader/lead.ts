@@ -35,6 +35,8 @@ export interface Term {
   read<T>(query: (state: LogState, seq: number) => T): Promise<T>;
   samples: SampleCache;
   addresses: AddressBook;
+  /** Where the reports that it has lately published are, so that showing one never waits for the read model. */
+  published: ReadonlyMap<string, number>;
 }
 
 /** Starts a part that runs only on the leader, and returns its stop. */
@@ -98,6 +100,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const term: Term = {
     samples,
     addresses: presence.addresses,
+    published: reporter.published,
     read: (query) => writer.submit(() => query(state, replica.seq)),
   };
   const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];

@@ -22,11 +22,14 @@ import { logRevision } from "./planner.ts";
 const JOBS_AT_ONCE = 3;
 const RETRY_MS = 500;
 const ANALYSIS_ATTEMPTS = 3;
+const REMEMBERED_REPORTS = 10_000;
 
 type PlacesOf = (sets: (Uint8Array | null)[]) => Place[];
 
 /** Takes each logged revision to the report stream: at least once, and always with the same content. */
 export class Reporter {
+  /** Where the last captures' newest revisions are in the report stream. */
+  readonly published = new Map<string, number>();
   readonly #services: Services;
   readonly #writer: Writer;
   readonly #cache: SampleCache;
@@ -85,11 +88,14 @@ export class Reporter {
 
     const event = reportEvent({ ...summary, advice }, formatTime(logged.atUs));
     const note = encodeNote({ scope, samples, digest, logSeqs: [context.firstSeq, logged.seq] });
-    await store.reports.append(SUBJECTS.reports(rack), encodeJson(event), {
+    const seq = await store.reports.append(SUBJECTS.reports(rack), encodeJson(event), {
       id: event.id,
       note,
       contentType: REPORT_CONTENT_TYPE,
     });
+    this.published.set(captureId, seq);
+    const [oldest = ""] = this.published.keys();
+    if (this.published.size > REMEMBERED_REPORTS) this.published.delete(oldest);
     const { status } = summary;
     await this.#writer.submit(({ emit }) => emit({ type: "capture.published", captureId, revision, status }));
     stats.reports[status]++;

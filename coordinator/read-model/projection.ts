@@ -14,6 +14,7 @@ const MAX_BATCH = 500;
 const MAX_BATCH_BYTES = 4 * 1024 * 1024;
 const CATCH_UP_MS = 4000;
 const MAINTENANCE_MS = 30_000;
+const RETRY_MS = 5000;
 
 /** How one stream becomes tables. */
 export interface Projector<Row> {
@@ -33,6 +34,8 @@ export interface Projector<Row> {
 export interface Projection {
   /** Waits until the tables hold all that the stream has now, and resolves to the stream's oldest sequence. */
   caughtUp(): Promise<number>;
+  /** Why its last step failed, or null. */
+  trouble(): string | null;
   stop: Cancel;
 }
 
@@ -56,6 +59,8 @@ export function project<Row>(
   let stopped = false;
   /** A newer release wrote the next message, so the tables stop before it. */
   let tooNew: RackscopeError | undefined;
+  let trouble: string | null = null;
+  let cancelRetry: Cancel = () => {};
   let queue: Promise<void> = Promise.resolve();
 
   /** One step at a time. After a failure the next step starts again from the stored cursor. */
@@ -64,10 +69,16 @@ export function project<Row>(
       try {
         if (!cursor && !stopped) await resume();
         if (!stopped) await step();
+        if (!tooNew) trouble = null;
       } catch (error) {
-        if (!stopped) log.warn({ name, error: messageOf(error) }, "cannot update the read model; retrying");
+        if (stopped) return;
+        if (trouble !== messageOf(error))
+          log.warn({ name, error: messageOf(error) }, "cannot update the read model; retrying");
+        trouble = messageOf(error);
         if (isNewerFormat(error)) tooNew = error;
         restart();
+        cancelRetry();
+        cancelRetry = clock.after(RETRY_MS, () => void inTurn(flush));
       }
     });
     return queue;
@@ -134,6 +145,12 @@ export function project<Row>(
   }
 
   void inTurn(flush);
+  database.onEmptied(() => {
+    restart();
+    // A step that is under way may yet bring a cursor from the old file.
+    void inTurn(async () => restart());
+    void inTurn(flush);
+  });
   const stopMaintenance = every(clock, MAINTENANCE_MS, () => void inTurn(maintain));
 
   return {
@@ -146,7 +163,7 @@ export function project<Row>(
       while (!cursor || Math.max(cursor.seq, first - 1) < last) {
         if (tooNew) throw tooNew;
         if (clock.monotonicMs() > giveUpMs) {
-          const progress = `${cursor?.seq ?? 0} of ${last}`;
+          const progress = trouble ?? `${cursor?.seq ?? 0} of ${last}`;
           throw new RackscopeError("not-ready", `The read model is being rebuilt (${progress}).`, "Try again shortly.");
         }
         if (!cursor) await inTurn(flush);
@@ -154,8 +171,10 @@ export function project<Row>(
       }
       return first;
     },
+    trouble: () => trouble,
     stop() {
       stopped = true;
+      cancelRetry();
       stopMaintenance();
       unfollow();
     },

@@ -5,6 +5,7 @@ import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
 import { ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
+import type { CaptureContext } from "../../state-machines/capture.ts";
 import type { Handlers } from "../../transport/rpc.ts";
 import type { Stored } from "../../transport/store.ts";
 import type { Term } from "../leader/lead.ts";
@@ -21,17 +22,28 @@ export function reportHandlers(
   projection: Projection,
   term: Term,
 ): Handlers<typeof REPORT_QUERIES> {
-  const pendingSeq = (captureId: string): Promise<number | undefined> =>
-    term.read((fleet) => fleet.active.get(captureId)?.context.firstSeq);
+  const pending = (captureId: string): Promise<CaptureContext | undefined> =>
+    term.read((state) => state.active.get(captureId)?.context);
+
+  async function justPublished(captureId: string): Promise<Stored | null> {
+    const seq = term.published.get(captureId);
+    const stored = seq === undefined ? null : await store.reports.get(seq);
+    // In a stream that was made anew, another capture may have that place.
+    return stored && decodeNote(stored.note).scope.captureId === captureId ? stored : null;
+  }
+
+  async function lookUp(captureId: string): Promise<Stored | null> {
+    await projection.caughtUp();
+    const seq = await database.use((connection) => findReport(connection, captureId));
+    return seq === undefined ? null : store.reports.get(seq);
+  }
 
   async function newestRevision(captureId: string): Promise<Stored> {
     // Asked first, so that a capture which is reported meanwhile is never called unknown.
-    const pending = await pendingSeq(captureId);
-    await projection.caughtUp();
-    const seq = await database.use((connection) => findReport(connection, captureId));
-    const stored = seq === undefined ? null : await store.reports.get(seq);
+    const open = await pending(captureId);
+    const stored = (await justPublished(captureId)) ?? (open?.published === 0 ? null : await lookUp(captureId));
     if (stored) return stored;
-    if (pending !== undefined) {
+    if (open) {
       throw new RackscopeError("not-reported", `Capture ${captureId} has no report yet.`, "Ask again when it has run.");
     }
     const remedy = "`rackscope captures` lists those that are still kept.";
@@ -67,7 +79,7 @@ export function reportHandlers(
 
     async history({ captureId }) {
       const source = { log: store.log, clock };
-      const firstSeq = await pendingSeq(captureId);
+      const firstSeq = (await pending(captureId))?.firstSeq;
       if (firstSeq !== undefined) return readCaptureEvents(source, captureId, firstSeq, null);
       const { logSeqs, scope } = decodeNote((await newestRevision(captureId)).note);
       const expired = logSeqs[1] < (await store.log.bounds()).first;

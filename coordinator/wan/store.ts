@@ -24,6 +24,7 @@ export interface WanStore extends WanStreams {
   /** Reads all that the streams held when it was called. */
   read<T>(work: (view: View) => Promise<T>): Promise<T>;
   findStored(entries: Entries): Promise<Skipped>;
+  trouble(): string | null;
   stop(): void;
 }
 
@@ -73,6 +74,7 @@ export function openWanStore(
       await rolled.caughtUp();
       return database.use(async (connection) => work(await openView(connection, first)));
     },
+    trouble: () => recent.trouble() ?? rolled.trouble(),
     stop() {
       recent.stop();
       rolled.stop();

@@ -36,6 +36,8 @@ const consumerCalls = (name: string): string[] => [
   consumerRequest(name),
   `$JS.API.CONSUMER.INFO.${REPORT_STREAM}.${name}`,
   `$JS.ACK.${REPORT_STREAM}.${name}.>`,
+  // Newer servers put a domain and an account first. This is longer than any subject of the older form.
+  `$JS.ACK.*.*.${REPORT_STREAM}.${name}.*.*.*.*.>`,
 ];
 const consumerPull = (name: string): string => `$JS.API.CONSUMER.MSG.NEXT.${REPORT_STREAM}.${name}`;
 
