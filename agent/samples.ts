@@ -14,11 +14,13 @@ import {
 import { isSeries } from "../events/samples/series.ts";
 import { addSparse, type Sparse, sparseOf, sumSparse, toDense } from "../events/samples/sparse.ts";
 import type { NicChange } from "./host/nic.ts";
-import { type DatedLoss, dateLosses, type PortTimes } from "./loss/dating.ts";
+import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "./loss/dating.ts";
 import { type Judgement, judgeLoss } from "./loss/judge.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 
 const SKETCH_BITS = 128;
+/** The times of so little egress would double a sample set, and name no burst's sender. */
+const ACKNOWLEDGEMENT_SHARE = 0.1;
 const OVERFLOW: TaskIdentity = { task: OTHER, workload: OTHER, user: null };
 
 type Head = Omit<SampleSet, "ports" | "tasks" | "conversations">;
@@ -32,12 +34,18 @@ export function sampleSetOf(
   reading: WindowReading,
   name: NameOwners,
 ): SampleSet {
-  const { losses, basisOf } = judgeLoss(reading);
+  const judgement = judgeLoss(reading);
   const times = ports.map(({ interface: port, linkBitsPerSecond }): [string, PortTimes] => {
     const ingress = reading.ports.find((one) => one.interface === port)?.series.ingressBytes;
     return [port, { ingressAt: (bucket) => ingress?.[bucket], intervalUs: head.intervalUs, linkBitsPerSecond }];
   });
-  return forReport(stretchOf(head, ports, reading, { losses: dateLosses(losses, new Map(times)), basisOf }, name));
+  const cutShort = times.filter(([, port]) => mayHideLoss(port, reading.readUs)).map(([port]) => port);
+  const basisOf: Judgement["basisOf"] = (exchange) => ({
+    ...judgement.basisOf(exchange),
+    ...(cutShort.includes(exchange.interface) && { exact: false }),
+  });
+  const losses = dateLosses(judgement.losses, new Map(times));
+  return forReport(stretchOf(head, ports, reading, { losses, basisOf }, name));
 }
 
 /** A sample set that can still be cut and joined: all of its tasks' traffic is in its conversations, by bucket. */
@@ -59,11 +67,15 @@ export function stretchOf(
     const own = losses.filter(({ exchange }) => exchange.interface === port.interface);
     if (samples.failure || !(samples.sawTcp || own.length > 0)) return samples;
     const lostPackets = new Uint32Array(head.buckets);
-    for (const { bucket, packets } of own) (lostPackets[bucket] as number) += packets;
+    const lostAcknowledgements = new Uint32Array(head.buckets);
+    for (const { bucket, packets, sign } of own) {
+      (lostPackets[bucket] as number) += packets;
+      if (sign.payloadBytes === 0) (lostAcknowledgements[bucket] as number) += packets;
+    }
     const bases = [...lost.keys()].filter((one) => one.interface === port.interface).map(basisOf);
     const evidence = [...new Set(bases.flatMap((basis) => basis.evidence ?? []))].sort();
     const loss = { exact: bases.every(({ exact }) => exact), evidence };
-    return { ...samples, loss, series: { ...samples.series, lostPackets } };
+    return { ...samples, loss, series: { ...samples.series, lostPackets, lostAcknowledgements } };
   });
 
   const exchanges = [...lost]
@@ -125,7 +137,10 @@ export function withinLimits(
 
 /** Gives each task of a stretch its own traffic, and drops what only cutting needs. */
 export function forReport(stretch: SampleSet): SampleSet {
-  const conversations = (stretch.conversations ?? []).map(({ egress: _, resent: __, ...rest }) => rest);
+  const conversations = (stretch.conversations ?? []).map(({ egress, resent: _, ...rest }): Conversation => {
+    const onlyAcknowledges = rest.egressBytes < sumSparse(rest.ingress) * ACKNOWLEDGEMENT_SHARE;
+    return onlyAcknowledges ? rest : { ...rest, egress };
+  });
   const tasks = stretch.tasks?.map((identity) => {
     const own = conversations.filter(({ task }) => task === identity.task);
     const egressBytes = own.reduce((sum, one) => sum + one.egressBytes, 0);

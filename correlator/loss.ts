@@ -6,6 +6,7 @@ import type { Conversation, PortSamples } from "../events/samples/sample-set.ts"
 import { sumSparse } from "../events/samples/sparse.ts";
 
 export const FULL_FRAME_BYTES = 1514;
+const ACKNOWLEDGEMENT_BYTES = 66;
 
 /** Undefined where loss was not counted. */
 export function lostPacketsOf({ loss, series }: PortSamples): Uint32Array | undefined {
@@ -17,18 +18,29 @@ export function retransmitsOf({ sawTcp, series }: PortSamples): Uint32Array | un
   return sawTcp ? series.ingressRetransmitBytes : undefined;
 }
 
-/** What the findings weigh, by either rule. A lost packet counts as a full frame. */
+/** What the findings weigh, by either rule. A lost packet with data counts as a full frame. */
 export function lostBytesOf(samples: PortSamples): Uint32Array | undefined {
-  return lostPacketsOf(samples)?.map((packets) => packets * FULL_FRAME_BYTES) ?? retransmitsOf(samples);
+  const bytesAt = (packets: number, bucket: number): number => {
+    const small = Math.min(packets, samples.series.lostAcknowledgements?.[bucket] ?? 0);
+    return small * ACKNOWLEDGEMENT_BYTES + (packets - small) * FULL_FRAME_BYTES;
+  };
+  return lostPacketsOf(samples)?.map(bytesAt) ?? retransmitsOf(samples);
 }
 
 export function lostBytesIn({ lostPackets, retransmitBytes }: Burst): number {
   return typeof lostPackets === "number" ? lostPackets * FULL_FRAME_BYTES : (retransmitBytes ?? 0);
 }
 
+/** A port's buckets from `start` up to `end`, or all of them. */
+export interface LossSpan {
+  conversations: Conversation[];
+  start?: number;
+  end?: number;
+}
+
 /** Who lost how many packets, most first. `keyOf` gives a task's name or its workload's. */
 export function losers(
-  spans: { conversations: Conversation[]; start?: number; end?: number }[],
+  spans: LossSpan[],
   keyOf: (task: string) => string = (task) => task,
 ): [who: string, packets: number][] {
   const lost = new Map<string, number>();

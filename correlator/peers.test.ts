@@ -8,7 +8,7 @@ const receiver = (talks, rest) => countingHost("rx", talks, { addresses: ["10.0.
 const sender = (name, address, sent) =>
   countingHost(
     name,
-    Object.entries(sent).map(([task, egressBytes]) => ({ task, address: "10.0.0.1", egressBytes })),
+    Object.entries(sent).map(([task, egress]) => ({ task, address: "10.0.0.1", egress })),
     { addresses: [address] },
   );
 const from = (address, bytes = 25_000) => ({ task: "db", address, ingress: rounds(bytes) });
@@ -22,11 +22,28 @@ describe("senders", () => {
     );
   });
 
-  test("an address becomes a host, and a task only where one sent nearly all", () => {
+  test("an address becomes a host, and a task only where no other can have sent much of the burst", () => {
     const named = (sent) => sendersOf([receiver([from("10.0.0.2")]), sender("tx", "10.0.0.2", sent)])[0];
-    expect(named({ shuffle: 950, ssh: 50 })).toMatchObject({ host: "tx", rack: "r1", task: "shuffle" });
-    expect(named({ shuffle: 600, backup: 400 })).toMatchObject({ host: "tx", task: null });
-    expect(named({ unattributed: 1000 })).toMatchObject({ host: "tx", task: null });
+    expect(named({ shuffle: rounds(24_000), ssh: rounds(1000) })).toMatchObject({
+      host: "tx",
+      rack: "r1",
+      task: "shuffle",
+    });
+    expect(named({ shuffle: rounds(15_000), backup: rounds(10_000) })).toMatchObject({ host: "tx", task: null });
+    expect(named({ unattributed: rounds(25_000) })).toMatchObject({ host: "tx", task: null });
+  });
+
+  test("a task that sends more in all is not taken for a burst's sender", () => {
+    const [steady, once] = [wave(2000, [], 3000), wave(2000, [[500, 4, 22_000]])];
+    const talks = [
+      { task: "reduce", address: "10.0.0.2", ingress: once },
+      { task: "store", address: "10.0.0.2", ingress: steady },
+      { task: "sshd", address: "10.0.0.2", ingress: wave(2000, [], 50) },
+    ];
+    const report = reportOf([receiver(talks), sender("tx", "10.0.0.2", { backup: steady, shuffle: once })]);
+    expect(report.bursts[0].senders).toMatchObject([{ task: "shuffle" }]);
+    const peerOf = (name) => report.tasks.find(({ task }) => task === name).peers[0].task;
+    expect(["reduce", "store", "sshd"].map(peerOf)).toEqual(["shuffle", "backup", null]);
   });
 
   test("a host in another rack is named from what its agent announced", () => {
@@ -35,7 +52,7 @@ describe("senders", () => {
   });
 
   test("an address that two hosts have names neither", () => {
-    const twins = ["a", "b"].map((name) => sender(name, "172.17.0.2", { job: 1000 }));
+    const twins = ["a", "b"].map((name) => sender(name, "172.17.0.2", { job: rounds(25_000) }));
     expect(sendersOf([receiver([from("172.17.0.2")]), ...twins])).toMatchObject([{ host: null, task: null }]);
   });
 });
@@ -70,13 +87,36 @@ describe("loss", () => {
   test("a lower bound says that it is one", () => {
     const report = reportOf([receiver([{ ...from("2001:db8::1"), lost: losing(3) }], { exact: false })]);
     expect(report.ports[0].loss).toMatchObject({ packets: 60, exact: false });
-    expect(renderReport(report, { columns: 200, colour: false })).toContain("at least 60");
+    expect(renderReport(report, { columns: 200, colour: false })).toMatch(/at least 60.*\ndb +≥60 /s);
+    expect(report.tasks).toMatchObject([{ lostPackets: 60, lossExact: false }]);
+  });
+
+  test("a path's victim is whoever lost packets outside the bursts", () => {
+    const batch = {
+      task: "batch",
+      address: "10.9.0.1",
+      ingress: wave(2000, [[520, 4]]),
+      lost: wave(2000, [[520, 4, 20]]),
+    };
+    const { findings } = reportOf([receiver([batch, { ...steady, lost: wave(2000, every(50, 5, 1, 1)) }])]);
+    expect(findings).toMatchObject([
+      { kind: "path-loss", victim: "web", victims: [{ workload: "web", lostPackets: 40 }] },
+    ]);
+  });
+
+  test("a few lost acknowledgements accuse no path", () => {
+    const lost = wave(2000, every(200, 5, 1, 1));
+    const kinds = (series) => reportOf([receiver([{ ...steady, lost }], { series })]).findings.map(({ kind }) => kind);
+    expect([kinds({}), kinds({ lostAcknowledgements: lost })]).toEqual([["path-loss"], []]);
   });
 
   test("a single incast names its senders, and its receiver as the victim", () => {
     const once = (value) => wave(2000, [[500, 4, value]]);
     const talks = [{ task: "db", address: "10.0.0.2", ingress: once(25_000), lost: once(10) }];
-    const sets = [receiver(talks, { series: { flows: once(100) } }), sender("tx", "10.0.0.2", { shuffle: 1e5 })];
+    const sets = [
+      receiver(talks, { series: { flows: once(100) } }),
+      sender("tx", "10.0.0.2", { shuffle: once(25_000) }),
+    ];
     expect(reportOf(sets).findings).toMatchObject([
       { kind: "incast", victim: "db", senders: [{ host: "tx", task: "shuffle" }], evidence: { lostPackets: 40 } },
     ]);

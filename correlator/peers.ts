@@ -1,21 +1,32 @@
 // Who is at the other end: an address, and as much more as the rack's sample sets and the fleet's agents can tell.
+
 import { compareNames, OTHER } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import type { ReportScope } from "../events/reports/correlation.ts";
 import type { Burst, Peer } from "../events/reports/report.ts";
 import type { Conversation, SampleSet } from "../events/samples/sample-set.ts";
+import { type Sparse, sparseEntries, sumSparse } from "../events/samples/sparse.ts";
 import { entry, sum, sumBy } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
 
 /** For each burst, task and finding. */
 export const MAX_PEERS = 5;
-/** A sender's task is named where it sent this share of all that its host sent to the receiver. */
-const MIN_TASK_SHARE = 0.9;
+/** A sender's task is named where its host's other tasks can have sent at most this share of the bytes. */
+const MAX_OTHERS_SHARE = 0.25;
+/** Beyond the clocks' errors, a packet may take this long from its sender's hook to its receiver's. */
+const TRANSIT_US = 1000;
 
-/** The peer at an address, as `receiver` sees it. */
-export type NamePeer = (address: string, receiver: SampleSet) => Peer;
+/** The peer at an address, from which `receiver` got `bytes`. */
+export type NamePeer = (address: string, receiver: SampleSet, bytes: Sparse | Span) => Peer;
 
-export function peerNamer(scope: ReportScope, sets: SampleSet[]): NamePeer {
+/** So many bytes, in the buckets from `start` up to `end`. */
+interface Span {
+  start: number;
+  end: number;
+  bytes: number;
+}
+
+export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: (number | null)[]): NamePeer {
   const places = new Map<string, Omit<Peer, "address" | "task">>();
   const nowhere = { host: null, rack: null, site: null };
   for (const { host, rack, addresses = [] } of sets) {
@@ -27,26 +38,48 @@ export function peerNamer(scope: ReportScope, sets: SampleSet[]): NamePeer {
     places.set(address, { host, rack, ...own, site });
   }
   const setOf = new Map(sets.map((set) => [set.host, set]));
-  const tasks = new Map<string, string | null>();
-  return (address, receiver) => {
+  const errorOf = new Map(sets.map((set, index) => [set, clockErrorsUs[index] ?? Number.POSITIVE_INFINITY]));
+  const talks = new Map<string, Conversation[]>();
+  return (address, receiver, bytes) => {
     const place = places.get(address) ?? nowhere;
     const sender = place.host === null ? undefined : setOf.get(place.host);
-    const task = sender && entry(tasks, `${sender.host}\n${receiver.host}`, () => sendingTask(sender, receiver));
-    return { address, ...place, task: task ?? null };
+    if (!sender) return { address, ...place, task: null };
+    const toReceiver = entry(talks, `${sender.host}\n${receiver.host}`, () => talksWith(sender, receiver));
+    const slackUs = (errorOf.get(sender) ?? 0) + (errorOf.get(receiver) ?? 0) + TRANSIT_US;
+    const spans = spansOf(bytes, Math.min(Math.round(slackUs / receiver.intervalUs) || 1, receiver.buckets));
+    return { address, ...place, task: sendingTask(toReceiver, spans) };
   };
 }
 
-function sendingTask({ conversations = [] }: SampleSet, receiver: SampleSet): string | null {
+/** What a full table hid may have gone to the receiver too. */
+function talksWith({ conversations = [] }: SampleSet, receiver: SampleSet): Conversation[] {
   const own = new Set(receiver.addresses);
-  const sent = new Map<string, number>();
-  for (const { task, address, egressBytes } of conversations) {
-    // What a full table hid may have gone to the receiver too.
-    if (own.has(address) || address === OTHER) sent.set(task, (sent.get(task) ?? 0) + egressBytes);
+  return conversations.filter(({ address }) => own.has(address) || address === OTHER);
+}
+
+/** When the bytes may have been sent. The spans do not overlap. */
+function spansOf(received: Sparse | Span, slack: number): Span[] {
+  if ("start" in received) return [{ ...received, start: received.start - slack, end: received.end + slack }];
+  const spans: Span[] = [];
+  for (const [bucket, bytes] of sparseEntries(received)) {
+    const last = spans.at(-1);
+    if (last && bucket - slack <= last.end) [last.end, last.bytes] = [bucket + 1 + slack, last.bytes + bytes];
+    else spans.push({ start: bucket - slack, end: bucket + 1 + slack, bytes });
   }
-  const total = sumBy([...sent.values()], (bytes) => bytes);
-  const [task] = [...sent].find(([, bytes]) => bytes > 0 && bytes >= total * MIN_TASK_SHARE) ?? [];
-  const seen = conversations.some((one) => one.task === task && own.has(one.address));
-  return task !== undefined && seen && isNamed(task) ? task : null;
+  return spans;
+}
+
+function sendingTask(talks: Conversation[], spans: Span[]): string | null {
+  const sent = new Map<string, number>();
+  for (const { task, address, egress, egressBytes } of talks) {
+    const bytes = egress ? sumBy(spans, ({ start, end }) => sumSparse(egress, start, end)) : egressBytes;
+    const key = address === OTHER ? OTHER : task;
+    sent.set(key, (sent.get(key) ?? 0) + bytes);
+  }
+  const [[task, most] = [OTHER, 0], ...others] = [...sent].sort(([, a], [, b]) => b - a);
+  const received = sumBy(spans, ({ bytes }) => bytes);
+  const isCertain = most >= received / 2 && sumBy(others, ([, bytes]) => bytes) <= received * MAX_OTHERS_SHARE;
+  return received > 0 && isCertain && isNamed(task) ? task : null;
 }
 
 /** For each of a port's runs, its largest senders, scaled to its bytes. */
@@ -54,7 +87,7 @@ export function sendersOfRuns(
   runs: Run[],
   ingress: Uint32Array,
   conversations: Conversation[],
-  name: (address: string) => Peer,
+  name: (address: string, bytes: Span) => Peer,
 ): NonNullable<Burst["senders"]>[] {
   if (runs.length === 0) return [];
   const runAt = new Int32Array(ingress.length).fill(-1);
@@ -72,9 +105,10 @@ export function sendersOfRuns(
       sum(ingress, run.start, run.end),
       sumBy(all, ([, bytes]) => bytes),
     );
-    return all
-      .slice(0, MAX_PEERS)
-      .map(([address, bytes]) => ({ ...name(address), bytes: Math.round((bytes * run.bytes) / whole) }));
+    return all.slice(0, MAX_PEERS).map(([address, bytes]) => ({
+      ...name(address, { start: run.start, end: run.end, bytes }),
+      bytes: Math.round((bytes * run.bytes) / whole),
+    }));
   });
 }
 

@@ -83,13 +83,13 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
     measured: countBySwitch(contenders, window, "measured"),
     certain: countBySwitch(contenders, window, "certain"),
     repairBuckets: Math.ceil(scope.settings.repairWindowUs / window.intervalUs),
-    namePeer: peerNamer(scope, sorted),
+    namePeer: peerNamer(scope, sorted, bounds),
     workloadOf: (task) => workloads.get(task) ?? task,
   };
   for (const host of hosts) {
     for (const port of host.ports) {
-      const senders = sendersOfRuns(port.runs, port.ingress, port.conversations, (address) =>
-        rack.namePeer(address, port.set),
+      const senders = sendersOfRuns(port.runs, port.ingress, port.conversations, (address, bytes) =>
+        rack.namePeer(address, port.set, bytes),
       );
       port.bursts = port.runs.map((run, index) => describeBurst(rack, host.ports, port, run, senders[index]));
     }

@@ -9,6 +9,7 @@ import type { Rack, RackHost } from "./rack.ts";
 export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
   const tasks = new Map<string, ReportTask>();
   const peers = new Map<string, TaskPeer[]>();
+  const inexact = new Set<string>();
   for (const host of rack.hosts.filter((host) => host.ports.length > 0)) {
     const name = host.set.host;
     const bursts = host.ports.flatMap((port) => port.bursts);
@@ -39,11 +40,13 @@ export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
       total.egressBytes = sumMeasured([total.egressBytes, own.egressBytes]);
       if (host.clockErrorUs !== null) total.contendedBytes ??= 0;
       if (counted) total.lostPackets ??= 0;
+      if (!counted && own.ingressBytes > 0 && host.ports.some(({ samples }) => samples.sawTcp)) inexact.add(task);
       if (host.set.conversations) total.resentBytes ??= 0;
-      for (const { address, ingress, egressBytes, resentBytes, lost } of talks.get(task) ?? []) {
+      for (const { address, ingress, egressBytes, resentBytes, lost, lossExact } of talks.get(task) ?? []) {
+        if (!lossExact) inexact.add(task);
         const lostPackets = sumSparse(lost);
         const figures = { ingressBytes: sumSparse(ingress), egressBytes, lostPackets };
-        entry(peers, task, () => []).push({ ...rack.namePeer(address, host.set), ...figures });
+        entry(peers, task, () => []).push({ ...rack.namePeer(address, host.set, ingress), ...figures });
         total.resentBytes = (total.resentBytes ?? 0) + resentBytes;
         if (counted) total.lostPackets = (total.lostPackets ?? 0) + lostPackets;
       }
@@ -58,7 +61,10 @@ export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
       }
     }
   }
-  for (const task of tasks.values()) task.peers = worstPeers(peers.get(task.task) ?? [], task.lostPackets !== null);
+  for (const task of tasks.values()) {
+    task.peers = worstPeers(peers.get(task.task) ?? [], task.lostPackets !== null);
+    if (task.lostPackets !== null) task.lossExact = !inexact.has(task.task);
+  }
   return [...tasks.values()].sort(
     (a, b) =>
       (b.contendedBytes ?? 0) - (a.contendedBytes ?? 0) ||

@@ -40,7 +40,7 @@ export function lossTrouble({ ports }: ReportSummary): string[] {
       return "the samples do not count lost packets, so a burst is called lossy where a retransmit arrived";
     }
     return port.loss?.exact === false
-      ? "loss is a lower bound. Some flows used IPv6, did not number their packets, or were idle until the window began"
+      ? "loss is a lower bound. Some flows left too little evidence, as over IPv6, or a burst came too near the window's end"
       : "";
   };
   return grouped(ports.filter(trouble), (port) => port.host, trouble).map(({ names, key }) => `${names}: ${key}.`);

@@ -1,6 +1,6 @@
 // Loss in words, for the terminal and the page alike.
 import { counted, listed, peerName, percent } from "../base/wording.ts";
-import type { Burst, ReportSummary } from "../events/reports/report.ts";
+import type { Burst, ReportSummary, ReportTask } from "../events/reports/report.ts";
 
 type Port = ReportSummary["ports"][number];
 
@@ -15,6 +15,11 @@ export function totalLoss(ports: Port[]): { packets: number; exact: boolean } | 
 export function lossInWords({ packets, exact }: { packets: number; exact: boolean }): string {
   if (packets === 0) return exact ? "none" : "none seen";
   return `${exact ? "" : "at least "}${counted(packets, "packet")}`;
+}
+
+/** For a table's cell: "12", or "≥12" for a lower bound. */
+export function lossOfTask({ lostPackets, lossExact }: ReportTask): string | null {
+  return typeof lostPackets === "number" ? `${lossExact ? "" : "≥"}${lostPackets.toLocaleString("en-US")}` : null;
 }
 
 /** Its bursts are called lossy by the first release's rule. That release's reports have no `loss` at all. */

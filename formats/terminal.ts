@@ -7,7 +7,7 @@ import { counted, listed, peerName, percent } from "../base/wording.ts";
 import { type Finding, type Report, whyNoDetail } from "../events/reports/report.ts";
 import { clockTrouble, downLinks, lossTrouble, missingHosts } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
-import { lossInWords, totalLoss } from "./loss.ts";
+import { lossInWords, lossOfTask, totalLoss } from "./loss.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
@@ -80,7 +80,7 @@ function figures({ burstCounts, contention, ports }: Report, screen: Screen): st
     ["Bursts", all === 0 ? "none" : [`${all} on ${counted(bursty, "host")}`, ...kinds].join(", ")],
     ["Contention", mean === null ? "unknown" : `mean ${mean.toFixed(2)}, p90 ${p90}, max ${max}${unsure}`],
   ];
-  if (lost) rows.push(["Lost", lossInWords(lost)]);
+  if (lost) rows.push(["TCP lost", lossInWords(lost)]);
   return rows.flatMap(([title, text]) =>
     paragraph(text, screen, 12).map((line, i) =>
       i > 0 ? line : paint(screen, "bold", title) + line.slice(title.length),
@@ -124,9 +124,10 @@ function losses({ tasks }: Report, screen: Screen): string[] {
     { title: "SENT AGAIN", align: "right" },
     { title: "LOST FROM", maxWidth },
   ];
-  const rows = hurt.slice(0, MAX_TASKS).map(({ task, lostPackets, resentBytes, peers = [] }) => {
+  const rows = hurt.slice(0, MAX_TASKS).map((one) => {
+    const { task, resentBytes, peers = [] } = one;
     const from = peers.filter((peer) => peer.lostPackets).map(peerName);
-    return [task, lostPackets, formatBytes(resentBytes ?? 0), listed(from)];
+    return [task, lossOfTask(one), formatBytes(resentBytes ?? 0), listed(from)];
   });
   const [titles = "", ...lines] = renderTable(columns, rows).split("\n");
   return hurt.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];

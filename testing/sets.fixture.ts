@@ -52,7 +52,7 @@ export function host(name, { tasks, ingress, series = {}, port = {}, ...rest }) 
   };
 }
 
-/** A host that counts loss and peers. Each of `talks` is { task, address, ingress, lost, egressBytes }, with dense series. */
+/** A host that counts loss and peers. Each of `talks` is { task, address, ingress, lost, egress }, with dense series. */
 export function countingHost(name, talks, { exact = true, series = {}, ...rest } = {}) {
   const total = (some, key) => wave(2000).map((_, i) => some.reduce((sum, talk) => sum + (talk[key]?.[i] ?? 0), 0));
   const tasks = Object.fromEntries(
@@ -64,12 +64,13 @@ export function countingHost(name, talks, { exact = true, series = {}, ...rest }
       ),
     ]),
   );
-  const conversations = talks.map(({ ingress = [], lost = [], ...talk }) => ({
+  const conversations = talks.map(({ ingress = [], lost = [], egress, ...talk }) => ({
     interface: "eth0",
     egressBytes: 0,
     resentBytes: 0,
     lossExact: exact,
     ...talk,
+    ...(egress && { egress: toSparse(egress), egressBytes: egress.reduce((sum, bytes) => sum + bytes, 0) }),
     ingress: toSparse(ingress),
     lost: toSparse(lost),
   }));

@@ -28,6 +28,18 @@ export function burstBytesOf({ linkBitsPerSecond, intervalUs }: Omit<PortTimes, 
   return (linkBitsPerSecond * intervalUs) / 16e6;
 }
 
+/** A burst came so shortly before `readUs` that a last packet which it lost would not have been sent again yet. */
+export function mayHideLoss(port: PortTimes, readUs: number): boolean {
+  const [first, last] = [readUs - LONGEST_TIMEOUT_US, readUs].map((us) => Math.floor(us / port.intervalUs)) as [
+    number,
+    number,
+  ];
+  for (let bucket = Math.max(0, first); bucket <= last; bucket++) {
+    if ((port.ingressAt(bucket) ?? 0) > burstBytesOf(port)) return true;
+  }
+  return false;
+}
+
 /** `ports` are by their interfaces. */
 export function dateLosses(losses: Loss[], ports: ReadonlyMap<string, PortTimes>): DatedLoss[] {
   return losses.flatMap((loss) => {

@@ -3,6 +3,10 @@ import type { Sign } from "../../bpf/types.ts";
 
 /** Linux waits 200 ms for an acknowledgement before it sends a last packet again. */
 export const TIMEOUT_US = 195_000;
+/** Its `rto_min` may be set as low as this, as is done against incast. */
+const SHORTEST_TIMEOUT_US = 4000;
+/** A flow can have this many more packets in flight than have arrived: its first window, and their retransmits. */
+const FIRST_FLIGHT = 20;
 /** With no timestamps to tell, a segment that comes this late is taken for a retransmit. */
 const LATE_US = 3000;
 const HOLES_KEPT = 512;
@@ -30,9 +34,10 @@ export interface Gap {
   packets: number;
   /**
    * `hole`: the sequence skipped too. `repair`: it came among retransmits. `timeout`: it followed a silence, as the
-   * retransmit of a last packet does. `acknowledgement`: it carries no data. `bare`: nothing else speaks for a loss.
+   * retransmit of a last packet does. `pause`: the same, but shorter than the usual timeout. `acknowledgement`: it
+   * carries no data. `bare`: nothing else speaks for a loss.
    */
-  kind: "hole" | "repair" | "timeout" | "acknowledgement" | "bare";
+  kind: "hole" | "repair" | "timeout" | "pause" | "acknowledgement" | "bare";
   hole: Hole | undefined;
 }
 
@@ -107,9 +112,11 @@ function openHole(sign: Sign): Hole {
 
 function kindOf(sign: Sign, holes: Hole[]): Gap["kind"] {
   if (sign.payloadBytes === 0) return "acknowledgement";
-  if (sign.atUs - sign.previousUs >= TIMEOUT_US) return "timeout";
+  const silenceUs = (sign.id?.gap ?? 0) <= sign.arrived + FIRST_FLIGHT ? sign.atUs - sign.previousUs : 0;
+  if (silenceUs >= TIMEOUT_US) return "timeout";
   const repairing = holes.some((hole) => hole.resentBytes + hole.overtakenBytes < hole.sign.ahead);
-  return sign.ahead < 0 || repairing ? "repair" : "bare";
+  if (sign.ahead < 0 || repairing) return "repair";
+  return silenceUs >= SHORTEST_TIMEOUT_US ? "pause" : "bare";
 }
 
 /** Says whether the packet was a retransmit into this hole. */

@@ -51,6 +51,19 @@ test("a gap that nothing else speaks for is not counted, and makes the count a l
   expect(judge([SKIPS_TWO])).toMatchObject({ lost: 0, exact: false });
 });
 
+test("IDs that a silent flow cannot have had in flight went elsewhere", () => {
+  const message = (n) => [n * 220_000, 3 * n, 0, 103 * n, 100, { previousUs: (n - 1) * 220_000, arrived: 3 * n }];
+  expect(judge([1, 2, 3].map(message))).toMatchObject({ lost: 0, exact: false });
+});
+
+test("a short timeout counts only where the peer's flows are seen to count by themselves", () => {
+  const retry = (apart) => (flow) => [30_000 + flow, 5, 0, flow * apart, 1, { flow, previousUs: 10_000 }];
+  const flows = [1, 2, 3, 4, 5, 6];
+  expect(judge(flows.map(retry(9000)))).toMatchObject({ lost: 6, exact: true });
+  expect(judge(flows.map(retry(2)))).toMatchObject({ lost: 0, exact: false });
+  expect(judge([retry(9000)(1)])).toMatchObject({ lost: 0, exact: false });
+});
+
 test("without IDs, a hole counts only where a retransmit filled it", () => {
   const options = { numberedFlows: 0 };
   expect(judge(withoutIds([SKIPS_TWO, ...RESENT]), options)).toEqual({ lost: 2, exact: false, evidence: "sequence" });

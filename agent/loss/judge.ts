@@ -76,7 +76,10 @@ export function judgeLoss(
 
   const losses: Loss[] = [];
   for (const [address, peer] of peers) {
-    peer.trusted = address !== null && numbersEachFlow(peer);
+    const counts = countsOf(peer);
+    // Any sender pauses. It stands for a loss only where the IDs between cannot have gone to its other connections.
+    for (const gap of counts === "own" ? [] : gapsOf(peer)) if (gap.kind === "pause") gap.kind = "bare";
+    peer.trusted = address !== null && counts !== "shared" && numbersInTurn(peer);
     peer.unsure ||= peer.wasUnsure && !peer.trusted;
     const lateUs = peer.flows.reduce((most, flow) => Math.max(most, flow.lateUs), 0);
     // Where a peer's packets are reordered, those of a young gap may still be on their way.
@@ -120,23 +123,38 @@ function isBorneOut({ kind, hole }: Gap, signsWhole: boolean): boolean {
   return kind !== "bare" && signsWhole;
 }
 
-function numbersEachFlow({ numberedFlows, wildFlows, flows }: Peer): boolean {
-  const wild = wildFlows + flows.filter((flow) => flow.wild).length;
-  const gaps = flows.flatMap((flow) => flow.gaps).filter(({ packets }) => packets > 0);
-  const count = (kind: Gap["kind"]): number => gaps.filter((gap) => gap.kind === kind).length;
-  const many = (odd: number, limit: number): boolean => odd >= MIN_ODD_SIGNS && odd > limit;
-  const arrived = flows.reduce((sum, flow) => sum + (flow.signs.at(-1)?.arrived ?? 0), 0);
-  const inTurn = gaps.map(({ sign }) => sign).sort((a, b) => a.atUs - b.atUs);
+function gapsOf({ flows }: Peer): Gap[] {
+  return flows.flatMap((flow) => flow.gaps).filter(({ packets }) => packets > 0);
+}
+
+/** Whether a peer's flows each count by themselves, as far as the IDs of different flows show. */
+function countsOf(peer: Peer): "own" | "shared" | "unknown" {
+  const inTurn = gapsOf(peer)
+    .map(({ sign }) => sign)
+    .sort((a, b) => a.atUs - b.atUs);
   const distances = inTurn.flatMap((sign, at) => {
     const before = inTurn[at - 1];
     return before?.id && sign.id && before.flow !== sign.flow ? [(sign.id.value - before.id.value) & 0xffff] : [];
   });
+  const near = distances.filter((distance) => distance < NEAR_IDS).length;
+  if (near >= MIN_ODD_SIGNS && near > distances.length / 2) return "shared";
+  return distances.length - near >= MIN_ODD_SIGNS ? "own" : "unknown";
+}
+
+function numbersInTurn(peer: Peer): boolean {
+  const { numberedFlows, wildFlows, flows } = peer;
+  const wild = wildFlows + flows.filter((flow) => flow.wild).length;
+  const gaps = gapsOf(peer);
+  const many = (kind: Gap["kind"], limit: number): boolean => {
+    const odd = gaps.filter((gap) => gap.kind === kind).length;
+    return odd >= MIN_ODD_SIGNS && odd > limit;
+  };
+  const arrived = flows.reduce((sum, flow) => sum + (flow.signs.at(-1)?.arrived ?? 0), 0);
   return (
     numberedFlows > 0 &&
     wild * FLOWS_PER_WILD_FLOW <= numberedFlows &&
-    inTurn.every(({ hops }) => hops <= LINUX_HOPS) &&
-    !many(count("bare"), gaps.length / 2) &&
-    !many(count("acknowledgement"), arrived * MAX_ACKNOWLEDGEMENTS_LOST) &&
-    !many(distances.filter((distance) => distance < NEAR_IDS).length, distances.length / 2)
+    gaps.every(({ sign }) => sign.hops <= LINUX_HOPS) &&
+    !many("bare", gaps.length / 2) &&
+    !many("acknowledgement", arrived * MAX_ACKNOWLEDGEMENTS_LOST)
   );
 }

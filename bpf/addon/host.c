@@ -2,6 +2,7 @@
 #include "values.h"
 
 #include <errno.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <stddef.h>
 #include <string.h>
@@ -56,6 +57,50 @@ EXPORT(describeLink)
 	set(call, link, "hardwareType", number(call, hardware.ifr_hwaddr.sa_family));
 	set(call, link, "mtuBytes", number(call, mtu.ifr_mtu));
 	return link;
+}
+
+static struct rtattr *find_attribute(struct rtattr *attribute, int length, unsigned short type)
+{
+	for (; RTA_OK(attribute, length); attribute = RTA_NEXT(attribute, length))
+		if ((attribute->rta_type & NLA_TYPE_MASK) == type)
+			return attribute;
+	return NULL;
+}
+
+static bool is_ifb(struct nlmsghdr *message)
+{
+	struct rtattr *info = find_attribute(IFLA_RTA(NLMSG_DATA(message)), IFLA_PAYLOAD(message), IFLA_LINKINFO);
+	struct rtattr *kind = info ? find_attribute(RTA_DATA(info), RTA_PAYLOAD(info), IFLA_INFO_KIND) : NULL;
+	return kind && !strncmp(RTA_DATA(kind), "ifb", RTA_PAYLOAD(kind));
+}
+
+/* Only netlink tells a device's kind. */
+EXPORT(findIfbs)
+{
+	struct bytes found = to_bytes(call, call->arguments[0]);
+	if (call->failed)
+		return NULL;
+	struct {
+		struct nlmsghdr head;
+		struct ifinfomsg link;
+	} request = { .head = { sizeof(request), RTM_GETLINK, NLM_F_REQUEST | NLM_F_DUMP } };
+	int asker = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	if (asker < 0)
+		return fail(call, errno);
+	uint32_t answer[8192];
+	size_t count = 0;
+	int length = send(asker, &request, sizeof(request), 0);
+	for (bool done = false; !done && length >= 0;) {
+		int left = length = recv(asker, answer, sizeof(answer), 0);
+		for (struct nlmsghdr *message = (void *)answer; NLMSG_OK(message, left); message = NLMSG_NEXT(message, left)) {
+			done = message->nlmsg_type != RTM_NEWLINK;
+			if (!done && is_ifb(message) && count < found.length / sizeof(uint32_t))
+				((uint32_t *)found.data)[count++] = ((struct ifinfomsg *)NLMSG_DATA(message))->ifi_index;
+		}
+	}
+	int error = errno;
+	close(asker);
+	return length < 0 ? fail(call, error) : number(call, count);
 }
 
 static uint64_t now_ns(clockid_t clock)

@@ -47,6 +47,21 @@ VERIFIED_ONCE int join_fragments(struct packet *packet, struct crossing *crossin
 	return true;
 }
 
+/*
+ * A port that shapes its egress through an ifb device sees each packet again as it comes back. Where the ifb belongs to a
+ * device above the port, packets come only that way, and count.
+ */
+VERIFIED_ONCE int passes_again(struct flow *flow, u32 from_ifindex)
+{
+	if (!flow)
+		return false;
+	for (u32 at = 0; at < MAX_IFBS && state.ifbs[at]; at++)
+		if (state.ifbs[at] == from_ifindex)
+			return flow->left_directly;
+	flow->left_directly = true;
+	return false;
+}
+
 /* Charges the packet to its flow's account. Returns how many of its bytes lie below the flow's highest sequence. */
 INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flow, struct crossing *crossing,
 		  const bool ingress)
@@ -79,7 +94,9 @@ INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flo
 	if (ingress && UNLIKELY(!owned) && flow && flow->receipts < MAX_RECEIPTS) {
 		flow->receipts++;
 		leave_arrival(crossing->key ?: receipt_key(skb, packet, true), crossing->flow_hash, stamp | account,
-			      crossing->bucket, bytes, packet->source);
+			      crossing->bucket, bytes, packet);
+	} else if (ingress && may_look_alike(packet)) {
+		void_arrival(crossing->key ?: receipt_key(skb, packet, true));
 	}
 
 	struct account_total *total = crossing->site && state.keeps_ledger ? element(&account_totals, account) : 0;
@@ -171,6 +188,9 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 		}
 	}
 
+	if (!ingress && UNLIKELY(state.ifbs[0]) && passes_again(flow, skb->ingress_ifindex))
+		return;
+
 	struct bucket *bucket;
 	if (LIKELY(!in_tunnel)) {
 		bucket = port_bucket(crossing.epoch, index, crossing.bucket);
@@ -183,7 +203,7 @@ INLINE void count_frame(struct __sk_buff *skb, const bool ingress)
 			learn_carrier(skb, flow);
 		if (!flow || !flow->carrier_bytes)
 			return;
-		crossing.port = flow->carrier_port & (MAX_PORTS - 1);
+		crossing.port = flow->carrier_port;
 		crossing.site = flow->site;
 		crossing.bytes = sealed_bytes(skb, packet.header_bytes, crossing.segments, flow->carrier_bytes, link->mtu_bytes);
 		bucket = port_bucket(crossing.epoch, crossing.port, crossing.bucket);

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { addon } from "../addon.ts";
 import type { PortPrograms } from "../attach.ts";
 import type { Link } from "../links.ts";
 import { BpfObject } from "../object.ts";
@@ -79,6 +80,9 @@ export class FlowPrograms {
     }
     this.#state.write("links", bytes);
     this.#state.set("has_tunnels", links.slice(constant("MAX_PORTS")).some(Boolean));
+    const ifbs = new Uint32Array(constant("MAX_IFBS"));
+    addon().findIfbs(ifbs);
+    this.#state.write("ifbs", ifbs);
   }
 
   setSites(sites: RemoteSite[]): void {

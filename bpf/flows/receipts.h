@@ -20,6 +20,7 @@ struct arrival {
 	u32 stamp;
 	u32 bucket;
 	struct address peer;
+	struct ports ports;
 };
 SHARED_ARRAY(arrivals, struct arrival, 1 << RECEIPT_BITS);
 
@@ -70,8 +71,22 @@ INLINE u32 arrival_check(u64 key, u64 flow_hash, u32 stamp, u32 bucket)
 	return (key ^ flow_hash ^ (flow_hash >> 32) ^ stamp ^ bucket) | 1;
 }
 
+/* With no ID, as over IPv6, the datagrams of two flows may have the same key. */
+INLINE bool may_look_alike(const struct packet *packet)
+{
+	return !(packet->flags & PACKET_TCP) && !packet->id;
+}
+
+/* For a packet that leaves no receipt, so that its socket does not take that of a look-alike. */
+INLINE void void_arrival(u64 key)
+{
+	struct arrival *arrival = element(&arrivals, receipt_place(key));
+	if (arrival && UNLIKELY(arrival->word >> 32 == arrival_check(key, arrival->flow_hash, arrival->stamp, arrival->bucket)))
+		SHARED(arrival->word) = 0;
+}
+
 /* Fragments, and packets that look the same, add up in one receipt. */
-INLINE void leave_arrival(u64 key, u64 flow_hash, u32 stamp, u32 bucket, u32 bytes, struct address peer)
+INLINE void leave_arrival(u64 key, u64 flow_hash, u32 stamp, u32 bucket, u32 bytes, const struct packet *packet)
 {
 	struct arrival *arrival = element(&arrivals, receipt_place(key));
 	if (!arrival)
@@ -83,7 +98,8 @@ INLINE void leave_arrival(u64 key, u64 flow_hash, u32 stamp, u32 bucket, u32 byt
 	arrival->flow_hash = flow_hash;
 	arrival->stamp = stamp;
 	arrival->bucket = bucket;
-	arrival->peer = peer;
+	arrival->peer = packet->source;
+	arrival->ports = packet->ports;
 	__sync_lock_test_and_set(&arrival->word, check << 32 | bytes);
 }
 
@@ -123,6 +139,10 @@ INLINE void take_arrival(struct __sk_buff *skb, struct packet *packet, u64 key)
 {
 	struct arrival *arrival = element(&arrivals, receipt_place(key));
 	if (!arrival || LIKELY(arrival->word >> 32 != arrival_check(key, arrival->flow_hash, arrival->stamp, arrival->bucket)))
+		return;
+	/* A look-alike from within the host. NAT leaves at least one of the ports as it was. */
+	if (may_look_alike(packet) && arrival->ports.source != packet->ports.source &&
+	    arrival->ports.destination != packet->ports.destination)
 		return;
 	/* A raw socket sees other sockets' packets, and sees them first. */
 	struct bpf_sock *own = skb->sk;

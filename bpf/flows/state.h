@@ -9,6 +9,7 @@ enum limit {
 	MAX_PORTS = 16,
 	/* The links after the ports are WireGuard devices. */
 	MAX_LINKS = 24,
+	MAX_IFBS = 16,
 	MAX_BUCKETS = 10000,
 	/* Stands for a packet outside the window. */
 	NO_BUCKET = (1 << 14) - 1,
@@ -54,6 +55,8 @@ struct state {
 	/* A relay in user space carries some container's traffic: one that started since, or one that may be older. */
 	u32 saw_relay, expects_relays;
 	struct link links[MAX_LINKS];
+	/* The ifindexes of the ifb devices, and then zeros. */
+	u32 ifbs[MAX_IFBS];
 	u32 next_slot[2] __attribute__((aligned(64)));
 	struct ring journal, signs;
 } state;

@@ -33,7 +33,9 @@ struct flow {
 	/* Left for it in this epoch. */
 	u8 receipts;
 	/* Inside WireGuard: the port that carries it, and what each packet gains on the way. 0 until that is known. */
-	u8 carrier_port, carrier_bytes;
+	u8 carrier_bytes, carrier_port : 4;
+	/* A packet of it has come to the port's egress other than from an ifb device. */
+	u8 left_directly : 1;
 };
 
 struct flow_set {

@@ -6,7 +6,6 @@ import { BpfObject } from "../object.ts";
 import { PrefixTable } from "../prefix-table.ts";
 import { ethernet, ipv4, ipv6, tcp } from "../testing/frames.fixture.ts";
 import { FlowPrograms } from "./programs.ts";
-import { readPort } from "./read-ports.ts";
 
 const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];
 const NO_CONTEXT = new Uint8Array();
@@ -24,7 +23,7 @@ function restart() {
 }
 const receive = (packet) => addon().testRun(programs.port.ingress, ethernet(packet), NO_CONTEXT, 1);
 function read() {
-  const { series, flowBits } = readPort(programs.object, LINKS[0], 0, 1);
+  const { series, flowBits } = programs.collect().ports[0];
   return { ...series, flowBits };
 }
 
@@ -39,10 +38,9 @@ test.each(Object.keys(PATTERNS))("the flow estimate's mean error is under a tent
   const trials = 40;
   const errors = new Map([1, 2, 5, 10, 20, 50, 100, 150, 200].map((flows) => [flows, 0]));
   for (let trial = 0; trial < trials; trial++) {
-    restart();
-    for (let flows = 1; flows <= 200; flows++) {
-      receive(PATTERNS[pattern](trial % 2 ? ipv4 : ipv6, 32_768 + trial * 701, flows));
-      if (!errors.has(flows)) continue;
+    for (const flows of errors.keys()) {
+      restart();
+      for (let n = 1; n <= flows; n++) receive(PATTERNS[pattern](trial % 2 ? ipv4 : ipv6, 32_768 + trial * 701, n));
       const estimate = 128 * Math.log(128 / (128 - read().flowBits[0]));
       errors.set(flows, errors.get(flows) + Math.abs(estimate - flows) / flows / trials);
     }
@@ -60,6 +58,8 @@ test.each([
   restart();
   round(0);
   expect(read().ingressRetransmitBytes[0]).toBe(0);
+  restart();
+  round(0);
   round(0);
   const { ingressBytes, ingressRetransmitBytes } = read();
   expect(ingressRetransmitBytes[0]).toBeGreaterThanOrEqual((share * ingressBytes[0]) / 2);

@@ -1,7 +1,10 @@
 // Real TCP through a switch with two small queues, one for each of two tasks. The truth is the queues' drop counters.
+
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { ethernet, inject, ipv4, tcp } from "./frames.fixture.ts";
 import { assertNear, type Cases, type Rig, sum } from "./rig.fixture.ts";
 
 const PORTS = [7001, 7002];
@@ -75,8 +78,10 @@ export async function transfer(rig: Rig, options) {
   };
 }
 
-function report(what: string, { lost, lostByTask, dropped }) {
-  console.log(`measured: ${what}: lost ${lost} (${lostByTask}) of ${sum(dropped)} dropped (${dropped})`);
+function report(what: string, { lost, lostByTask, dropped, port }) {
+  console.log(
+    `measured: ${what}: lost ${port.loss.exact ? "" : "at least "}${lost} (${lostByTask}) of ${sum(dropped)} dropped (${dropped})`,
+  );
 }
 
 const OFFLOADS = [false, true].flatMap((gso) => [false, true].map((gro) => ({ gso, gro })));
@@ -143,20 +148,61 @@ export const lossCases: Cases = {
     }
   },
 
-  async "trusts no IDs that are random, constant or shared among connections"(rig) {
-    for (const id of ["numgen random mod 65536", "7", "0", "numgen inc mod 65536"]) {
-      const rule = `iifname uplink ip id set ${id};`;
-      for (const shape of SHAPES) assert.equal((await expectNone(rig, { ...shape, rule })).loss.exact, false, id);
+  async "trusts no IDs that are random or constant"(rig) {
+    const { tor } = await stageOf(rig);
+    const kinds = { random: "tcp checksum", constant: "7", zero: "0" };
+    for (const [kind, id] of Object.entries(kinds)) {
+      const rule = `iifname uplink ip id set ${id}; iifname uplink ip id > 100 counter;`;
+      for (const shape of SHAPES) {
+        const { loss } = await expectNone(rig, { ...shape, rule });
+        assert.equal(loss.exact, false, kind);
+      }
+      const varied = /counter packets [1-9]/.test(tor.sh("nft list ruleset"));
+      assert.equal(varied, kind === "random", kind);
       const { lost, dropped } = await transfer(rig, { flows: 4, packets: 200, rule });
-      assert.ok(lost > 0 && lost <= sum(dropped), `${lost} lost of ${dropped} with ${id}`);
+      assert.ok(lost > 0 && lost <= sum(dropped), `${lost} lost of ${dropped} with ${kind} IDs`);
     }
+  },
+
+  async "trusts no IDs that connections share"(rig) {
+    let id = 1000;
+    const sequences = [1, 1, 1];
+    const send = (flow: number, payloadBytes: number, flags = 0x10) => {
+      const frame = ethernet(ipv4(6, tcp(sequences[flow], payloadBytes, { from: 41_000 + flow, flags })));
+      frame.writeUInt16BE(id++, 18);
+      sequences[flow] += payloadBytes || 1;
+      return frame;
+    };
+    const { set } = await rig.sampler.sample({ interfaces: ["tap0"] }, async () => {
+      inject(
+        rig,
+        [...sequences.keys()].flatMap((flow) => [send(flow, 0, 2), send(flow, 1000)]),
+      );
+      for (let round = 0; round < 3; round++) {
+        // As long as a timeout, so that only the IDs tell these from retransmits.
+        await setTimeout(210);
+        inject(
+          rig,
+          [...sequences.keys()].flatMap((flow) => [send(flow, 1000), send(flow, 1000)]),
+        );
+      }
+    });
+    const [{ loss, series }] = set.ports;
+    assert.deepEqual([sum(series.lostPackets), loss.exact], [0, false]);
+  },
+
+  async "counts last packets that a lowered timeout sends again early"(rig) {
+    const { sender } = await stageOf(rig);
+    sender.ip("route change default via 10.31.0.1 rto_min 20ms");
+    const result = await transfer(rig, SHAPES[0]).finally(() => sender.ip("route change default via 10.31.0.1"));
+    report("IPv4, 1 packet a flow, with a timeout of 20 ms", result);
+    assertNear(result.lost, sum(result.dropped), 0.02);
   },
 
   async "invents no loss in a flood of new flows, and charges the flood to no task"(rig) {
     const { tor } = await stageOf(rig);
-    // Each datagram comes from another address and port, and reaches no socket.
-    const rule =
-      "udp dport 9 ip saddr set numgen inc mod 60000 offset 0x0a200000 udp sport set numgen random mod 60000;";
+    // Each datagram comes from another address, and reaches no socket.
+    const rule = "udp dport 9 ip saddr set numgen inc mod 60000 offset 0x0a200000;";
     const meanwhile = "traffic flood 10.30.0.2 9 20000 &";
     const { set, lost, dropped } = await transfer(rig, {
       flows: 4,

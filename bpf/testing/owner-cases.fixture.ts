@@ -128,6 +128,37 @@ export const ownerCases: Cases = {
     }
   },
 
+  async "charges no task with datagrams that only look like its own"(rig) {
+    // Over IPv6 they have no ID, so all of these have the same length and first bytes, and nothing else to go by.
+    await rig.host.start(rig.inCgroup("pod", "traffic sink 5005"));
+    await rig.host.start(rig.inCgroup("local", "traffic sink 5006"));
+    const tell = (to, port) => `traffic tell ${to} ${port} 938 100`;
+    const { owners } = await rig.sampler.sample({ cgroupRoot: rig.cgroup }, () => {
+      rig.peer.sh(`${tell("fd09::1", 5999)} & ${tell("fd09::1", 5005)}; wait; ${tell("fd09::1", 5998)}`);
+      rig.host.sh(tell("fd09::1", 5006));
+    });
+    assert.deepEqual(
+      owners.map(({ owner }) => owner.cgroupId),
+      [statSync(join(rig.cgroup, "pod"), { bigint: true }).ino],
+    );
+    const charged = sum(owners[0].ingress);
+    assert.ok(charged > 90_000 && charged <= 100_000, `${charged} B were charged, of 100,000`);
+  },
+
+  async "counts a packet once that passes the port's hook twice, by way of an ifb device"(rig) {
+    rig.host.sh(`ip link add shaper up type ifb; tc qdisc replace dev eth0 clsact
+      tc filter add dev eth0 egress prio 9 u32 match u32 0 0 action mirred egress redirect dev shaper`);
+    try {
+      const send = () => rig.host.sh(rig.inCgroup("pod", exchange(PEER.v4)));
+      const { set, wire } = await rig.sampleWire({ cgroupRoot: rig.cgroup }, send);
+      assertNear(sum(set.ports[0].series.egressBytes), wire.egress, 0.005);
+      assertNear(set.tasks[0].egressBytes, wire.egress, 0.005);
+      assert.ok(sum(set.ports[0].series.egressRetransmitBytes) < wire.egress / 10);
+    } finally {
+      rig.host.sh("tc filter del dev eth0 egress prio 9; ip link del shaper");
+    }
+  },
+
   async "charges a broadcast once, however many sockets read it"(rig) {
     for (const reader of ["a", "b"]) await rig.host.start(rig.inCgroup(reader, "traffic listen 5004"));
     const send = () => rig.peer.sh("traffic tell 10.9.0.255 5004 958 100");

@@ -1,6 +1,7 @@
 /* For the tests: the sockets and devices that Node cannot drive, in a program that starts fast under emulation. */
 #define _GNU_SOURCE
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/if_packet.h>
@@ -179,7 +180,8 @@ static void tell(char **words)
 {
 	int fd = open_socket(words[0], words[1], SOCK_DGRAM, 0);
 	for (int left = atoi(words[3]); left > 0; left--, usleep(2000))
-		MUST(write(fd, buffer, atoi(words[2])));
+		while (write(fd, buffer, atoi(words[2])) < 0)
+			MUST(errno == ECONNREFUSED ? 0 : -1);
 }
 
 /* Sends small datagrams as fast as it can, whatever the answer. */

@@ -91,5 +91,5 @@ function ranked(findings: Weighed[]): Finding[] {
   return [...groupBy(distinct, ({ kind }) => kind).values()]
     .flatMap((ofKind) => ofKind.slice(0, MAX_OF_A_KIND))
     .sort(worseFirst)
-    .map(({ bytes: _, ...finding }) => ({ ...finding, hosts: finding.hosts.toSorted(compareNames) }));
+    .map(({ bytes: _, spans: __, ...finding }) => ({ ...finding, hosts: finding.hosts.toSorted(compareNames) }));
 }

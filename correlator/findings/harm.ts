@@ -2,7 +2,7 @@ import { counted, percent } from "../../base/wording.ts";
 import type { Thresholds } from "../../events/reports/analysis-settings.ts";
 import type { Finding } from "../../events/reports/report.ts";
 import { sumBy, sumMeasured } from "../arrays.ts";
-import { FULL_FRAME_BYTES, lostBytesIn } from "../loss.ts";
+import { FULL_FRAME_BYTES, type LossSpan, lostBytesIn } from "../loss.ts";
 import type { RackPort } from "../rack.ts";
 import type { Owned } from "./owners.ts";
 
@@ -13,7 +13,11 @@ const HEAVY_LOSS_SHARE = 0.02;
 const SPURIOUS_BYTES = 8 * FULL_FRAME_BYTES;
 
 /** A finding, with the bytes that were lost or, short of that, involved. They order findings of one severity. */
-export type Weighed = Finding & { bytes: number };
+export type Weighed = Finding & {
+  bytes: number;
+  /** Where it is about only some of its hosts' loss. */
+  spans?: LossSpan[];
+};
 
 export interface Harm {
   /** `slight` is some loss, or ECN marks. */
@@ -58,7 +62,7 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
   const loss =
     checked.length === 0
       ? unchecked
-      : `${lossy || "None"} of the ${counted(checked.length, "burst")} involved lost packets`;
+      : `${lossy || "None"} of the ${counted(checked.length, "burst")} involved ${lossy === 0 && checked.some(({ port }) => port.samples.loss?.exact === false) ? "was seen to lose" : "lost"} packets`;
   return {
     level: heavy ? "heavy" : slight ? "slight" : "none",
     bytes: heavy ? lostBytes : bytes,

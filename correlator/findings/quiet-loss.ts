@@ -1,7 +1,7 @@
 import { UNATTRIBUTED } from "../../base/names.ts";
 import { counted, listed, percent } from "../../base/wording.ts";
 import { sum, sumBy, sumMeasured } from "../arrays.ts";
-import { FULL_FRAME_BYTES, losers, lostBytesOf } from "../loss.ts";
+import { FULL_FRAME_BYTES, type LossSpan, losers, lostBytesOf } from "../loss.ts";
 import type { Rack, RackHost, RackPort } from "../rack.ts";
 import { hasFanIn, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned } from "./owners.ts";
@@ -21,6 +21,8 @@ export interface QuietLoss {
   port: RackPort;
   /** The workload that lost the most on it or, where that is unknown, that received the most. */
   workload: string;
+  /** The buckets that its figures cover. */
+  spans: LossSpan[];
   /** The first bucket of each event. */
   buckets: number[];
   lostBytes: number;
@@ -58,6 +60,7 @@ function lossOf(
   const { thresholds } = rack.scope.settings;
   const slotBuckets = Math.ceil(SLOT_US / rack.scope.window.intervalUs);
   const buckets: number[] = [];
+  const spans: LossSpan[] = [];
   let [lostBytes, quietBytes, quietBuckets, from] = [0, 0, 0, 0];
   for (const { start, end } of [...(withBursts ? [] : port.runs), { start: series.length, end: 0 }]) {
     for (let i = from; i < start; i++) {
@@ -65,6 +68,7 @@ function lossOf(
       lostBytes += series[i] as number;
       if (i >= (buckets.at(-1) ?? -Infinity) + slotBuckets) buckets.push(i);
     }
+    if (from < start) spans.push({ conversations: port.conversations, start: from, end: start });
     quietBytes += sum(port.ingress, from, start);
     quietBuckets += Math.max(0, start - from);
     from = end + rack.repairBuckets;
@@ -92,7 +96,8 @@ function lossOf(
   const utilisation = quietBytes / (quietBuckets * port.lineBytes);
   return {
     port,
-    workload: losers([port], rack.workloadOf)[0]?.[0] ?? top?.workload ?? UNATTRIBUTED,
+    workload: losers(spans, rack.workloadOf)[0]?.[0] ?? top?.workload ?? UNATTRIBUTED,
+    spans,
     buckets,
     lostBytes,
     share,
@@ -146,13 +151,15 @@ function pathLoss(losses: QuietLoss[]): Weighed {
   };
 }
 
-function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "hosts" | "evidence" | "bytes"> {
+function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "hosts" | "evidence" | "bytes" | "spans"> {
   const hosts = hostsOf(losses);
   const share = sumBy(losses, (loss) => loss.share) / losses.length;
   const utilisation = sumBy(losses, (loss) => loss.utilisation) / losses.length;
   const lostBytes = sumBy(losses, (loss) => loss.lostBytes);
   const when = losses.some((loss) => loss.withBursts) ? "" : "outside bursts, ";
-  const lostPackets = losses.every(({ port }) => port.lost) ? lostBytes / FULL_FRAME_BYTES : null;
+  const packetsOf = ({ port: { lost }, spans }: QuietLoss): number =>
+    sumBy(spans, ({ start, end }) => (lost ? sum(lost, start, end) : 0));
+  const lostPackets = losses.every(({ port }) => port.lost) ? sumBy(losses, packetsOf) : null;
   const total = (counter: keyof RackPort["totals"]): number => sumBy(losses, ({ port }) => port.totals[counter] ?? 0);
   const amount =
     lostPackets === null
@@ -171,5 +178,6 @@ function common(losses: QuietLoss[]): Pick<Weighed, "strength" | "message" | "ho
       lossEvents: sumBy(losses, (loss) => loss.buckets.length),
     },
     bytes: lostBytes,
+    spans: losses.flatMap(({ spans }) => spans),
   };
 }

@@ -89,7 +89,8 @@ function mostLost(rack: Rack, culprit: string, lossy: Owned[]): Victim | undefin
   const spans = lossy.map(({ port, start, end }) => ({ conversations: port.conversations, start, end }));
   const [victim, packets = 0] = losers(spans, rack.workloadOf).find(([who]) => who !== culprit && isNamed(who)) ?? [];
   if (victim === undefined || packets < MIN_LOST_PACKETS) return undefined;
-  const effect = `${victim} shares those ports, and lost ${counted(packets, "packet")} in those bursts.`;
+  const atLeast = lossy.some(({ port }) => port.samples.loss?.exact === false) ? "at least " : "";
+  const effect = `${victim} shares those ports, and lost ${atLeast}${counted(packets, "packet")} in those bursts.`;
   return { victim, effect, evidence: { victimLostPackets: packets }, bytes: packets * FULL_FRAME_BYTES };
 }
 

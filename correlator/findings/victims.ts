@@ -12,7 +12,7 @@ const FAULTS = ["nic-loss", "path-loss"];
 export function withVictims(rack: Rack, finding: Weighed): Weighed {
   if (finding.kind === "buffer-share") return finding;
   const ports = rack.ports.filter(({ set }) => finding.hosts.includes(set.host));
-  const victims = losers(ports, rack.workloadOf)
+  const victims = losers(finding.spans ?? ports, rack.workloadOf)
     .slice(0, MAX_VICTIMS)
     .map(([workload, lostPackets]) => ({ workload, lostPackets }));
   const [worst] = victims;
@@ -21,7 +21,10 @@ export function withVictims(rack: Rack, finding: Weighed): Weighed {
   if (!worst) return receiver === undefined ? finding : { victim: receiver, ...finding };
   const own = receiver ?? (FAULTS.includes(finding.kind) ? worst.workload : undefined);
   const victim = finding.victim ?? (own !== undefined && isNamed(own) ? own : undefined);
-  const losses = victims.map(({ workload, lostPackets }) => `${workload} lost ${counted(lostPackets, "packet")}`);
+  const atLeast = ports.some(({ samples }) => samples.loss?.exact === false) ? "at least " : "";
+  const losses = victims.map(
+    ({ workload, lostPackets }) => `${workload} lost ${atLeast}${counted(lostPackets, "packet")}`,
+  );
   const message = `${finding.message} On ${finding.hosts.length > 1 ? "these hosts" : "that host"}, ${listed(losses, 3)}.`;
   return { ...finding, ...(victim !== undefined && { victim }), victims, message };
 }

@@ -122,6 +122,8 @@ const TaskSummary = z.object({
   contendedBytes: amount.nullable(),
   /** On their way to it. Null where none of its hosts counted loss. */
   lostPackets: amount.nullable().optional(),
+  /** False where `lostPackets` is a lower bound. */
+  lossExact: z.boolean().optional(),
   /** The part of `egressBytes` that it sent again. */
   resentBytes: amount.nullable().optional(),
   /** Those with the most loss, and then the most bytes. */

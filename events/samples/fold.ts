@@ -34,7 +34,7 @@ export function mergeConversations(conversations: Conversation[]): Conversation[
   }
   return Array.from(groups.values(), (group) => {
     if (group.length === 1) return group[0];
-    const arrays = CONVERSATION_ARRAYS.filter((name) => group.some((one) => one[name]));
+    const arrays = CONVERSATION_ARRAYS.filter((name) => group.every((one) => one[name]));
     return {
       ...group[0],
       egressBytes: group.reduce((sum, one) => sum + one.egressBytes, 0),

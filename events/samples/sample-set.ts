@@ -118,8 +118,9 @@ export type TaskSamples = z.infer<typeof TaskHead> & { ingress: Uint32Array };
 export type Conversation = z.infer<typeof ConversationHead> & {
   ingress: Sparse;
   lost: Sparse;
-  /** `egressBytes` and `resentBytes` by bucket. Only the recorder keeps them, since it has to cut windows out. */
+  /** `egressBytes` by bucket. Absent where they are little more than acknowledgements. */
   egress?: Sparse;
+  /** `resentBytes` by bucket. Only a stretch that may still be cut has it. */
   resent?: Sparse;
 };
 

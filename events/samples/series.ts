@@ -25,6 +25,8 @@ export const SERIES_TABLE = {
   flows: { label: "Flows", unit: "flows", merge: "max", field: "series" },
   /** Ingress, in the bucket where the loss happened. */
   lostPackets: { label: "Lost packets", unit: "packets", merge: "sum", field: "loss" },
+  /** The part of `lostPackets` that, going by the packet after it, had no data. */
+  lostAcknowledgements: { label: "Lost acknowledgements", unit: "packets", merge: "sum" },
 } as const satisfies Record<string, SeriesSpec>;
 
 export type SeriesName = keyof typeof SERIES_TABLE;

@@ -38,6 +38,11 @@ async function runGuest(folder: string) {
   const ending = await promisify(execFile)(program("qemu-system-x86_64"), options, { timeout: TIMEOUT_MS }).catch(
     String,
   );
+  console.log(
+    readFileSync(consolePath, "utf8")
+      .match(/^(measured:|\d+ ms:) .*/gm)
+      ?.join("\n"),
+  );
   const lines = readFileSync(resultsPath, "utf8").match(/^\{.*\}/gm) ?? [];
   return {
     failures: new Map(lines.map((line) => JSON.parse(line)).map(({ name, failure }) => [name, failure])),

@@ -5,6 +5,7 @@ import { execFile, execFileSync } from "node:child_process";
 import { release } from "node:os";
 import { promisify } from "node:util";
 import { count } from "../../bpf/testing/frames.fixture.ts";
+import { stageOf, transfer } from "../../bpf/testing/loss-cases.fixture.ts";
 import { expectPod, overlay } from "../../bpf/testing/owner-cases.fixture.ts";
 import { assertNear, type Cases, PEER, sum } from "../../bpf/testing/rig.fixture.ts";
 import { addTap, FRAME } from "../../bpf/testing/safety-cases.fixture.ts";
@@ -13,6 +14,18 @@ import { cgroupMount } from "../lab/cgroup.ts";
 import { RACKSCOPE } from "../lab/system.ts";
 
 const CAPABILITIES = "-all,+bpf,+net_admin,+perfmon";
+/** Gives what adds a WireGuard device on either of two sides. */
+function wireGuard(device: string, port: number, ...sides) {
+  const keys = sides.map((side) => side.sh("wg genkey"));
+  return (side, _own: string, far: string) => {
+    const own = sides.indexOf(side);
+    const farKey = side.sh("wg pubkey", keys[1 - own]).trim();
+    side.ip(`link add ${device} type wireguard`);
+    side.sh(`echo '${keys[own].trim()}' > /wg.key
+      wg set ${device} listen-port ${port} private-key /wg.key peer ${farKey} endpoint ${far}:${port} allowed-ips 0.0.0.0/0`);
+  };
+}
+
 export const AS_USER = [
   ...["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"],
   ...["--inh-caps", "--ambient-caps", "--bounding-set"].map((set) => `${set}=${CAPABILITIES}`),
@@ -77,13 +90,7 @@ export const guestCases: Cases = {
   },
 
   async "charges a pod once, with WireGuard"(rig) {
-    const keys = new Map([rig.host, rig.peer].map((side) => [side, side.sh("wg genkey")]));
-    const add = (side, _, far) => {
-      const farKey = side.sh("wg pubkey", keys.get(side === rig.host ? rig.peer : rig.host)).trim();
-      side.ip("link add wg0 type wireguard");
-      side.sh(`echo '${keys.get(side).trim()}' > /wg.key
-        wg set wg0 listen-port 51820 private-key /wg.key peer ${farKey} endpoint ${far}:51820 allowed-ips 0.0.0.0/0`);
-    };
+    const add = wireGuard("wg0", 51820, rig.host, rig.peer);
     await expectPod(rig, await overlay(rig, "wg0", add), { tunnels: ["wg0"] });
   },
 
@@ -97,6 +104,37 @@ export const guestCases: Cases = {
       await expectPod(rig, () => pod.sh(rig.inCgroup("pod", `sh -c '${both}'`)));
       pod.ip("link del pod");
     }
+  },
+
+  async "counts the switch's drops and names their sender, with IP in IP, WireGuard and ipvlan"(rig) {
+    const { sender } = await stageOf(rig);
+    const expectLoss = async (options, address: string) => {
+      // Neighbours and keys are settled the first time.
+      await transfer(rig, { flows: 2, packets: 1, ...options });
+      const { lost, dropped, set } = await transfer(rig, { flows: 10, packets: 50, ...options });
+      console.log(`measured: to ${options.to}: lost ${lost} of ${sum(dropped)} dropped`);
+      assert.ok(lost > 0);
+      assertNear(lost, sum(dropped), 0.02);
+      const losers = set.conversations.filter((one) => one.lost.values.length > 0);
+      assert.deepEqual([...new Set(losers.map((one) => one.address))], [address]);
+    };
+    const ipip = (side, own, far) => side.ip(`link add ipip2 type ipip local ${own} remote ${far}`);
+    for (const [device, network, add, tunnels] of [
+      ["ipip2", "10.32.0", ipip, []],
+      ["wg1", "10.33.0", wireGuard("wg1", 51821, rig.host, sender), ["wg1"]],
+    ]) {
+      add(rig.host, "10.30.0.2", "10.31.0.2");
+      add(sender, "10.31.0.2", "10.30.0.2");
+      for (const [n, side] of [rig.host, sender].entries())
+        side.ip(`link set ${device} mtu 1400 gso_max_segs 1 up`, `addr add ${network}.${n + 1}/24 dev ${device}`);
+      await expectLoss({ to: `${network}.1`, tunnels }, `${network}.2`);
+    }
+    const pod = await rig.addNamespace();
+    rig.host.ip(`link add link rx0 name pod netns ${pod.pid} type ipvlan mode l2`);
+    pod.ip("addr add 10.30.0.50/24 dev pod", "link set pod up", "route add default via 10.30.0.1");
+    for (const port of [7001, 7002]) await pod.start(rig.inCgroup(`task${port}`, `traffic sink ${port}`));
+    await expectLoss({ to: "10.30.0.50" }, "10.31.0.2");
+    pod.ip("link del pod");
   },
 
   async "keeps another kind of filter at the first priority, and refuses an ingress qdisc"(rig) {

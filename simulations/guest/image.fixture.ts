@@ -8,7 +8,7 @@ import { program } from "../lab/system.ts";
 export const GUEST = join(PACKAGE_ROOT, ".tools/guest");
 const TOOLS = ["sh", "ip", "tc", "nft", "nsenter", "setpriv", "ethtool", "wg"];
 const MODULES = `veth tun bonding team 8021q vxlan geneve sch_ingress sch_tbf cls_bpf cls_u32 nft_chain_nat nft_masq
-  crc32c_generic nfsv4 sch_htb nft_numgen nft_nat nft_redir ipip ipvlan wireguard`.split(/\s+/);
+  crc32c_generic nfsv4 sch_htb nft_numgen nft_nat nft_redir ipip ipvlan wireguard ifb act_mirred`.split(/\s+/);
 
 const INIT = `#!/bin/sh
 export PATH=/bin HOME=/tmp

@@ -62,7 +62,7 @@ function verdict(report: Report): HTMLElement {
         ["Max contention", contention.max, contention.max === null ? "not measured" : spread],
         ["Bursts", figure(counts.all), unlessNull(counts.contended, (count) => `${figure(count)} contended`)],
         ["Lossy bursts", unlessNull(counts.lossy, figure), counts.lossy === null && "not measured"],
-        ["Lost packets", lost && figure(lost.packets), lost ? !lost.exact && "a lower bound" : "not counted"],
+        ["Lost TCP packets", lost && figure(lost.packets), lost ? !lost.exact && "a lower bound" : "not counted"],
       ]),
   );
 }

@@ -2,7 +2,7 @@ import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/uni
 import { listed, peerName } from "../../base/wording.ts";
 import type { Finding, ReportTask } from "../../events/reports/report.ts";
 import { ADDED_SERIES, type SeriesName, specOf } from "../../events/samples/series.ts";
-import { lossInWords } from "../../formats/loss.ts";
+import { lossInWords, lossOfTask } from "../../formats/loss.ts";
 import { type Child, h, swatch } from "../dom.ts";
 import { badge, type Column, card, figure, table, unlessNull, withCode } from "../parts.ts";
 import type { Model, Row } from "./model.ts";
@@ -50,8 +50,8 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
     {
       title: "Lost",
       numeric: true,
-      hint: "Packets that were sent to it and never came",
-      cell: ({ lostPackets }) => lostPackets,
+      hint: "TCP packets that were sent to it and never came",
+      cell: lossOfTask,
     },
     bytes("Sent again", "resentBytes"),
     {
