@@ -29,8 +29,7 @@ beforeAll(async () => {
   plane = await startControlPlane(lab);
   rack = buildRack(lab, { name: "own", hosts: 3 });
   host = rack.hosts[0];
-  const { spawnargs } = plane.coordinator.process.child;
-  server = spawnargs[spawnargs.indexOf("--server") + 1];
+  server = plane.innerUrl;
   const agentOn = (on, name, prefix = []) => {
     plane.attach(on);
     const flags = ["--rack", name, "--host", name, "--state-dir", join(on.folder, "state"), "--history-period", "1s"];

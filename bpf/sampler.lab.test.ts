@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { captureNames, readCapture, replay } from "./testing/captures.fixture.ts";
-import { lossCases } from "./testing/loss-cases.fixture.ts";
+import { longLossCases, lossCases } from "./testing/loss-cases.fixture.ts";
 import { ownerCases } from "./testing/owner-cases.fixture.ts";
 import { packetCases } from "./testing/packet-cases.fixture.ts";
 import { assertNear, buildTraffic, PEER, startRig, sum } from "./testing/rig.fixture.ts";
@@ -32,7 +32,7 @@ describe.each(
     sockets: socketCases,
     safety: safetyCases,
     owners: ownerCases,
-    loss: lossCases,
+    loss: { ...lossCases, ...longLossCases },
   }),
 )("%s", (_, cases) => {
   for (const [name, run] of Object.entries(cases)) test(name, () => run(rig));

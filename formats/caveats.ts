@@ -1,7 +1,7 @@
 import { formatDuration } from "../base/units.ts";
 import { counted, listed } from "../base/wording.ts";
 import type { FleetSummary } from "../events/reports/fleet.ts";
-import type { ReportSummary } from "../events/reports/report.ts";
+import type { Report, ReportSummary } from "../events/reports/report.ts";
 import type { ClockReading } from "../events/samples/sample-set.ts";
 import { goesByRetransmits } from "./loss.ts";
 
@@ -79,4 +79,11 @@ function grouped(
     const members = ports.filter((port) => keyOf(port) === key);
     return { key, members, names: listed([...new Set(members.map(nameOf))], MAX_NAMES) };
   });
+}
+
+/** Why a report has only its summary, as a sentence. */
+export function whyNoDetail({ samplesExpired, tooLarge, unreadable }: Report): string | undefined {
+  if (tooLarge) return "The rack has too many hosts for its detail to be kept, so only the totals remain.";
+  if (unreadable) return `${unreadable} Only the totals can be shown.`;
+  return samplesExpired && "The sample sets have passed their retention, so only the totals remain.";
 }

@@ -1,11 +1,12 @@
 // A report for people: the verdict, a heatmap, the totals, the tasks and the findings. Whatever the page says too is
 // worded in verdict.ts, caveats.ts and loss.ts, so that the two cannot disagree.
+
 import { printable } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, listed, peerName, percent } from "../base/wording.ts";
-import { type Finding, type Report, whyNoDetail } from "../events/reports/report.ts";
-import { clockTrouble, downLinks, lossTrouble, missingHosts } from "./caveats.ts";
+import type { Finding, Report } from "../events/reports/report.ts";
+import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { lossInWords, lossOfTask, totalLoss } from "./loss.ts";
 import { type Column, renderTable } from "./table.ts";

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { PACKAGE_ROOT } from "../base/package.ts";
 import { SAMPLE_FORMAT } from "../events/samples/codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { startControlPlane } from "../simulations/lab/control-plane.ts";
+import { hostFlags, startControlPlane, startDaemon } from "../simulations/lab/control-plane.ts";
 import { openLab } from "../simulations/lab/lab.ts";
 import { buildRack } from "../simulations/lab/rack.ts";
 import { systemdService } from "../simulations/lab/tasks.ts";
@@ -64,6 +64,19 @@ describe.each(RELEASES)("the release %s", (commit) => {
     }
     const hosts = async () => (await rows("wan", "--by", "host", "--since", "10m")).map(({ host }) => host);
     await until(async () => expect(await hosts()).toEqual(expect.arrayContaining(rack.hosts.map(({ name }) => name))));
+  });
+
+  test("its command line reads the history of today's agent", async () => {
+    const [host] = buildRack(lab, { name: "own", hosts: 1 }).hosts;
+    plane.attach(host);
+    const flags = ["--rack", "own", "--host", host.name, ...hostFlags(host), "--history-period", "1s"];
+    startDaemon(host, "agent", plane.innerUrl, flags);
+    const [{ captureId }] = await until(async () => {
+      const runs = (await released("history", host.name, "--json")).rows();
+      expect(runs).not.toEqual([]);
+      return runs;
+    });
+    expect((await released("history", host.name, captureId, "--json")).rows()).toMatchObject([{ captureId }]);
   });
 
   test("what its coordinator stored opens whole, and it can take over again", async () => {

@@ -1,3 +1,6 @@
+// Only this folder talks to NATS. A connection wraps NATS's client as a `Bus` of plain subjects and bytes, which is all
+// that the rest of the code sees, so the fleet simulator can stand in for it. rpc.ts and ask.ts build requests on the bus,
+// and streams.ts gives JetStream's streams the same treatment.
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import {

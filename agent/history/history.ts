@@ -2,6 +2,7 @@ import type { Cancel } from "../../base/clock.ts";
 import { jittered } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
+import { readableIn } from "../../events/samples/codec.ts";
 import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { serve } from "../../transport/rpc.ts";
@@ -68,9 +69,9 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
     AGENT_API,
     {
       history: ({ sinceUs }) => ({ state, runs: store.list(sinceUs) }),
-      async historyRun({ captureId }) {
+      async historyRun({ captureId, sampleFormat }) {
         const bytes = await store.read(captureId);
-        if (bytes) return { sampleSet: bytes.toString("base64") };
+        if (bytes) return { sampleSet: Buffer.from(readableIn(sampleFormat, bytes)).toString("base64") };
         const remedy = `List its runs with: rackscope history ${host}`;
         throw new RackscopeError("unknown-run", `${host} has no run ${captureId}.`, remedy);
       },

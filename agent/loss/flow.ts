@@ -3,8 +3,8 @@ import type { Sign } from "../../bpf/types.ts";
 
 /** Linux waits 200 ms for an acknowledgement before it sends a last packet again. */
 export const TIMEOUT_US = 195_000;
-/** Its `rto_min` may be set as low as this, as is done against incast. */
-const SHORTEST_TIMEOUT_US = 4000;
+/** It probes sooner where several packets are in flight, and its `rto_min` may be lowered, down to one tick. */
+const SHORTEST_TIMEOUT_US = 1000;
 /** A flow can have this many more packets in flight than have arrived: its first window, and their retransmits. */
 const FIRST_FLIGHT = 20;
 /** With no timestamps to tell, a segment that comes this late is taken for a retransmit. */

@@ -14,7 +14,7 @@ struct bucket {
 	/* The packet_flags of all that arrived. */
 	u32 ingress_flags;
 	u32 flows[4];
-};
+} __attribute__((aligned(8)));
 #define SUMMED_WORDS (__builtin_offsetof(struct bucket, ingress_flags) / sizeof(u32))
 
 /* Indexed by port × MAX_BUCKETS + bucket. */

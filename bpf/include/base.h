@@ -28,7 +28,9 @@ typedef __s64 s64;
 #define TC_CONTINUE (-1)
 #define CGROUP_ALLOW 1
 
+/* The kernel spaces an array's values at multiples of 8 bytes, and the readers step by their size. */
 #define ARRAY_MAP(name, map_type, value_type, entries, flags) \
+	_Static_assert(sizeof(value_type) % 8 == 0, #name);   \
 	struct {                                              \
 		__uint(type, map_type);                       \
 		__uint(max_entries, entries);                 \

@@ -99,6 +99,38 @@ async function expectNone(rig, options) {
   return port;
 }
 
+async function expectLowerBound(rig, shape, what: string) {
+  const result = await transfer(rig, { family: 6, ...shape });
+  report(`IPv6, ${what} of ${shape.packets} packets, ${onOrOff(shape)}`, result);
+  assert.ok(result.lost <= sum(result.dropped));
+  assert.deepEqual(result.port.loss, { exact: false, evidence: ["sequence"] });
+  return result;
+}
+
+/** They take minutes under emulation. */
+export const longLossCases: Cases = {
+  async "comes close over IPv6 for long flows"(rig) {
+    // As slow start ends, a flow loses the tail of a flight, which leaves no hole. That is up to 15 packets however long it
+    // lasts, so to stand for much longer ones, these start with the threshold that an earlier connection has left.
+    const { sender } = await stageOf(rig);
+    const forget = (on: number) =>
+      sender.sh(`cd /proc/sys/net/ipv4; echo ${on} > tcp_no_metrics_save; echo ${on} > tcp_no_ssthresh_metrics_save`);
+    sender.ip("route change ::/0 via fd31::1 ssthresh lock 10");
+    forget(0);
+    try {
+      await transfer(rig, { family: 6, flows: 2, packets: 1 });
+      for (const offload of OFFLOADS) {
+        const shape = { flows: 2, packets: 12_000, megabits: 60, queueBytes: 45_000, ...offload };
+        const { lost, dropped } = await expectLowerBound(rig, shape, "settled flows");
+        assertNear(lost, sum(dropped), 0.05);
+      }
+    } finally {
+      forget(1);
+      sender.ip("route change ::/0 via fd31::1", "tcp_metrics flush all");
+    }
+  },
+};
+
 export const lossCases: Cases = {
   ...Object.fromEntries(
     OFFLOADS.map((offload) => [
@@ -115,22 +147,8 @@ export const lossCases: Cases = {
     ]),
   ),
 
-  async "gives a lower bound over IPv6, which is close for long flows"(rig) {
-    // What it misses is mostly the few retransmits that are lost as slow start ends, however long the flow.
-    const long = OFFLOADS.map((offload) => ({
-      flows: 2,
-      packets: 10_000,
-      megabits: 50,
-      queueBytes: 20_000,
-      ...offload,
-    }));
-    for (const shape of [...SHAPES.slice(0, 2), ...long]) {
-      const result = await transfer(rig, { family: 6, ...shape });
-      report(`IPv6, ${shape.packets} packets a flow, ${onOrOff(shape)}`, result);
-      assert.ok(result.lost <= sum(result.dropped));
-      if (shape.packets > 100) assertNear(result.lost, sum(result.dropped), 0.05);
-      assert.deepEqual(result.port.loss, { exact: false, evidence: ["sequence"] });
-    }
+  async "gives a lower bound over IPv6"(rig) {
+    for (const shape of SHAPES) await expectLowerBound(rig, shape, "new flows");
   },
 
   async "counts nothing for needless retransmits"(rig) {

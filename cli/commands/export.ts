@@ -5,7 +5,8 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { Id } from "../../base/names.ts";
 import { readCaptures } from "../../client/files/captures.ts";
 import { correlate } from "../../correlator/correlate.ts";
-import { type Report, whyNoDetail } from "../../events/reports/report.ts";
+import type { Report } from "../../events/reports/report.ts";
+import { whyNoDetail } from "../../formats/caveats.ts";
 import { renderPage } from "../../formats/html.ts";
 import { REPORT_TABLES, rowsOf, tableCsv } from "../../formats/report-tables.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
@@ -62,7 +63,7 @@ async function reportsOf(
   const noDetail = needsSamples && whyNoDetail(report);
   if (!noDetail) return [report];
   throw new RackscopeError(
-    report.tooLarge ? "too-large" : "samples-expired",
+    report.tooLarge ? "too-large" : report.unreadable ? "unreadable" : "samples-expired",
     noDetail,
     "Export --table tasks or ports.",
   );

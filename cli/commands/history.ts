@@ -3,7 +3,7 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { Id } from "../../base/names.ts";
 import { formatBytes, formatDuration } from "../../base/units.ts";
 import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
-import { decodeSampleSet } from "../../events/samples/codec.ts";
+import { decodeSampleSet, SAMPLE_FORMAT } from "../../events/samples/codec.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type Bus, NoAnswerError } from "../../transport/bus.ts";
 import { call } from "../../transport/rpc.ts";
@@ -71,7 +71,14 @@ async function show(bus: Bus, host: string, run: string, options: HistoryOptions
   if (!captureId) {
     throw new RackscopeError("unknown-run", `${host} has no runs yet.`, `Try: rackscope capture --host ${host}`);
   }
-  const { sampleSet } = await call(bus, subject, AGENT_API, "historyRun", { captureId }, TIMEOUT_MS);
+  const { sampleSet } = await call(
+    bus,
+    subject,
+    AGENT_API,
+    "historyRun",
+    { captureId, sampleFormat: SAMPLE_FORMAT },
+    TIMEOUT_MS,
+  );
   const { showSampleSet } = await import("../sample-output.ts");
   showSampleSet(decodeSampleSet(Buffer.from(sampleSet, "base64")), options);
 }

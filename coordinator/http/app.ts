@@ -1,3 +1,5 @@
+// The page, the HTTP API and the metrics. A route holds no state: it asks the leader through the same client as the
+// command line, so a standby can serve it too. guard.ts checks each request first, and openapi.ts describes the routes.
 import { isAscii } from "node:buffer";
 import { type Context, Hono } from "hono";
 import { compress } from "hono/compress";

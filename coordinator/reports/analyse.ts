@@ -40,7 +40,13 @@ export const inlineAnalyser: Analyser = {
     const report = reportOf(revision, false);
     return { summary: fitSummary(summarise(report)), evidence: evidenceOf(report), digest: digestReport(report) };
   },
-  detail: async (revision) => encodeJson(asPublished(reportOf(revision, revision.series), revision.published)),
+  async detail({ series, published, ...revision }) {
+    const fresh = reportOf(revision, series);
+    const sampled = new Set(published.ports.flatMap(({ host, status }) => (status === "sampled" ? host : [])));
+    const lost = fresh.ports.find((port) => port.interface === null && sampled.has(port.host));
+    if (!lost) return encodeJson(asPublished(fresh, published));
+    return encodeJson({ ...published, bursts: [], samplesExpired: true, unreadable: lost.reason });
+  },
 };
 
 function reportOf({ scope, samples }: Revision, series: boolean): Report {

@@ -6,10 +6,11 @@ import type { Report, ReportSummary } from "../../events/reports/report.ts";
  */
 export function asPublished(fresh: Report, { shortened, ...published }: ReportSummary): Report {
   const portKey = (port: ReportSummary["ports"][number]): string => JSON.stringify([port.host, port.interface]);
-  const moreFindings = shortened?.includes("findings") ? fresh.findings.slice(published.findings.length) : [];
+  const wasCut = (list: string): boolean => shortened?.includes(list) ?? false;
+  const moreFindings = wasCut("findings") ? fresh.findings.slice(published.findings.length) : [];
   return {
     ...published,
-    ports: joined(published.ports, fresh.ports, portKey, (port, { series, counters, loss }) => ({
+    ports: joined(published.ports, fresh.ports, wasCut("ports"), portKey, (port, { series, counters, loss }) => ({
       ...port,
       ...(series && { series }),
       ...(port.loss && { loss: { ...port.loss, series: loss?.series } }),
@@ -20,6 +21,7 @@ export function asPublished(fresh: Report, { shortened, ...published }: ReportSu
     tasks: joined(
       published.tasks,
       fresh.tasks,
+      wasCut("tasks"),
       ({ task }) => task,
       (task, { series }) => ({ ...task, series }),
     ),
@@ -31,6 +33,7 @@ export function asPublished(fresh: Report, { shortened, ...published }: ReportSu
 function joined<Item, Detailed extends Item>(
   published: Item[],
   fresh: Detailed[],
+  wasCut: boolean,
   keyOf: (item: Item) => string,
   withDetail: (item: Item, detail: Detailed) => Detailed,
 ): Item[] {
@@ -40,5 +43,5 @@ function joined<Item, Detailed extends Item>(
     details.delete(keyOf(item));
     return detail ? withDetail(item, detail) : item;
   });
-  return [...known, ...details.values()];
+  return wasCut ? [...known, ...details.values()] : known;
 }

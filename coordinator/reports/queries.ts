@@ -60,7 +60,7 @@ export function reportHandlers(
       const stored = await newestRevision(captureId);
       const published = ReportSummary.parse(readReportEvent(stored.data).data);
       const { scope, samples, hostsLeftOut } = decodeNote(stored.note);
-      if (hostsLeftOut) return { ...published, bursts: [], tooLarge: true };
+      if (hostsLeftOut) return { ...published, bursts: [], samplesExpired: true, tooLarge: true };
       const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
       if (sets.includes(null)) return { ...published, bursts: [], samplesExpired: true };
       const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));

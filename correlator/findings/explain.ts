@@ -1,3 +1,6 @@
+// From a rack's bursts and losses to findings. Each burst is given to the workload that received most of it (owners.ts).
+// The rules then take turns, a file each: stalls and faulty ports, contention, incast, and loss outside bursts. harm.ts
+// grades what the bursts of a finding suffered, and victims.ts says who lost the packets.
 import { compareNames } from "../../base/names.ts";
 import { isNamed } from "../../base/task-names.ts";
 import type { Finding } from "../../events/reports/report.ts";

@@ -24,5 +24,9 @@ export const AGENT_API = {
     request: z.object({ sinceUs: TimeUs.default(0) }),
     answer: z.object({ state: HistoryState, runs: z.array(HistoryRun) }),
   },
-  historyRun: { request: z.object({ captureId: Id }), answer: z.object({ sampleSet: z.base64() }) },
+  historyRun: {
+    /** `sampleFormat` is the newest that the asker reads. */
+    request: z.object({ captureId: Id, sampleFormat: z.int().positive().default(1) }),
+    answer: z.object({ sampleSet: z.base64() }),
+  },
 };

@@ -186,10 +186,12 @@ export const Report = ReportSummary.extend({
   bursts: z.array(Burst),
   contention: ContentionSummary.extend({ series: series.optional() }),
   tasks: z.array(ReportTask),
-  /** The sample sets have passed their retention, so `bursts` is empty and there are no series. */
+  /** There is no detail: `bursts` is empty and there are no series. Unless a field below says why, the samples expired. */
   samplesExpired: z.literal(true).optional(),
-  /** The rack has too many hosts for its detail to be kept, with the same effect. */
+  /** The rack has too many hosts for its detail to be kept. */
   tooLarge: z.literal(true).optional(),
+  /** Why a sample set that the report was made from cannot be read now, as after a rollback. */
+  unreadable: z.string().optional(),
 });
 export type Report = z.infer<typeof Report>;
 
@@ -205,10 +207,4 @@ export function withoutSeries(report: Report): Report {
     contention: drop(report.contention),
     tasks: report.tasks.map(drop),
   };
-}
-
-/** Why a report has only its summary, as a sentence. */
-export function whyNoDetail({ samplesExpired, tooLarge }: Report): string | undefined {
-  if (samplesExpired) return "The sample sets have passed their retention, so only the totals remain.";
-  return tooLarge && "The rack has too many hosts for its detail to be kept, so only the totals remain.";
 }

@@ -29,6 +29,11 @@ export function encodeSampleSet(whole: SampleSet, readersNewest = SAMPLE_FORMAT)
   throw new RackscopeError("too-large", "The sample set is over 1 MB.", "Sample fewer buckets or fewer ports.");
 }
 
+/** The same set, written again where its reader does not know its format. */
+export function readableIn(readersNewest: number, bytes: Uint8Array): Uint8Array {
+  return formatOf(bytes) <= readersNewest ? bytes : encodeSampleSet(decodeSampleSet(bytes), readersNewest);
+}
+
 /** Checks the whole set, but unpacks only its head. */
 export function readSampleHead(bytes: Uint8Array): SampleHead {
   return open(bytes).head;

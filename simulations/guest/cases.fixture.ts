@@ -1,6 +1,6 @@
 import { ledgerCases } from "../../agent/wan/testing/guest-case.fixture.ts";
 import { replay } from "../../bpf/testing/captures.fixture.ts";
-import { lossCases } from "../../bpf/testing/loss-cases.fixture.ts";
+import { longLossCases, lossCases } from "../../bpf/testing/loss-cases.fixture.ts";
 import { ownerCases } from "../../bpf/testing/owner-cases.fixture.ts";
 import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";
@@ -8,10 +8,10 @@ import { safetyCases } from "../../bpf/testing/safety-cases.fixture.ts";
 import { socketCases } from "../../bpf/testing/socket-cases.fixture.ts";
 import { AS_USER, guestCases } from "./guest-cases.fixture.ts";
 
-/** `captures` were read outside the guest, which has no tshark. */
-export function allCases(captures): Cases {
+/** `captures` were read outside the guest, which has no tshark. With no pattern, the long cases are left out. */
+export function chosenCases(captures, pattern: string): Cases {
   const replays = captures.map((capture) => [`agrees with tshark on ${capture.name}`, (rig) => replay(rig, capture)]);
-  return {
+  const all = {
     ...ledgerCases(AS_USER),
     ...packetCases,
     ...Object.fromEntries(replays),
@@ -19,6 +19,8 @@ export function allCases(captures): Cases {
     ...safetyCases,
     ...ownerCases,
     ...lossCases,
+    ...(pattern && longLossCases),
     ...guestCases,
   };
+  return Object.fromEntries(Object.entries(all).filter(([name]) => new RegExp(pattern).test(name)));
 }

@@ -8,9 +8,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { captureNames, readCapture } from "../../bpf/testing/captures.fixture.ts";
 import { buildTraffic } from "../../bpf/testing/rig.fixture.ts";
 import { program } from "../lab/system.ts";
-import { allCases } from "./cases.fixture.ts";
+import { chosenCases } from "./cases.fixture.ts";
 import { buildImage, GUEST } from "./image.fixture.ts";
 
+const PATTERN = process.env.GUEST_CASES ?? "";
 const TIMEOUT_MS = 480_000;
 const BOOT_OPTIONS = [
   "console=ttyS0 quiet panic=-1 no_timer_check rackscope_guest",
@@ -24,7 +25,7 @@ async function runGuest(folder: string) {
   mkdirSync(join(folder, "root/bin"), { recursive: true });
   buildTraffic(join(folder, "root/bin"));
   writeFileSync(join(folder, "root/captures.json"), JSON.stringify(captureNames.map(readCapture)));
-  writeFileSync(join(folder, "root/only"), process.env.GUEST_CASES ?? "");
+  writeFileSync(join(folder, "root/only"), PATTERN);
   const [consolePath, resultsPath] = ["console", "results"].map((name) => join(folder, name));
   const options = [
     // The guest's clock counts its instructions, so neither emulation nor a busy machine can make it miss a deadline.
@@ -40,7 +41,7 @@ async function runGuest(folder: string) {
   );
   console.log(
     readFileSync(consolePath, "utf8")
-      .match(/^(measured:|\d+ ms:) .*/gm)
+      .match(/^measured: .*/gm)
       ?.join("\n"),
   );
   const lines = readFileSync(resultsPath, "utf8").match(/^\{.*\}/gm) ?? [];
@@ -61,7 +62,12 @@ describe.skipIf(!existsSync(kernel) && !process.env.CI)("on Debian's 6.1 (script
   afterAll(() => rmSync(folder, { recursive: true }));
 
   if (captureNames.length === 0) test.skip("skipped: ../shared/data/pcaps is absent", () => {});
-  for (const name of Object.keys(allCases(captureNames.map((each) => ({ name: each }))))) {
+  for (const name of Object.keys(
+    chosenCases(
+      captureNames.map((each) => ({ name: each })),
+      PATTERN,
+    ),
+  )) {
     test(name, () => expect(guest.failures.has(name) ? guest.failures.get(name) : guest.unfinished).toBeNull());
   }
 });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { openSync, readFileSync, writeSync } from "node:fs";
 import { inspect } from "node:util";
 import { startRig } from "../../bpf/testing/rig.fixture.ts";
-import { allCases } from "./cases.fixture.ts";
+import { chosenCases } from "./cases.fixture.ts";
 import { AS_USER } from "./guest-cases.fixture.ts";
 
 assert.match(
@@ -12,11 +12,10 @@ assert.match(
   "This changes the machine's routes: run it only in the guest",
 );
 
-const only = new RegExp(readFileSync("/only", "utf8"));
+const cases = chosenCases(JSON.parse(readFileSync("/captures.json", "utf8")), readFileSync("/only", "utf8"));
 const results = openSync("/dev/ttyS1", "w");
 const rig = await startRig("/bin", AS_USER);
-for (const [name, run] of Object.entries(allCases(JSON.parse(readFileSync("/captures.json", "utf8"))))) {
-  if (!only.test(name)) continue;
+for (const [name, run] of Object.entries(cases)) {
   const startMs = performance.now();
   const failure = await run(rig).then(() => null, inspect);
   console.log(`${Math.round(performance.now() - startMs)} ms: ${name}`);

@@ -62,6 +62,8 @@ export interface ControlPlane {
   namespace: Namespace;
   /** NATS, as this machine reaches it: for `--server`. */
   url: string;
+  /** The same, from the management network. */
+  innerUrl: string;
   client: Client;
   coordinator: Daemon;
   /** Puts a namespace on the management network, once, and gives its address there. */
@@ -111,7 +113,7 @@ export async function startControlPlane(lab: Lab, options: ControlPlaneOptions =
   };
   const capture = (rack: string, grid?: Grid): Promise<Report> =>
     client.capture({ rack, ...grid, startUs: (Date.now() + LEAD_MS) * 1000 }, { series: true });
-  return { namespace, url, client, coordinator, capture, attach, startAgents };
+  return { namespace, url, innerUrl: nats.url, client, coordinator, capture, attach, startAgents };
 }
 
 /** The flags that describe a lab host to `rackscope agent` or `rackscope sample`. */

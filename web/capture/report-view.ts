@@ -1,6 +1,6 @@
 import { formatDuration } from "../../base/units.ts";
-import { type Report, whyNoDetail } from "../../events/reports/report.ts";
-import { clockTrouble, downLinks, lossTrouble, missingHosts } from "../../formats/caveats.ts";
+import type { Report } from "../../events/reports/report.ts";
+import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "../../formats/caveats.ts";
 import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
 import { verdictOf } from "../../formats/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";

@@ -83,12 +83,13 @@ function releasePackets(host: Host): void {
 }
 
 const sharedPort: Plot = {
-  story: "the job shuffle overran host 1's own queue 5 times a second, while replica streamed to the same host.",
+  story: "the job shuffle overran host 1's own queue 8 times a second, while replica streamed to the same host.",
   hosts: 2,
   slowdown: 4,
   workloads: ({ hosts }) => [
-    { task: slurmJob(5230, "shuffle"), hosts: hosts.slice(0, 1), bytes: 280_000, flows: 5, everyMs: 200 },
-    { ...replication(hosts.slice(0, 1)), everyMs: 5 },
+    { task: slurmJob(5230, "shuffle"), hosts: hosts.slice(0, 1), bytes: 360_000, flows: 4, everyMs: 120 },
+    // Its rounds come just after the job's begin, while the queue is full.
+    { ...replication(hosts.slice(0, 1)), bytes: 16_800, flows: 3, everyMs: 24, offsetMs: 1 },
   ],
 };
 
