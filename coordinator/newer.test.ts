@@ -28,6 +28,8 @@ test("a newer report and a newer batch of the ledger are named, and captures go 
   );
   await records.append(SUBJECTS.wanRecords, gzipSync(encodeJson({ version: 9 })), {});
   expect(await rig.run("show", "c9")).toMatchObject(NAMED);
+  for (const command of ["captures", "fleet"])
+    expect((await rig.run(command)).stderr).toContain("newer release has reported 1 capture");
   expect(await rig.run("wan")).toMatchObject(NAMED);
   await until(() => expect(warn).toHaveBeenCalledWith(expect.stringContaining("format 9"), expect.anything()));
   await rig.addHost("h1", "r1");

@@ -4,7 +4,7 @@ import { CaptureFilter } from "../../events/requests/api.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseCount, parseName, parsePastUs } from "../options.ts";
 import { note } from "../output.ts";
-import { withClient } from "../with-client.ts";
+import { withReports } from "../with-client.ts";
 
 interface Options {
   rack?: string;
@@ -28,7 +28,7 @@ export function register(program: Command): void {
       const { rack, since: sinceUs, until: untilUs, lossy } = options;
       const filter = CaptureFilter.safeParse({ rack, sinceUs, untilUs, lossy, limit: options.limit }).data;
       if (!filter) throw new UsageError(`--limit ${options.limit} is out of range.`, "Give 1 to 100000.");
-      const rows = await withClient(options, (client) => client.captures(filter));
+      const rows = await withReports(options, (client) => client.captures(filter));
       printList(rows, options, {
         columns: ["CAPTURE", "RACK", "START", "STATUS", "HOSTS", "BURSTS", "LOSSY", "LOST", "CONTENTION", "TOP TASK"],
         cells(row) {

@@ -82,7 +82,7 @@ async function fromCoordinator(most: number, options: Options): Promise<FleetSum
       "Give paths, or leave them out: the coordinator uses its own configuration.",
     );
   }
-  const { withClient } = await import("../with-client.ts");
+  const { withReports } = await import("../with-client.ts");
   const request = { sinceUs: options.since, untilUs: options.until, racks: options.rack, most };
-  return withClient(options, (client) => client.reports("fleet", request, PATIENCE_MS));
+  return withReports(options, (client) => client.reports("fleet", request, PATIENCE_MS));
 }

@@ -145,3 +145,8 @@ export async function findReport(connection: DuckDBConnection, captureId: string
   const [[seq] = []] = (await connection.runAndReadAll(sql, { captureId })).getRows();
   return seq === undefined ? undefined : Number(seq);
 }
+
+export async function countNewer(connection: DuckDBConnection, firstSeq: number): Promise<number> {
+  const sql = "SELECT count(DISTINCT capture_id) FROM reports.revisions WHERE start_us < 0 AND seq >= $first";
+  return Number((await connection.runAndReadAll(sql, { first: BigInt(firstSeq) })).getRows()[0]?.[0]);
+}

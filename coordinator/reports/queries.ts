@@ -11,7 +11,7 @@ import type { Stored } from "../../transport/store.ts";
 import type { Term } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
-import { eachDigest, findReport, listCaptures } from "../read-model/reports.ts";
+import { countNewer, eachDigest, findReport, listCaptures } from "../read-model/reports.ts";
 import type { Dependencies } from "../services.ts";
 import { readCaptureEvents } from "./capture-events.ts";
 import { decodeNote } from "./note.ts";
@@ -75,6 +75,11 @@ export function reportHandlers(
         eachDigest(connection, times, firstSeq, (digest) => matches(digest.rack) && fleet.add(digest)),
       );
       return fleet.summary(analysisSettings(config()).thresholds, most);
+    },
+
+    async newerCaptures() {
+      const firstSeq = await projection.caughtUp();
+      return database.use((connection) => countNewer(connection, firstSeq));
     },
 
     async history({ captureId }) {

@@ -126,5 +126,7 @@ export const REPORT_QUERIES = {
     }),
     answer: FleetSummary,
   },
+  /** How many captures a newer release has reported, which `captures` and `fleet` cannot read. */
+  newerCaptures: { request: nothing, answer: z.int() },
   history: { request: z.object({ captureId: Id }), answer: z.array(CaptureEventRow) },
 };
