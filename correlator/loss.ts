@@ -20,11 +20,15 @@ export function retransmitsOf({ sawTcp, series }: PortSamples): Uint32Array | un
 
 /** What the findings weigh, by either rule. A lost packet with data counts as a full frame. */
 export function lostBytesOf(samples: PortSamples): Uint32Array | undefined {
-  const bytesAt = (packets: number, bucket: number): number => {
+  const bytes = lostPacketsOf(samples)?.slice();
+  if (!bytes) return retransmitsOf(samples);
+  for (let bucket = 0; bucket < bytes.length; bucket++) {
+    const packets = bytes[bucket] as number;
+    if (packets === 0) continue;
     const small = Math.min(packets, samples.series.lostAcknowledgements?.[bucket] ?? 0);
-    return small * ACKNOWLEDGEMENT_BYTES + (packets - small) * FULL_FRAME_BYTES;
-  };
-  return lostPacketsOf(samples)?.map(bytesAt) ?? retransmitsOf(samples);
+    bytes[bucket] = small * ACKNOWLEDGEMENT_BYTES + (packets - small) * FULL_FRAME_BYTES;
+  }
+  return bytes;
 }
 
 export function lostBytesIn({ lostPackets, retransmitBytes }: Burst): number {

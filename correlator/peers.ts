@@ -105,10 +105,11 @@ export function sendersOfRuns(
       sum(ingress, run.start, run.end),
       sumBy(all, ([, bytes]) => bytes),
     );
-    return all.slice(0, MAX_PEERS).map(([address, bytes]) => ({
-      ...name(address, { start: run.start, end: run.end, bytes }),
-      bytes: Math.round((bytes * run.bytes) / whole),
-    }));
+    return all.slice(0, MAX_PEERS).map(([address, bytes]) => {
+      // Spelt out, since a spread here would be a fifth of the correlator's time.
+      const { host, rack, site, task } = name(address, { start: run.start, end: run.end, bytes });
+      return { address, host, rack, site, task, bytes: Math.round((bytes * run.bytes) / whole) };
+    });
   });
 }
 
