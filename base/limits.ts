@@ -6,6 +6,8 @@ export const LIMITS = {
   maxWindowUs: 60_000_000,
   /** How far ahead `--at` may be. */
   maxStartAheadUs: 24 * 3600 * 1_000_000,
+  /** A time that the leader chose, and that lies further ahead than this, came from a clock that has since gone back. */
+  maxLeadUs: 15_000_000,
   nameLength: 253,
   textLength: 1024,
   portsPerHost: 16,

@@ -133,6 +133,17 @@ test("a deleted or damaged read model loses nothing", async () => {
   expect((await rig.client.reports("fleet", {})).bursts).toEqual(fleet.bursts);
 });
 
+test("a capture can be cancelled while it waits, but not once it is over", async () => {
+  const { captureId } = await rig.client.requestCapture({ rack: RACK, startUs: (Date.now() + 3600_000) * 1000 });
+  expect((await rig.run("captures", "cancel", captureId)).status).toBe(0);
+  const { status, ports } = await rig.client.waitForReport(captureId);
+  expect([status, ports[0].reasonCode]).toEqual(["failed", "cancelled"]);
+  expect(await rig.run("captures", "cancel", captureId)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("neither"),
+  });
+});
+
 test("a report outlives its sample sets", async () => {
   const report = await rig.client.capture({ rack: RACK, buckets: 50 });
   const { samples } = await openStore(rig.client.connection, readConfig(undefined));

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Advice } from "../events/reports/advice.ts";
 import { AnalysisSettings } from "../events/reports/correlation.ts";
-import { AdviceState, foldAdvice } from "./advice.ts";
+import { AdviceState, asOf, foldAdvice } from "./advice.ts";
 
 const HOUR_US = 3_600_000_000;
 /** Loss, ECN marks, there but harmless, mostly moved away, and gone. */
@@ -39,6 +39,17 @@ test.each([
   ["it holds while the workload is away, until it expires", "LLLm_m___L", "--AAAAAA--"],
 ])("%s", (_, captures, expected) => {
   expect(shown(fold(hourly(captures)))).toBe(expected);
+});
+
+test("a capture that was dated in the future does not hold off advice", () => {
+  const settings = AnalysisSettings.parse({});
+  let state;
+  const advices = [evidence(100, "L"), ...hourly("LLL")].map((one) => {
+    const result = foldAdvice(asOf(state, one.startUs), one, settings);
+    state = result.state;
+    return result.advice;
+  });
+  expect(shown(advices)).toBe("---A");
 });
 
 test("it says what to spread, where not to, why and until when", () => {

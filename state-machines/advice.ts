@@ -1,5 +1,7 @@
 // One rack's advice, as a fold over its reports. Time is the captures' own, so a replay gives the same advice.
+
 import { z } from "zod";
+import { LIMITS } from "../base/limits.ts";
 import { compareNames, Id, Name, Text, TimeUs } from "../base/names.ts";
 import { formatTime } from "../base/units.ts";
 import { counted, listed } from "../base/wording.ts";
@@ -39,6 +41,18 @@ export function foldAdvice(
     state: after,
     advice: { rack: evidence.rack, hosts: after.hosts, asOf: formatTime(after.newestUs), spread },
   };
+}
+
+/** Forgets the captures that a clock which was ahead has dated in the future, since they would outdate all that follow. */
+export function asOf(state: AdviceState | undefined, nowUs: number): AdviceState | undefined {
+  const latestUs = nowUs + LIMITS.maxLeadUs;
+  if (!state || state.newestUs <= latestUs) return state;
+  const tracks = state.tracks.map((track) => ({
+    ...track,
+    advisedSinceUs: track.advisedSinceUs && Math.min(track.advisedSinceUs, nowUs),
+    marks: track.marks.filter(({ startUs }) => startUs <= latestUs),
+  }));
+  return { ...state, newestUs: 0, tracks };
 }
 
 function record(state: AdviceState, evidence: Evidence, settings: AdviceSettings): AdviceState {

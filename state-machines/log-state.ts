@@ -5,7 +5,7 @@ import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log/log.ts";
 import type { Port } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
-import { type AdviceState, foldAdvice } from "./advice.ts";
+import { type AdviceState, asOf, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
@@ -124,7 +124,10 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
       const { evidence } = event;
       const settings = state.active.get(event.captureId)?.context.revision?.settings;
       if (settings)
-        state.advice.set(evidence.rack, foldAdvice(state.advice.get(evidence.rack), evidence, settings).state);
+        state.advice.set(
+          evidence.rack,
+          foldAdvice(asOf(state.advice.get(evidence.rack), place.atUs), evidence, settings).state,
+        );
       moveCapture(state, event);
       break;
     }

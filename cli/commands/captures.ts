@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { UsageError } from "../../base/errors.ts";
+import { checkId } from "../../client/client.ts";
 import { CaptureFilter } from "../../events/requests/api.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseCount, parseName, parsePastUs } from "../options.ts";
 import { note } from "../output.ts";
-import { withReports } from "../with-client.ts";
+import { withClient, withReports } from "../with-client.ts";
 
 interface Options {
   rack?: string;
@@ -15,7 +16,7 @@ interface Options {
 }
 
 export function register(program: Command): void {
-  program
+  const captures = program
     .command("captures")
     .description("list captures, newest first")
     .option("--rack <rack>", "only this rack's", flag("--rack", parseName))
@@ -47,5 +48,13 @@ export function register(program: Command): void {
         empty: "No captures match. `rackscope capture RACK` takes one.",
       });
       if (options.limit === undefined && rows.length === filter.limit) note("There may be more: raise --limit.");
+    });
+  captures
+    .command("cancel")
+    .argument("<id>", "a capture that is queued or sampling")
+    .description("end a capture, and free its rack")
+    .action(async (id: string, _, command: Command) => {
+      await withClient(optionsOf(command), (client) => client.control("cancelCapture", { captureId: checkId(id) }));
+      note(`Cancelled ${id}.`);
     });
 }

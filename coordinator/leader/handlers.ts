@@ -4,7 +4,7 @@ import type { Handlers } from "../../transport/rpc.ts";
 import type { Presence } from "../agents/presence.ts";
 import type { Writer } from "../log/writer.ts";
 import type { Services } from "../services.ts";
-import { progressOf, requestCapture } from "./requests.ts";
+import { cancelCapture, progressOf, requestCapture } from "./requests.ts";
 import { forget, hostRows, hostsOf, rackNames } from "./roster.ts";
 import { cancelSweep, resolvePlan, startSweep, sweepProgress } from "./sweeps.ts";
 
@@ -12,6 +12,10 @@ export function controlHandlers(services: Services, writer: Writer, presence: Pr
   const { config, random } = services;
   return {
     capture: (request) => writer.submit((entry) => requestCapture(entry, config(), random, request)),
+    async cancelCapture({ captureId }) {
+      await writer.submit((entry) => cancelCapture(entry, config(), captureId));
+      return {};
+    },
     async forget({ host }) {
       await writer.submit((entry) => forget(entry, host));
       presence.forget(host);

@@ -1,8 +1,10 @@
 // What the state and the time call for. Each decision is an event, so a new leader carries on from the log alone.
 
+import { LIMITS } from "../../base/limits.ts";
 import { newId } from "../../base/names.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import type { Config } from "../../config/config.ts";
+import type { Reason } from "../../events/samples/sample-set.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/samples/window.ts";
 import { mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
@@ -60,7 +62,7 @@ export function plan(transaction: Transaction, circumstances: Circumstances): vo
   }
   const onRack = (rack: string): Capture[] => (byRack.get(rack) ?? []).flatMap((id) => state.active.get(id) ?? []);
   // One pass for each step, so that a capture takes all the steps that are due in the same entry.
-  for (const step of [fireDeadline, schedule, revise]) {
+  for (const step of [dropIfAhead, fireDeadline, schedule, revise]) {
     for (const capture of [...state.active.values()]) {
       if (!transaction.full) step(transaction, circumstances, capture, onRack);
     }
@@ -70,6 +72,32 @@ export function plan(transaction: Transaction, circumstances: Circumstances): vo
 }
 
 type OnRack = (rack: string) => Capture[];
+
+function dropIfAhead(transaction: Transaction, { config }: Circumstances, capture: Capture): void {
+  if (capture.value === "sampling" && (capture.context.window?.startUs ?? 0) > transaction.nowUs + LIMITS.maxLeadUs) {
+    const reason = "The coordinator's clock has gone back since it chose the start. Capture again.";
+    callOff(transaction, config, capture, { reasonCode: "clock-went-back", reason });
+  }
+}
+
+/** Ends a capture that is queued or sampling, and frees its rack. Samples that have come already are still reported. */
+export function callOff({ state, nowUs, emit }: Transaction, config: Config, capture: Capture, why: Reason): void {
+  const { captureId, rack, grid, askedStartUs, samples, window } = capture.context;
+  if (samples.length > 0) {
+    emit({ type: "capture.deadline", captureId });
+    return;
+  }
+  if (capture.value === "sampling") emit({ type: "capture.postponed", captureId });
+  // Advice keeps time by its rack's newest report, so one dated hours ahead would expire it and hold off any more.
+  const startUs = Math.min(window?.startUs ?? askedStartUs ?? Number.POSITIVE_INFINITY, soonest(grid, nowUs).startUs);
+  emit({
+    type: "capture.abandoned",
+    captureId,
+    window: { ...grid, startUs },
+    hosts: hostsOf(state, config, rack),
+    ...why,
+  });
+}
 
 function fireDeadline({ emit }: Transaction, { samplesSeenUs }: Circumstances, { value, context }: Capture): void {
   if (value === "sampling" && (context.deadlineUs ?? 0) <= samplesSeenUs) {
@@ -84,16 +112,11 @@ function schedule(
   onRack: OnRack,
 ): void {
   if (capture.value !== "queued") return;
-  const { state, nowUs, emit } = transaction;
+  const { state, nowUs } = transaction;
   const { captureId, rack, grid, askedStartUs } = capture.context;
-  const earliest = soonest(grid, nowUs + logDelayUs);
-  const window = askedStartUs === null ? earliest : { ...grid, startUs: askedStartUs };
-  const abandon = (reasonCode: string, reason: string): void => {
-    // Advice keeps time by its rack's newest report, so one dated hours ahead would expire it and hold off any more.
-    const dated = window.startUs > earliest.startUs ? earliest : window;
-    const hosts = hostsOf(state, config, rack);
-    emit({ type: "capture.abandoned", captureId, window: dated, hosts, reasonCode, reason });
-  };
+  const window = askedStartUs === null ? soonest(grid, nowUs + logDelayUs) : { ...grid, startUs: askedStartUs };
+  const abandon = (reasonCode: string, reason: string): void =>
+    callOff(transaction, config, capture, { reasonCode, reason });
   const isDue = (): boolean =>
     askedStartUs === null
       ? isFree(onRack(rack), window, capture) && !wasJustSampled(state, rack, window)
@@ -158,8 +181,10 @@ function advanceSweeps(transaction: Transaction, { config, random, logDelayUs }:
     const { sweepId, grid } = context;
     const window = soonest(grid, nowUs + logDelayUs);
     let room = context.concurrency - context.running;
+    const beganAhead = context.startedAtUs > nowUs + LIMITS.maxLeadUs;
     for (const { rack, notBeforeUs } of context.waiting) {
-      if (room <= 0 || notBeforeUs > nowUs || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full) break;
+      if (room <= 0 || (notBeforeUs > nowUs && !beganAhead) || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full)
+        break;
       if (taken.has(rack) || !isFree(onRack(rack), window) || wasJustSampled(state, rack, window)) continue;
       const hosts = hostsOf(state, config, rack);
       if (hosts.length === 0) {

@@ -9,7 +9,7 @@ import type { Evidence } from "../../events/reports/advice.ts";
 import type { AbsentHost, Place, ReportScope } from "../../events/reports/correlation.ts";
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/reports/report-event.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { foldAdvice } from "../../state-machines/advice.ts";
+import { asOf, foldAdvice } from "../../state-machines/advice.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Analysis } from "../reports/analyse.ts";
@@ -143,7 +143,7 @@ export function pin(
     logRevision(transaction, config, capture);
     return null;
   }
-  const folded = foldAdvice(state.advice.get(rack), evidence, settings).advice;
+  const folded = foldAdvice(asOf(state.advice.get(rack), transaction.nowUs), evidence, settings).advice;
   const nodes = folded.hosts.map((host) => state.hosts.get(host)?.nodeName ?? host);
   emit({ type: "capture.correlated", captureId, revision, sha256, evidence, advice: { ...folded, nodes } });
   // As the log has it, since even the order of keys is part of the content.

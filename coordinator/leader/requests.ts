@@ -7,7 +7,7 @@ import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.
 import { checkGrid, checkStart, type Window } from "../../events/samples/window.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
-import { clashes, heldWindow, wasJustSampled } from "./planner.ts";
+import { callOff, clashes, heldWindow, wasJustSampled } from "./planner.ts";
 import { checkRack, rackOf } from "./roster.ts";
 
 export function requestCapture(
@@ -41,6 +41,15 @@ export function requestCapture(
   const captureId = newId(nowUs, random);
   emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
   return { captureId, rack };
+}
+
+export function cancelCapture(transaction: Transaction, config: Config, captureId: string): void {
+  const capture = transaction.state.active.get(captureId);
+  if (capture?.value !== "queued" && capture?.value !== "sampling") {
+    const message = `Capture ${captureId} is neither queued nor sampling.`;
+    throw new RackscopeError("not-open", message, "`rackscope captures` lists each one's status.");
+  }
+  callOff(transaction, config, capture, { reasonCode: "cancelled", reason: "The capture was cancelled." });
 }
 
 function checkFree(state: LogState, rack: string, window: Window): void {

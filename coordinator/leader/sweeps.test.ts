@@ -18,6 +18,13 @@ function startsAmong(schedule, times, slow = false) {
   });
 }
 
+test("a clock that was a day ahead costs no later slot", () => {
+  expect(startsAmong({ every: "1h" }, ["01T00:10", "02T00:10", "01T00:11", "01T01:00"])).toEqual([
+    "02T00:10",
+    "01T01:00",
+  ]);
+});
+
 test.each([{ every: "1h" }, { cron: "0 * * * *" }])("after downtime %j runs once, then keeps its slots", (schedule) => {
   const times = ["01T00:10", "01T00:59", "01T01:00", "01T01:01", "01T09:30", "01T09:31", "01T09:59", "01T10:00"];
   expect(startsAmong(schedule, times)).toEqual(["01T01:00", "01T09:30", "01T10:00"]);

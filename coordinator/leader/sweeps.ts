@@ -91,7 +91,9 @@ export function runSchedule(transaction: Transaction, config: Config, random: ()
   const { state, nowUs, emit } = transaction;
   const { name } = schedule;
   const sinceUs = state.schedules.get(name);
-  if (sinceUs !== undefined) {
+  // One that advanced by a clock that was ahead starts afresh.
+  const isKept = sinceUs !== undefined && sinceUs <= nowUs + LIMITS.maxLeadUs;
+  if (isKept) {
     const running = [...state.sweeps.values()].some(
       (sweep) => sweep.status === "active" && sweep.context.name === name,
     );
@@ -99,7 +101,7 @@ export function runSchedule(transaction: Transaction, config: Config, random: ()
   }
   // First, so that a slot with no racks to sweep is passed over, not tried every second.
   emit({ type: "schedule.advanced", name });
-  if (sinceUs !== undefined) startSweep(transaction, config, random, schedule.plan);
+  if (isKept) startSweep(transaction, config, random, schedule.plan);
 }
 
 function nextSlotUs({ everyUs, cron = "", timezone }: Schedule, afterUs: number): number {

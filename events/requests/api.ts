@@ -96,6 +96,7 @@ export type CaptureEventRow = z.infer<typeof CaptureEventRow>;
 
 export const CONTROL = {
   capture: { request: CaptureRequest, answer: z.object({ captureId: Id, rack: Name }) },
+  cancelCapture: { request: z.object({ captureId: Id }), answer: nothing },
   forget: { request: z.object({ host: Name }), answer: nothing },
   pause: { request: z.object({ reason: Text }), answer: nothing },
   resume: { request: nothing, answer: nothing },
