@@ -1,9 +1,19 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const exclude = ["node_modules", "dist", ".tools"];
 
+/** The guest takes minutes, so it starts first, and the other tests run beside it. */
+class GuestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isGuest = ({ moduleId }: TestSpecification): number => Number(moduleId.includes("/simulations/guest/"));
+    return (await super.sort(files)).sort((a, b) => isGuest(b) - isGuest(a));
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: GuestFirst },
     projects: [
       {
         test: {

@@ -26,7 +26,7 @@ test("fleet folds the coordinator's reports, by rack and time", async () => {
   );
   expect(one.rows()[0]).toMatchObject({ captures: 1, racks: [{ rack: "r2" }] });
   expect(none).toMatchObject({ status: 0, stdout: "", stderr: expect.stringContaining("No captures match") });
-  const upTo = async (time) => (await rig.run("fleet", "--rack", "r1", "--until", time, "--json")).rows().length;
+  const upTo = async (time) => (await rig.run("fleet", "--rack", "r1", "--until", time, "--json")).rows()[0].captures;
   expect([await upTo(reports[0].start), await upTo("0s")]).toEqual([0, 1]);
   expect(text.stdout).toMatch(/of 2 racks.*MOST CONTENDED.*\nr1 /s);
 });

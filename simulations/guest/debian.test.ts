@@ -42,7 +42,7 @@ async function runGuest(folder: string) {
   console.log(
     readFileSync(consolePath, "utf8")
       .match(/^measured: .*/gm)
-      ?.join("\n"),
+      ?.join("\n") ?? "",
   );
   const lines = readFileSync(resultsPath, "utf8").match(/^\{.*\}/gm) ?? [];
   return {
