@@ -46,6 +46,18 @@ describe("senders", () => {
     expect(["reduce", "store", "sshd"].map(peerOf)).toEqual(["shuffle", "backup", null]);
   });
 
+  test("a burst that waited in a queue is named too, but not one that was sent before the window", () => {
+    const ingress = wave(2000, [[0, 4], ...every(100, 150, 6, 25_000, 9)]);
+    const talks = [{ task: "db", address: "10.0.0.2", ingress, lost: ingress.map((bytes) => bytes / 5000) }];
+    const tx = sender("tx", "10.0.0.2", { shuffle: wave(2000, every(100, 120, 6, 25_000, 9)) });
+    const { bursts, findings } = reportOf([
+      receiver(talks, { series: { flows: ingress.map((bytes) => bytes / 250) } }),
+      tx,
+    ]);
+    expect(bursts.slice(0, 2).map(({ senders }) => senders[0].task)).toEqual([null, "shuffle"]);
+    expect(findings).toMatchObject([{ kind: "incast", senders: [{ task: "shuffle" }] }]);
+  });
+
   test("a host in another rack is named from what its agent announced", () => {
     const peers = [{ address: "10.9.0.1", host: "far", rack: "r9", site: "chi" }];
     expect(sendersOf([receiver([from("10.9.0.1")])], { peers })).toMatchObject([{ ...peers[0], task: null }]);

@@ -6,7 +6,7 @@ import type { ReportScope } from "../events/reports/correlation.ts";
 import type { Burst, Peer } from "../events/reports/report.ts";
 import type { Conversation, SampleSet } from "../events/samples/sample-set.ts";
 import { type Sparse, sparseEntries, sumSparse } from "../events/samples/sparse.ts";
-import { entry, sum, sumBy } from "./arrays.ts";
+import { entry, groupBy, sum, sumBy } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
 
 /** For each burst, task and finding. */
@@ -47,7 +47,11 @@ export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: 
     const toReceiver = entry(talks, `${sender.host}\n${receiver.host}`, () => talksWith(sender, receiver));
     const slackUs = (errorOf.get(sender) ?? 0) + (errorOf.get(receiver) ?? 0) + TRANSIT_US;
     const spans = spansOf(bytes, Math.min(Math.round(slackUs / receiver.intervalUs) || 1, receiver.buckets));
-    return { address, ...place, task: sendingTask(toReceiver, spans) };
+    // They may have waited in a queue. A task can still be named that had no rival all along, unless they are older yet.
+    const always = { start: 0, end: receiver.buckets, bytes: sumBy(spans, (span) => span.bytes) };
+    const task =
+      sendingTask(toReceiver, spans) ?? ((spans[0]?.start ?? 0) > 0 ? sendingTask(toReceiver, [always]) : null);
+    return { address, ...place, task };
   };
 }
 
@@ -113,16 +117,21 @@ export function sendersOfRuns(
   });
 }
 
-/** Adds up the figures of each address. It keeps a task only where all agree on it. */
+/** Adds up the figures of each address. It keeps a task that has nearly all of the first figure, or that all agree on. */
 export function mergePeers<Key extends string>(
   peers: (Peer & Record<Key, number>)[],
-  keys: Key[],
+  keys: [Key, ...Key[]],
 ): (Peer & Record<Key, number>)[] {
-  const merged = new Map<string, Peer & Record<Key, number>>();
-  for (const peer of peers) {
-    const known = merged.get(peer.address);
-    const sums = Object.fromEntries(keys.map((key) => [key, peer[key] + (known?.[key] ?? 0)]));
-    merged.set(peer.address, { ...peer, ...sums, task: known && known.task !== peer.task ? null : peer.task });
-  }
-  return [...merged.values()];
+  return Array.from(groupBy(peers, ({ address }) => address).values(), (own) => {
+    const total = (some: typeof peers, key: Key = keys[0]): number => sumBy(some, (peer) => peer[key]);
+    const [task = null] =
+      [...groupBy(own, (peer) => peer.task)].find(
+        ([, same]) => same.length === own.length || total(same) > total(own) * (1 - MAX_OTHERS_SHARE),
+      ) ?? [];
+    return {
+      ...(own[0] as (typeof peers)[number]),
+      ...Object.fromEntries(keys.map((key) => [key, total(own, key)])),
+      task,
+    };
+  });
 }
