@@ -6,8 +6,6 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PATHS } from "../../bpf/testing/owner-cases.fixture.ts";
 import { PEER, sum } from "../../bpf/testing/rig.fixture.ts";
-import { makeCgroup } from "../../simulations/lab/cgroup.ts";
-import { measured } from "../../simulations/lab/figures.fixture.ts";
 import { program } from "../../simulations/lab/system.ts";
 import {
   ALICE,
@@ -18,6 +16,7 @@ import {
   bytesOf,
   count,
   exchange,
+  expectChurnNamed,
   onWire,
   openRig,
   ownedBy,
@@ -101,17 +100,7 @@ describe("owners", () => {
   });
 
   test("5,000 short-lived cgroups beside 5,000 idle ones keep their names", async () => {
-    const cgroupRoot = makeCgroup(join(rig.cgroup, "churn"));
-    for (let n = 0; n < 5000; n++) makeCgroup(join(cgroupRoot, `idle-${n}.service`));
-    const churn = `traffic churn ${PEER.v4} ${PEER.port} ${cgroupRoot} 5000 500`;
-    const { rows } = await count(rig, () => runOnHost(rig, churn), { cgroupRoot });
-    const egress = (wanted) => bytesOf(rows.filter(({ task }) => wanted.test(task))).egress;
-    measured("share of 5,000 short-lived cgroups' bytes that go to cgroup:/", egress(/^cgroup:\/$/) / 5e6);
-    expect(egress(/./)).toBe(5e6);
-    expect(egress(/^cgroup:\/$/)).toBeLessThan(50_000);
-    const named = rows.filter(({ task }) => /run-\d+/.test(task));
-    expect(named.length).toBeGreaterThan(1000);
-    expect(named.filter(({ bytes }) => bytes !== 1000)).toEqual([]);
+    await expectChurnNamed(rig);
   });
 
   test("TCP and UDP, over IPv4 and IPv6, are charged in wire bytes", async () => {

@@ -6,7 +6,7 @@ import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";
 import { safetyCases } from "../../bpf/testing/safety-cases.fixture.ts";
 import { socketCases } from "../../bpf/testing/socket-cases.fixture.ts";
-import { AS_USER, guestCases } from "./guest-cases.fixture.ts";
+import { AS_USER, guestCases, longGuestCases } from "./guest-cases.fixture.ts";
 
 /** `captures` were read outside the guest, which has no tshark. With no pattern, the long cases are left out. */
 export function chosenCases(captures, pattern: string): Cases {
@@ -21,6 +21,7 @@ export function chosenCases(captures, pattern: string): Cases {
     ...lossCases,
     ...(pattern && longLossCases),
     ...guestCases,
+    ...(pattern && longGuestCases),
   };
   return Object.fromEntries(Object.entries(all).filter(([name]) => new RegExp(pattern).test(name)));
 }

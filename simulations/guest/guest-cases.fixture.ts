@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import { release } from "node:os";
 import { promisify } from "node:util";
+import { expectChurnNamed } from "../../agent/wan/testing/harness.fixture.ts";
 import { count } from "../../bpf/testing/frames.fixture.ts";
 import { stageOf, transfer } from "../../bpf/testing/loss-cases.fixture.ts";
 import { expectPod, overlay } from "../../bpf/testing/owner-cases.fixture.ts";
@@ -201,4 +202,34 @@ export const guestCases: Cases = {
       load.kill();
     }
   },
+};
+
+/** What the lab shows with whole agents, for the older kernel. */
+export const longGuestCases: Cases = {
+  async "gives each of three senders its share of 40 flows"(rig) {
+    const { sender } = await stageOf(rig);
+    const flows = { "10.31.0.11": 20, "10.31.0.12": 12, "10.31.0.13": 8 };
+    const addresses = Object.keys(flows);
+    const counters = addresses.map((address) => `ip saddr ${address} counter;`).join(" ");
+    rig.host.sh(`nft 'table ip shares { chain seen { type filter hook prerouting priority 0; ${counters} }; }'`);
+    // A flow's source address follows from the address that it goes to.
+    const commands = Object.entries(flows).map(([address, count], n) => {
+      rig.host.ip(`addr add 10.30.0.${60 + n}/24 dev rx0`);
+      sender.ip(`addr add ${address}/24 dev eth0`, `route add 10.30.0.${60 + n} via 10.31.0.1 src ${address}`);
+      return `traffic answer 10.30.0.${60 + n} ${count} 5600 7001 &`;
+    });
+    const { set } = await transfer(rig, { flows: 0, packets: 0, meanwhile: commands.join(" ") });
+    const truths = [...rig.host.sh("nft list table ip shares").matchAll(/bytes (\d+)/g)].map(([, bytes]) =>
+      Number(bytes),
+    );
+    const counted = addresses.map((address) =>
+      sum(set.conversations.flatMap((one) => (one.address === address ? [...one.ingress.values] : []))),
+    );
+    const errors = counted.map((bytes, n) => Math.abs(bytes / sum(counted) - truths[n] / sum(truths)));
+    console.log(`measured: the largest error in a sender's share, in points: ${100 * Math.max(...errors)}`);
+    assert.ok(Math.max(...errors) < 0.05);
+  },
+
+  // At the lab's pace the guest's one slow CPU cannot run both them and the agent.
+  "keeps the names of 5,000 short-lived cgroups": (rig) => expectChurnNamed(rig, { user: AS_USER, lifeUs: 3000 }),
 };

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../../base/package.ts";
 import { assertNear, buildTraffic, PEER, startRig, sum } from "../../../bpf/testing/rig.fixture.ts";
 import { LedgerPeriod } from "../../../events/wan/period.ts";
+import { makeCgroup } from "../../../simulations/lab/cgroup.ts";
 import { waitFor } from "../../../simulations/lab/wait.ts";
 
 /** The rig's host is in `here`, and its peer in `there` by a longer prefix. */
@@ -163,4 +164,24 @@ export function assertCharged({ rows, ports, wire }, who: string) {
   const own = ownedBy(rows, who);
   assert.ok(own.length > 0, `${who} is not among ${JSON.stringify(rows)}`);
   for (const counted of [own, rows, ports]) assertBoth(counted, wire, 0.01);
+}
+
+/** 5,000 cgroups come and go beside 5,000 idle ones. Under 1% of their bytes go to the root, and none to the wrong one. */
+export async function expectChurnNamed(rig, { lifeUs = 500, ...options } = {}) {
+  const cgroupRoot = makeCgroup(join(rig.cgroup, "churn"));
+  for (let n = 0; n < 5000; n++) makeCgroup(join(cgroupRoot, `idle-${n}.service`));
+  const churn = `traffic churn ${PEER.v4} ${PEER.port} ${cgroupRoot} 5000 ${lifeUs}`;
+  const { rows } = await count(rig, () => runOnHost(rig, churn), { cgroupRoot, ...options });
+  const egress = (wanted) => bytesOf(rows.filter(({ task }) => wanted.test(task))).egress;
+  console.log(
+    `measured: share of 5,000 short-lived cgroups' bytes that go to cgroup:/: ${egress(/^cgroup:\/$/) / 5e6}`,
+  );
+  assert.equal(egress(/./), 5e6);
+  assert.ok(egress(/^cgroup:\/$/) < 50_000);
+  const named = rows.filter(({ task }) => /run-\d+/.test(task));
+  assert.ok(named.length > 1000);
+  assert.deepEqual(
+    named.filter(({ bytes }) => bytes !== 1000),
+    [],
+  );
 }
