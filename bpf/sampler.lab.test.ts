@@ -2,11 +2,12 @@ import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { sum } from "../simulations/lab/figures.fixture.ts";
 import { captureNames, readCapture, replay } from "./testing/captures.fixture.ts";
 import { longLossCases, lossCases } from "./testing/loss-cases.fixture.ts";
 import { ownerCases } from "./testing/owner-cases.fixture.ts";
 import { packetCases } from "./testing/packet-cases.fixture.ts";
-import { assertNear, buildTraffic, PEER, startRig, sum } from "./testing/rig.fixture.ts";
+import { assertNear, buildTraffic, PEER, startRig } from "./testing/rig.fixture.ts";
 import { safetyCases } from "./testing/safety-cases.fixture.ts";
 import { socketCases } from "./testing/socket-cases.fixture.ts";
 

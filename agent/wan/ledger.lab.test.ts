@@ -3,7 +3,8 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ethernet, inject, ipv4, ipv6, tcp } from "../../bpf/testing/frames.fixture.ts";
-import { PEER, sum } from "../../bpf/testing/rig.fixture.ts";
+import { PEER } from "../../bpf/testing/rig.fixture.ts";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { waitFor } from "../../simulations/lab/wait.ts";
 import {
   ALICE,

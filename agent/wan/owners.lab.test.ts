@@ -5,7 +5,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { PATHS } from "../../bpf/testing/owner-cases.fixture.ts";
-import { PEER, sum } from "../../bpf/testing/rig.fixture.ts";
+import { PEER } from "../../bpf/testing/rig.fixture.ts";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { program } from "../../simulations/lab/system.ts";
 import {
   ALICE,

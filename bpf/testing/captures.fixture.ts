@@ -4,8 +4,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../base/package.ts";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { count } from "./frames.fixture.ts";
-import { type Rig, sum } from "./rig.fixture.ts";
+import type { Rig } from "./rig.fixture.ts";
 
 const FOLDER = join(PACKAGE_ROOT, "../shared/data/pcaps");
 const FIELDS =

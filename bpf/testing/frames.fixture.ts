@@ -1,6 +1,7 @@
 // Builds frames, and passes them through a real tap or tun device.
+
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import type { Rig } from "./rig.fixture.ts";
-import { sum } from "./rig.fixture.ts";
 
 const u16 = (value: number) => [value >> 8, value & 255];
 const u32 = (value: number) => [...u16(value >>> 16), ...u16(value & 0xffff)];

@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { measured, sum } from "../../simulations/lab/figures.fixture.ts";
 import { ethernet, inject, ipv4, tcp } from "./frames.fixture.ts";
-import { assertNear, type Cases, type Rig, sum } from "./rig.fixture.ts";
+import { assertNear, type Cases, type Rig } from "./rig.fixture.ts";
 
 const PORTS = [7001, 7002];
 const WINDOW = { intervalUs: 10_000, buckets: 6000 };
@@ -79,8 +80,9 @@ export async function transfer(rig: Rig, options) {
 }
 
 function report(what: string, { lost, lostByTask, dropped, port }) {
-  console.log(
-    `measured: ${what}: lost ${port.loss.exact ? "" : "at least "}${lost} (${lostByTask}) of ${sum(dropped)} dropped (${dropped})`,
+  measured(
+    what,
+    `lost ${port.loss.exact ? "" : "at least "}${lost} (${lostByTask}) of ${sum(dropped)} dropped (${dropped})`,
   );
 }
 

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { assertNear, type Cases, PEER, type Rig, sum } from "./rig.fixture.ts";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
+import { assertNear, type Cases, PEER, type Rig } from "./rig.fixture.ts";
 
 const SERVICE = "10.96.0.20";
 const exchange = (address, port = PEER.port) => `traffic tcp ${address} ${port} 1000000 2000000`;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { count, ethernet, inject, ipv4, ipv6, join, tcp, udp, zeros } from "./frames.fixture.ts";
-import { type Cases, sum } from "./rig.fixture.ts";
+import type { Cases } from "./rig.fixture.ts";
 
 const bytesOf = (frames) => sum(frames.map((each) => (each.frame ?? each).length));
 const plain = (segment, ip = {}) => ethernet(ipv4(6, segment, ip));

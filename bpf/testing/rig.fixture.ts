@@ -14,8 +14,6 @@ export const PEER = { v4: "10.9.0.2", v6: "fd09::2", port: 5001 };
 /** One long bucket that is already open, so no result depends on how fast the machine is. */
 const OPEN_WINDOW = { intervalUs: 60_000_000, buckets: 1, sites: [] };
 
-export const sum = (values) => [...values].reduce((total, value) => total + value, 0);
-
 export function assertNear(measured: number, truth: number, share: number) {
   assert.ok(truth > 0 && Math.abs(measured - truth) <= share * truth, `${measured} is not within ${share} of ${truth}`);
 }

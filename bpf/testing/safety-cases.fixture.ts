@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { waitFor } from "../../simulations/lab/wait.ts";
 import { count, ethernet, inject, ipv4, tcp } from "./frames.fixture.ts";
-import { type Cases, PEER, sum } from "./rig.fixture.ts";
+import { type Cases, PEER } from "./rig.fixture.ts";
 
 export const FRAME = ethernet(ipv4(6, tcp(0, 100)));
 

@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { removeCgroup } from "../../simulations/lab/cgroup.ts";
-import { assertNear, type Cases, PEER, sum } from "./rig.fixture.ts";
+import { sum } from "../../simulations/lab/figures.fixture.ts";
+import { assertNear, type Cases, PEER } from "./rig.fixture.ts";
 
 const idOf = (rig, path = "") => statSync(join(rig.cgroup, path), { bigint: true }).ino;
 const exchange = (address = PEER.v4, how = "") => `traffic tcp ${address} ${PEER.port} 600000 900000 ${how}`;

@@ -8,10 +8,11 @@ import { expectChurnNamed } from "../../agent/wan/testing/harness.fixture.ts";
 import { count } from "../../bpf/testing/frames.fixture.ts";
 import { stageOf, transfer } from "../../bpf/testing/loss-cases.fixture.ts";
 import { expectPod, overlay } from "../../bpf/testing/owner-cases.fixture.ts";
-import { assertNear, type Cases, PEER, sum } from "../../bpf/testing/rig.fixture.ts";
+import { assertNear, type Cases, PEER } from "../../bpf/testing/rig.fixture.ts";
 import { addTap, FRAME } from "../../bpf/testing/safety-cases.fixture.ts";
 import { expectTunnel } from "../../bpf/testing/socket-cases.fixture.ts";
 import { cgroupMount } from "../lab/cgroup.ts";
+import { measured, sum } from "../lab/figures.fixture.ts";
 import { RACKSCOPE } from "../lab/system.ts";
 
 const CAPABILITIES = "-all,+bpf,+net_admin,+perfmon";
@@ -113,7 +114,7 @@ export const guestCases: Cases = {
       // Neighbours and keys are settled the first time.
       await transfer(rig, { flows: 2, packets: 1, ...options });
       const { lost, dropped, set } = await transfer(rig, { flows: 10, packets: 50, ...options });
-      console.log(`measured: to ${options.to}: lost ${lost} of ${sum(dropped)} dropped`);
+      measured(`to ${options.to}`, `lost ${lost} of ${sum(dropped)} dropped`);
       assert.ok(lost > 0);
       assertNear(lost, sum(dropped), 0.02);
       const losers = set.conversations.filter((one) => one.lost.values.length > 0);
@@ -213,10 +214,10 @@ export const longGuestCases: Cases = {
     const counters = addresses.map((address) => `ip saddr ${address} counter;`).join(" ");
     rig.host.sh(`nft 'table ip shares { chain seen { type filter hook prerouting priority 0; ${counters} }; }'`);
     // A flow's source address follows from the address that it goes to.
-    const commands = Object.entries(flows).map(([address, count], n) => {
+    const commands = Object.entries(flows).map(([address, flowCount], n) => {
       rig.host.ip(`addr add 10.30.0.${60 + n}/24 dev rx0`);
       sender.ip(`addr add ${address}/24 dev eth0`, `route add 10.30.0.${60 + n} via 10.31.0.1 src ${address}`);
-      return `traffic answer 10.30.0.${60 + n} ${count} 5600 7001 &`;
+      return `traffic answer 10.30.0.${60 + n} ${flowCount} 5600 7001 &`;
     });
     const { set } = await transfer(rig, { flows: 0, packets: 0, meanwhile: commands.join(" ") });
     const truths = [...rig.host.sh("nft list table ip shares").matchAll(/bytes (\d+)/g)].map(([, bytes]) =>
@@ -226,7 +227,7 @@ export const longGuestCases: Cases = {
       sum(set.conversations.flatMap((one) => (one.address === address ? [...one.ingress.values] : []))),
     );
     const errors = counted.map((bytes, n) => Math.abs(bytes / sum(counted) - truths[n] / sum(truths)));
-    console.log(`measured: the largest error in a sender's share, in points: ${100 * Math.max(...errors)}`);
+    measured("the largest error in a sender's share, in points", 100 * Math.max(...errors));
     assert.ok(Math.max(...errors) < 0.05);
   },
 

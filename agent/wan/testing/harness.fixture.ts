@@ -5,9 +5,10 @@ import { chmodSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PACKAGE_ROOT } from "../../../base/package.ts";
-import { assertNear, buildTraffic, PEER, startRig, sum } from "../../../bpf/testing/rig.fixture.ts";
+import { assertNear, buildTraffic, PEER, startRig } from "../../../bpf/testing/rig.fixture.ts";
 import { LedgerPeriod } from "../../../events/wan/period.ts";
 import { makeCgroup } from "../../../simulations/lab/cgroup.ts";
+import { measured, sum } from "../../../simulations/lab/figures.fixture.ts";
 import { waitFor } from "../../../simulations/lab/wait.ts";
 
 /** The rig's host is in `here`, and its peer in `there` by a longer prefix. */
@@ -173,9 +174,7 @@ export async function expectChurnNamed(rig, { lifeUs = 500, ...options } = {}) {
   const churn = `traffic churn ${PEER.v4} ${PEER.port} ${cgroupRoot} 5000 ${lifeUs}`;
   const { rows } = await count(rig, () => runOnHost(rig, churn), { cgroupRoot, ...options });
   const egress = (wanted) => bytesOf(rows.filter(({ task }) => wanted.test(task))).egress;
-  console.log(
-    `measured: share of 5,000 short-lived cgroups' bytes that go to cgroup:/: ${egress(/^cgroup:\/$/) / 5e6}`,
-  );
+  measured("share of 5,000 short-lived cgroups' bytes that go to cgroup:/", egress(/^cgroup:\/$/) / 5e6);
   assert.equal(egress(/./), 5e6);
   assert.ok(egress(/^cgroup:\/$/) < 50_000);
   const named = rows.filter(({ task }) => /run-\d+/.test(task));
