@@ -52,10 +52,10 @@ export function staged(plot: Plot): Scenario {
     await Promise.all(plot.workloads(rack).map((workload) => startWorkload({ from: rack.remote, ...workload })));
     progress("Capturing");
     const report = await plane.capture(rack.name, { intervalUs, buckets: WINDOW_US / intervalUs });
-    const dropped = totalDrops(await buffer.counters());
+    const dropped = counted(totalDrops(await buffer.counters()), "packet");
     yield { report };
     yield {
-      text: `\nWhat the lab did: ${plot.story} Its switch dropped ${counted(dropped, "packet")} while the tasks ran.`,
+      text: `\nWhat the lab did: ${plot.story} Its switch dropped ${dropped} in all, counting the time before and after the window.`,
     };
   };
 }
