@@ -18,6 +18,7 @@ import {
   count,
   exchange,
   expectChurnNamed,
+  limited,
   onWire,
   openRig,
   ownedBy,
@@ -28,9 +29,6 @@ import {
 } from "./testing/harness.fixture.ts";
 
 const CONTAINER = "c0ffee".padEnd(64, "0");
-const LIMITED = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"].concat(
-  ["--inh-caps", "--ambient-caps"].map((set) => `${set}=-all,+bpf,+net_admin,+perfmon`),
-);
 /** Connects, and at each line of input moves on: first it exchanges 5 MB, and then it exits. */
 const CLIENT = `import socket, struct, sys
 s = socket.create_connection(("${PEER.v4}", ${PEER.port}))
@@ -208,7 +206,7 @@ describe("containers", () => {
 
   test("so is its old socket, with only three capabilities", async () => {
     const old = await startRootless(client(), (pid) => addNat(pid, 19));
-    const counted = await count(rig, (ledger) => finish(old, ledger), { user: LIMITED });
+    const counted = await count(rig, (ledger) => finish(old, ledger), limited(rig));
     assertCharged(counted, `${ALICE} unknown container:${CONTAINER}`);
   });
 

@@ -83,10 +83,29 @@ export function attachedCount(rig, cgroup: string): number {
   return Number(rig.host.sh(`traffic attached eth0 ${cgroup}`)) + (filters?.length ?? 0);
 }
 
+/**
+ * Options for a ledger that is not root, and has only the three capabilities. Node and the checkout may be in a home
+ * that it cannot enter, so it gets mounts of its own for them.
+ */
+export function limited(rig) {
+  const [node, root] = [join(rig.folder, "node"), join(rig.folder, "checkout")];
+  const mounts = 'touch "$2"; mkdir -p "$4"; mount -n --bind "$1" "$2"; mount -n --rbind "$3" "$4"; shift 4; exec "$@"';
+  const user = [
+    ...["unshare", "--mount", "sh", "-ec", mounts, "sh", process.execPath, node, PACKAGE_ROOT, root],
+    ...["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"],
+    ...["--inh-caps", "--ambient-caps"].map((set) => `${set}=-all,+bpf,+net_admin,+perfmon`),
+  ];
+  return { user, node, root };
+}
+
 /** Starts a ledger on the rig's host. `user` goes before its command. */
-export function startLedger(rig, folder: string, { user = [], cgroupRoot = rig.cgroup, interfaces = ["eth0"] } = {}) {
-  const script = join(PACKAGE_ROOT, "agent/wan/testing/ledger-process.fixture.mjs");
-  const command = [...rig.host.enter.slice(1), ...user, process.execPath, script, cgroupRoot, folder, ...interfaces];
+export function startLedger(
+  rig,
+  folder: string,
+  { user = [], node = process.execPath, root = PACKAGE_ROOT, cgroupRoot = rig.cgroup, interfaces = ["eth0"] } = {},
+) {
+  const script = join(root, "agent/wan/testing/ledger-process.fixture.mjs");
+  const command = [...rig.host.enter.slice(1), ...user, node, script, cgroupRoot, folder, ...interfaces];
   const child = spawn("nsenter", command, { stdio: ["ignore", "inherit", "inherit", "ipc"] });
   const ended = once(child, "close");
   const periods = new Map();
