@@ -9,7 +9,8 @@ import { LIMITS } from "../base/limits.ts";
 import { parseRackSample, SweepPlan } from "../events/requests/sweep.ts";
 import { checkGrid } from "../events/samples/window.ts";
 import { analysisSections } from "./analysis.ts";
-import { bytes, count, durationUs, listOf, name, named, section, text } from "./fields.ts";
+import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, text } from "./fields.ts";
+import { RecorderConfig } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
 
 export const MAX_COMPLAINTS = 10;
@@ -54,14 +55,6 @@ function hostsOf(lists: string[]): string[] {
   }
   return [...hosts];
 }
-
-const rackPatterns = listOf(
-  field((pattern) => {
-    expandHostlist(pattern);
-    return pattern.normalize();
-  }),
-  256,
-);
 
 const atLeast = (minUs: number, what: string): z.ZodType<number, unknown> =>
   durationUs.refine((us) => us >= minUs, `Give at least ${what}.`);
@@ -129,6 +122,8 @@ export const Config = section({
   ...analysisSections,
   sites: Sites.default([]),
   ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
+  /** Off unless it is given, so that an upgrade attaches nothing new. */
+  recorder: RecorderConfig.optional(),
   links: Links.default(new Map()),
   retention: Retention.prefault({}),
   replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),

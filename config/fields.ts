@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
+import { expandHostlist } from "../base/hostlist.ts";
 import { Name, nearest } from "../base/names.ts";
 import { parseBitsPerSecond, parseBytes, parseCount, parseDurationUs, parseShare } from "../base/units.ts";
 
@@ -75,3 +76,11 @@ export const name = field((value) => {
   if (!Name.safeParse(value).success) throw new UsageError(`"${value}" is not a name.`, "Give 1 to 253 characters.");
   return value.normalize();
 });
+
+export const rackPatterns = listOf(
+  field((pattern) => {
+    expandHostlist(pattern);
+    return pattern.normalize();
+  }),
+  256,
+);

@@ -12,7 +12,14 @@ export interface SettingsBasis {
 /** The part of it that the agents of one rack are handed. */
 export function agentSettings({ config, heartbeatMs, paused }: SettingsBasis, rack: string): AgentSettings {
   const ledger = keepsLedger(config)(rack) ? { periodUs: config.ledger.period } : null;
-  return { heartbeatMs, paused, sites: config.sites, ledger };
+  return { heartbeatMs, paused, sites: config.sites, ledger, recorder: recorderSettings(config, rack) };
+}
+
+function recorderSettings({ recorder }: Config, rack: string): AgentSettings["recorder"] {
+  if (!recorder || !nameMatcher(recorder.racks)(rack)) return null;
+  const { loss, contention, stall } = recorder.triggers;
+  const triggers = { lostPackets: loss, contendingPorts: contention, stallUs: stall };
+  return { keepUs: recorder.keep, sizeBytes: recorder.size, summaryUs: recorder.summary, triggers };
 }
 
 /** Says whether a rack's agents count cross-site bytes. */

@@ -121,7 +121,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   }
 
   function hear(message: AgentMessage): void {
-    if (!leading || message.type === "goodbye") return;
+    if (!leading || !(message.type === "hello" || "captureId" in message)) return;
     // The agent repeats itself, so nothing is lost.
     (message.type === "hello" ? desk.greet(message) : arming.hear(message)).catch((error: unknown) => {
       if (!writer.closed) log.warn({ host: message.host, error: messageOf(error) }, "not recorded");

@@ -5,6 +5,7 @@ import { Id, Name, TimeUs } from "../../base/names.ts";
 import { Addresses, ClockReading, Port, Reason } from "../samples/sample-set.ts";
 import { Window } from "../samples/window.ts";
 import { MAX_SITES, Site } from "../wan/sites.ts";
+import { BurstTimes, RecorderSettings, Summary, Trigger } from "./recorder.ts";
 
 /** Sent at start, every second (backing off) until a `welcome` comes, and then every `heartbeatMs`. */
 export const Hello = z.object({
@@ -22,6 +23,8 @@ export const Hello = z.object({
   addresses: Addresses.optional(),
   /** The newest sample-set format that it writes. It also writes every older one. */
   sampleFormat: z.int().positive().default(1),
+  /** Its recorder is running, so it can answer for past windows. */
+  recording: z.boolean().optional(),
   /** The `settingsId` of the last welcome, or null. The leader sends a welcome only where it differs. */
   settingsId: z.string().max(64).nullable(),
 });
@@ -33,6 +36,9 @@ export const AgentMessage = z.discriminatedUnion("type", [
   /** Also sent after `armed`, where the window then failed. `startUs` names a window that it heard of too late. */
   Reason.extend({ type: z.literal("refused"), host: Name, captureId: Id, startUs: TimeUs.optional() }),
   z.object({ type: z.literal("goodbye"), host: Name, instance: Id }),
+  Trigger,
+  BurstTimes,
+  Summary,
 ]);
 export type AgentMessage = z.infer<typeof AgentMessage>;
 
@@ -48,6 +54,8 @@ export const AgentSettings = z.object({
     .object({ periodUs: z.int().min(1_000_000) })
     .nullable()
     .default(null),
+  /** Null where this rack does not record. */
+  recorder: RecorderSettings.nullable().default(null),
 });
 export type AgentSettings = z.infer<typeof AgentSettings>;
 
@@ -55,7 +63,7 @@ export const AgentCommand = z.discriminatedUnion("type", [
   z.object({ type: z.literal("welcome"), settingsId: z.string().max(64), settings: AgentSettings }),
   /** A coordinator that has not heard this host asks for a hello, at a random time within `spreadMs`. */
   z.object({ type: z.literal("rollcall"), spreadMs: z.int().nonnegative().max(600_000) }),
-  /** Repeated until it is answered; a repeat gets the same answer. */
+  /** Repeated until it is answered; a repeat gets the same answer. A window that has begun is read from the recorder. */
   z.object({
     type: z.literal("arm"),
     captureId: Id,
@@ -63,7 +71,11 @@ export const AgentCommand = z.discriminatedUnion("type", [
     window: Window,
     /** The newest sample-set format that this leader reads. */
     sampleFormat: z.int().positive().default(1),
+    /** Asks a sender for its side: always from the recorder, and only its conversations with these addresses. */
+    peers: z.array(z.string().max(64)).max(LIMITS.hostsPerRack).optional(),
   }),
+  /** The leader has logged the trigger or passed it over, and the agent may forget it. */
+  z.object({ type: z.literal("confirm-trigger"), triggerId: Id }),
   /** The agent may drop the sample set from its spool. `inReport` is false where the capture was already closed. */
   z.object({ type: z.literal("confirm"), captureId: Id, inReport: z.boolean() }),
   /** The ledger period that starts then is stored, and the agent may drop it from its spool. */
