@@ -2,6 +2,8 @@ import { RackscopeError } from "../base/errors.ts";
 import { type Params, queryOf } from "./location.ts";
 
 const TOKEN_KEY = "rackscope-token";
+/** A coordinator that runs gives up on its leader after 30 s, and says so. */
+const TIMEOUT_S = 35;
 
 export function setToken(token: string): void {
   sessionStorage.setItem(TOKEN_KEY, token);
@@ -18,11 +20,19 @@ export function post<T>(path: string, body: unknown): Promise<T> {
 async function send<T>(path: string, init: RequestInit): Promise<T> {
   const token = sessionStorage.getItem(TOKEN_KEY);
   const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  const timeout = AbortSignal.timeout(TIMEOUT_S * 1000);
+  const signal = AbortSignal.any(init.signal ? [init.signal, timeout] : [timeout]);
   const unreachable = (): never => {
-    throw new RackscopeError("unreachable", "The coordinator does not answer.", "Check that it is running.");
+    throw timeout.aborted
+      ? new RackscopeError(
+          "unreachable",
+          `The coordinator gave no answer in ${TIMEOUT_S} s.`,
+          "It may be hung: see its log.",
+        )
+      : new RackscopeError("unreachable", "The coordinator does not answer.", "Check that it is running.");
   };
   // Relative, so that the page works below a proxy's prefix.
-  const response = await fetch(`api/v1/${path}`, { ...init, headers }).catch(unreachable);
+  const response = await fetch(`api/v1/${path}`, { ...init, headers, signal }).catch(unreachable);
   const body = await response.json().catch(unreachable);
   if (response.status === 401) window.dispatchEvent(new CustomEvent("needs-token", { detail: token !== null }));
   if (!response.ok) throw new RackscopeError(body.code, body.message, body.remedy);

@@ -1,45 +1,30 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { encodeJson } from "../base/json.ts";
 import { encodeSampleSet } from "../events/samples/codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { launchChromium } from "../simulations/browser/chromium.ts";
 import { startRig, until } from "../testing/rack.fixture.ts";
 import { host } from "../testing/sets.fixture.ts";
 import { startSnmpd } from "../testing/snmpd.fixture.ts";
 import { at, deliver, period } from "../testing/wan.fixture.ts";
+import { useBrowser } from "./page.fixture.ts";
 
 const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
 const SHOWN = HOSTILE.replace("\x1b", "\\u001b");
 let rig;
-let browser;
 let url;
 let captureId;
-const trouble = [];
+const open = useBrowser();
 
 beforeAll(async () => {
-  [rig, browser] = await Promise.all([startRig("racks: {r1: {hosts: absent1}}"), launchChromium()]);
+  rig = await startRig("racks: {r1: {hosts: absent1}}");
   await rig.addHost("a", "r1", { lossy: true });
   await rig.addHost("b", "r1");
   await rig.addHost(HOSTILE, HOSTILE, { task: HOSTILE });
   url = await rig.httpUrl();
 });
-afterAll(() => Promise.all([browser.close(), rig.stop()]));
-afterEach(async () => {
-  await Promise.all(browser.contexts().map((context) => context.close()));
-  expect(trouble.splice(0)).toEqual([]);
-});
-
-async function open(address, options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
-  page.on("pageerror", (error) => trouble.push(error.message));
-  page.on("dialog", (dialog) => trouble.push(dialog.message()));
-  page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && trouble.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(address.split("#")[0]) || trouble.push(request.url()));
-  await page.goto(address);
-  return page;
-}
+afterAll(() => rig.stop());
 
 const shown = (page) => page.getByLabel("Time shown").textContent();
 const panel = (page) => page.getByRole("complementary");
@@ -191,7 +176,7 @@ links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} 
     ]),
   );
   await page.getByText("The router has no readings for this time").waitFor();
-  expect(await page.getByLabel("Time").locator(":checked").textContent()).toMatch(/:00 UTC to .*:20 UTC$/);
+  expect(await page.getByLabel("To", { exact: true }).inputValue()).toMatch(/:20 UTC$/);
 
   // The link is nearly idle, and still the stacks fill the plot: 24 Mbit/s, and 8 on top in the first half.
   const plot = page.getByRole("img", { name: "Usage, nyc → chi, lon" });

@@ -29,6 +29,8 @@ export function plot(label: string, make: () => [Omit<uPlot.Options, "width">, u
   const observer = new ResizeObserver(() => {
     if (chart?.width !== element.clientWidth) requestAnimationFrame(draw);
   });
+  // As soon as it is in the page, so that the page has its height before the reader's place is put back.
+  queueMicrotask(draw);
   observer.observe(element);
   window.addEventListener("theme", draw);
   return { element, current: () => chart };

@@ -1,53 +1,90 @@
 import { type Child, fill, h } from "./dom.ts";
-import { failure } from "./parts.ts";
+import { type Region, showAges, watchAge } from "./freshness.ts";
+import { markPlace } from "./place.ts";
 
-/** Resolves early on an abort. */
+/** How much later than usual an answer may be, before what it is to replace is stale. */
+const GRACE_MS = 3000;
+const RETRY_MS = 2000;
+
+/** Resolves early on an abort, and when the tab is shown or hidden. */
 export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
+    const woken = new AbortController();
     const wake = (): void => {
-      signal.removeEventListener("abort", wake);
+      woken.abort();
       resolve();
     };
     setTimeout(wake, ms);
-    signal.addEventListener("abort", wake);
+    signal.addEventListener("abort", wake, { signal: woken.signal });
+    document.addEventListener("visibilitychange", wake, { signal: woken.signal });
   });
 }
 
 /**
- * A region that keeps itself up to date until the view is left. A failure shows above what was last loaded, and
- * nothing is redrawn while the data is the same or the keyboard is in it.
+ * A region that keeps itself up to date until the view is left, or its data `isFinal`. It is dimmed while an update
+ * is late or has failed. A redraw keeps the scrolling and the focus, but not what was typed, so forms belong outside.
  */
 export function live<T>(
   signal: AbortSignal,
   periodMs: number,
   load: () => Promise<T>,
   draw: (data: T) => Child,
+  isFinal: (data: T) => boolean = () => false,
 ): HTMLElement {
-  const problem = h("div");
-  const content = h("div", { class: "stack" }, h("p", { class: "muted" }, "Loading…"));
+  const element = h("div", { class: "live", "aria-busy": "true" }, h("p", { class: "muted" }, "Loading…"));
+  const region: Region = { element, dueMs: Date.now() + GRACE_MS };
+  const unwatch = watchAge(region);
+  const released = pointerReleased(element, signal);
   let shown: string | undefined;
+  let ended = false;
+
   const refresh = async (): Promise<void> => {
+    const askedMs = Date.now();
     const data = await load();
-    fill(problem);
-    const json = JSON.stringify(data);
-    if (json === shown || content.querySelector(":focus-visible") || signal.aborted) return;
-    const scrolled = Array.from(content.querySelectorAll(".scrolls"), (box) => ({
-      top: box.scrollTop,
-      left: box.scrollLeft,
-    }));
-    fill(content, draw(data));
-    for (const [index, box] of content.querySelectorAll(".scrolls").entries()) box.scrollTo(scrolled[index]);
-    shown = json;
+    const loadedMs = Date.now();
+    ended = isFinal(data);
+    const json = ended ? "" : JSON.stringify(data);
+    if (json !== shown) await released();
+    if (json !== shown && !signal.aborted) {
+      const restore = markPlace(element);
+      fill(element, draw(data));
+      restore();
+      shown = json;
+    }
+    const tookMs = Math.min(loadedMs - askedMs, periodMs);
+    Object.assign(region, { loadedMs, dueMs: loadedMs + periodMs + tookMs + GRACE_MS, error: undefined });
   };
-  const complain = (error: unknown): void => {
-    if (shown === undefined) fill(content);
-    if (problem.textContent !== failure(error).textContent) fill(problem, failure(error));
+  const fail = (error: unknown): void => {
+    if (shown === undefined) fill(element);
+    region.error = error;
+    ended = false;
   };
+  signal.addEventListener("abort", unwatch);
   void (async () => {
     for (let first = true; !signal.aborted; first = false) {
-      if (first || !document.hidden) await refresh().catch(complain);
-      await pause(periodMs, signal);
+      if (first || !document.hidden) await refresh().catch(fail);
+      element.removeAttribute("aria-busy");
+      if (ended) return unwatch();
+      showAges();
+      await pause(region.error === undefined ? periodMs : RETRY_MS, signal);
     }
   })();
-  return h("div", { class: "live" }, problem, content);
+  return element;
+}
+
+/** A redraw under a pressed pointer would cut a drag or a click short. */
+function pointerReleased(element: HTMLElement, signal: AbortSignal): () => Promise<void> {
+  let release = (): void => {};
+  let released = Promise.resolve();
+  element.addEventListener("pointerdown", ({ button }) => {
+    if (button !== 0) return;
+    release();
+    released = new Promise((resolve) => {
+      release = resolve;
+    });
+  });
+  // After the mouseup and the click, which follow in the same task.
+  for (const type of ["pointerup", "pointercancel", "blur"])
+    window.addEventListener(type, () => setTimeout(release), { signal });
+  return () => released;
 }

@@ -1,42 +1,34 @@
-import { RackscopeError } from "../../base/errors.ts";
 import type { Report } from "../../events/reports/report.ts";
 import type { CaptureProgress } from "../../events/requests/api.ts";
 import { get } from "../api.ts";
 import { type Child, fill, h } from "../dom.ts";
-import { card, failure, utc } from "../parts.ts";
-import { pause } from "../poll.ts";
+import { card, utc } from "../parts.ts";
+import { live, pause } from "../poll.ts";
 import { reportView } from "./report-view.ts";
 
 const POLL_MS = 200;
-const RETRY_MS = 2000;
 const REVISION_POLL_MS = 5000;
 
 /** Follows a capture until it has a report, and then shows that. */
 export function capturePage(captureId: string, signal: AbortSignal): HTMLElement {
-  const element = h("div", { class: "stack" }, h("p", { class: "muted" }, "Loading…"));
-  void (async () => {
-    while (!signal.aborted) {
-      try {
-        const answer = await get<Report | CaptureProgress>(
-          `captures/${encodeURIComponent(captureId)}`,
-          { series: "true" },
-          signal,
-        );
-        if ("schemaVersion" in answer) {
-          const notice = h("div", { class: "live" });
-          fill(element, notice, reportView(answer, signal));
-          return await awaitRevision(answer, notice, signal);
-        }
-        fill(element, progressCard(answer));
-        await pause(POLL_MS, signal);
-      } catch (error) {
-        fill(element, failure(error));
-        if (!(error instanceof RackscopeError) || ["unknown-capture", "usage"].includes(error.code)) return;
-        await pause(RETRY_MS, signal);
-      }
-    }
-  })();
-  return element;
+  const load = async (): Promise<Report | Progress> => {
+    const path = `captures/${encodeURIComponent(captureId)}`;
+    const answer = await get<Report | CaptureProgress>(path, { series: "true" }, signal);
+    return isReport(answer) ? answer : { ...answer, nowMs: Date.now() };
+  };
+  const draw = (answer: Report | Progress): Child => {
+    if (!isReport(answer)) return progressCard(answer);
+    const notice = h("div", { class: "live" });
+    void awaitRevision(answer, notice, signal);
+    return [notice, reportView(answer, signal)];
+  };
+  return live(signal, POLL_MS, load, draw, isReport);
+}
+
+type Progress = CaptureProgress & { nowMs: number };
+
+function isReport(answer: Report | CaptureProgress): answer is Report {
+  return "schemaVersion" in answer;
 }
 
 /** A late host revises a report. That is offered, not drawn over what is being looked at. */
@@ -67,8 +59,9 @@ function progressCard({
   armed,
   refused,
   delivered,
-}: CaptureProgress): Child {
-  const share = start ? (Date.now() - Date.parse(start)) / ((intervalUs * buckets) / 1000) : 0;
+  nowMs,
+}: Progress): Child {
+  const share = start ? (nowMs - Date.parse(start)) / ((intervalUs * buckets) / 1000) : 0;
   const words = {
     queued: start ? `Waiting for ${utc(start)}.` : "Queued behind another capture of this rack.",
     sampling: `${armed} of ${hosts} hosts armed, ${delivered} delivered${refused > 0 ? `, ${refused} refused` : ""}.`,

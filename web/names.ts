@@ -1,0 +1,28 @@
+// Where each kind of name leads. Every link keeps the time range that the reader has chosen.
+import { isNamed } from "../base/task-names.ts";
+import { type Child, h } from "./dom.ts";
+import { href, type Params, paramsHere } from "./location.ts";
+
+export function viewHref(path: string, params: Params = {}): string {
+  return href(path, { ...paramsHere("since", "until"), ...params });
+}
+
+/** For a task too. A remainder is nobody, and an exported file has no other page, so those stay text. */
+export function workloadLink(name: string, params: Params = {}): Child {
+  return isNamed(name) && !savedReport() ? h("a", { href: viewHref("workload", { name, ...params }) }, name) : name;
+}
+
+/** To the rack's captures. */
+export function rackLink(rack: string, params: Params = {}): Child {
+  return savedReport() ? rack : h("a", { href: viewHref("captures", { rack, ...params }) }, rack);
+}
+
+/** `{ burst: "worst" }` opens its worst burst, and `{ host }` selects a host. */
+export function captureLink(captureId: string, words: Child = captureId, params: Params = {}): Child {
+  return h("a", { href: viewHref(`captures/${captureId}`, params) }, words);
+}
+
+/** An exported file holds its report, and has no coordinator to ask. */
+export function savedReport(): HTMLElement | null {
+  return document.getElementById("report");
+}

@@ -1,0 +1,19 @@
+import { capturePage } from "./capture/capture-page.ts";
+import type { Child } from "./dom.ts";
+import { capturesPage } from "./fleet/captures-page.ts";
+import { fleetPage } from "./fleet/fleet-page.ts";
+import { linksPage } from "./links/links-page.ts";
+
+export interface ViewEntry {
+  /** Its name in the header, where it has a tab. */
+  tab?: string;
+  /** `id` is the second part of the URL's path. */
+  draw(signal: AbortSignal, id: string | undefined): Child;
+}
+
+/** By the first part of the URL's path. */
+export const VIEWS: Record<string, ViewEntry> = {
+  fleet: { tab: "Fleet", draw: fleetPage },
+  captures: { tab: "Captures", draw: (signal, id) => (id ? capturePage(id, signal) : capturesPage(signal)) },
+  links: { tab: "Links", draw: linksPage },
+};
