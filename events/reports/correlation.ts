@@ -4,6 +4,7 @@ import { Id, Name } from "../../base/names.ts";
 import { Port, Reason } from "../samples/sample-set.ts";
 import { Window } from "../samples/window.ts";
 import { AdviceSettings, SwitchBuffer, Thresholds } from "./analysis-settings.ts";
+import { Cause } from "./cause.ts";
 
 /** All that a report depends on besides its samples. It is logged with each revision, so a revision never changes. */
 export const AnalysisSettings = z.object({
@@ -40,6 +41,7 @@ export const ReportScope = z.object({
   revision: z.int().positive(),
   rack: Name,
   window: Window,
+  cause: Cause.optional(),
   absent: z.array(AbsentHost),
   settings: AnalysisSettings,
   peers: z.array(Place).max(MAX_PLACES).optional(),

@@ -1,0 +1,18 @@
+import { z } from "zod";
+import { Id, Name } from "../../base/names.ts";
+
+/** Why a capture was made. */
+export const Cause = z.discriminatedUnion("kind", [
+  /** `past` where it looked back: somebody chose the moment, knowing what had happened. */
+  z.object({ kind: z.literal("request"), past: z.literal(true).optional() }),
+  z.object({ kind: z.literal("sweep"), sweepId: Id }),
+  z.object({
+    kind: z.literal("trigger"),
+    /** `loss`, `contention` or `stall`. New kinds may appear. */
+    trigger: z.string().max(64),
+    /** The host that saw the first sign, and when: RFC 3339 UTC, to the microsecond. */
+    host: Name,
+    at: z.string(),
+  }),
+]);
+export type Cause = z.infer<typeof Cause>;
