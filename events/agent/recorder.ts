@@ -3,12 +3,21 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name, Text, TimeUs } from "../../base/names.ts";
+import { Addresses } from "../samples/sample-set.ts";
+import type { Window } from "../samples/window.ts";
 
 /** The recorder's bucket. It can answer any window whose interval is a multiple of this. */
 export const RECORDER_INTERVAL_US = 1000;
 /** An episode is what a host saw within this long of its first sign. Its capture reaches as far each way. */
 export const EPISODE_US = 1_000_000;
 export const WORKLOADS_PER_SUMMARY = 16;
+export const SENDERS_PER_TRIGGER = 32;
+/** A window is read this long after its end, when the last packets that it lost have been sent again. */
+export const READ_AFTER_US = 300_000;
+
+export function isRecordable({ startUs, intervalUs }: Window): boolean {
+  return startUs % RECORDER_INTERVAL_US === 0 && intervalUs % RECORDER_INTERVAL_US === 0;
+}
 
 /** Null switches a kind of trigger off. */
 export const TriggerSettings = z.object({
@@ -25,6 +34,8 @@ export const RecorderSettings = z.object({
   keepUs: z.int().positive(),
   sizeBytes: z.int().positive(),
   summaryUs: z.int().min(1_000_000),
+  /** The rack's. A host raises only a few triggers in this long, unless they get much worse. */
+  cooldownUs: z.int().nonnegative().optional(),
   triggers: TriggerSettings,
 });
 export type RecorderSettings = z.infer<typeof RecorderSettings>;
@@ -45,6 +56,10 @@ export const Trigger = z.object({
   atUs: TimeUs,
   /** Packets lost in the episode when the trigger was raised. More is worse. */
   lostPackets: count,
+  /** The peers that lost or sent the most around then, so that they can be asked for their side at once. */
+  senders: Addresses.max(SENDERS_PER_TRIGGER).default([]),
+  /** Episodes since its last trigger that the host passed over itself. */
+  passedOver: count.default(0),
 });
 export type Trigger = z.infer<typeof Trigger>;
 
