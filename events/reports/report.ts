@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Id, Name, Text } from "../../base/names.ts";
 import { ClockReading, NicCounters, Origin, PortLoss } from "../samples/sample-set.ts";
 import { COUNTERS, SERIES } from "../samples/series.ts";
+import { Cause } from "./cause.ts";
 
 const amount = z.number().nonnegative();
 const series = z.array(amount);
@@ -164,6 +165,8 @@ export const ReportSummary = z.object({
   rack: Name,
   status: ReportStatus,
   origin: Origin,
+  /** Absent in a report made from files, or by the first release. */
+  cause: Cause.optional(),
   /** RFC 3339 UTC, to the microsecond. */
   start: z.string(),
   intervalUs: z.int(),
