@@ -1,10 +1,10 @@
 // Up to 100,000 virtual hosts on one connection. They speak the agent's protocol but do none of its work, which a real
 // fleet spreads over its own processors: their sample sets are made once, and sent again under new names.
-import { crc32 } from "node:zlib";
+import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 import { decodeJson, encodeJson } from "../../../base/json.ts";
 import { AgentCommand, type AgentMessage } from "../../../events/agent/messages.ts";
 import { encodeSampleSet, SAMPLE_FORMAT } from "../../../events/samples/codec.ts";
-import type { ClockReading, Port } from "../../../events/samples/sample-set.ts";
+import type { ClockReading, Port, SampleSet } from "../../../events/samples/sample-set.ts";
 import { DEFAULT_GRID, endUs, type Window } from "../../../events/samples/window.ts";
 import { SUBJECTS } from "../../../events/subjects.ts";
 import type { Bus } from "../../../transport/bus.ts";
@@ -40,18 +40,20 @@ export const portsOf = (rack: string): Port[] => [{ interface: "eth0", switch: r
 export function makeTemplates(racks: number): Template[][] {
   return Array.from({ length: racks }, (_, seed) => {
     const plan = planRack({ seed, rack: "template", hosts: HOSTS_PER_RACK });
-    return synthesiseRack(plan, "template", { ...DEFAULT_GRID, startUs: 0 }).map((set) => {
-      const bytes = Buffer.from(encodeSampleSet(set));
-      const bodyFrom = HEAD_FROM + bytes.readUInt32LE(HEAD_FROM - 4);
-      const head = JSON.parse(bytes.toString("utf8", HEAD_FROM, bodyFrom));
-      return { frame: bytes.subarray(0, HEAD_FROM), head, body: bytes.subarray(bodyFrom) };
-    });
+    return synthesiseRack(plan, "template", { ...DEFAULT_GRID, startUs: 0 }).map(templateOf);
   });
+}
+
+export function templateOf(set: SampleSet): Template {
+  const bytes = Buffer.from(encodeSampleSet(set));
+  const bodyFrom = HEAD_FROM + bytes.readUInt32LE(HEAD_FROM - 4);
+  const head = JSON.parse(inflateRawSync(bytes.subarray(HEAD_FROM, bodyFrom)).toString());
+  return { frame: bytes.subarray(0, HEAD_FROM), head, body: bytes.subarray(bodyFrom) };
 }
 
 export function stamp(template: Template, host: string, rack: string, captureId: string, window: Window): Uint8Array {
   const ports = template.head.ports.map((port) => ({ ...port, switch: rack }));
-  const head = encodeJson({ ...template.head, ...window, host, rack, captureId, ports });
+  const head = deflateRawSync(encodeJson({ ...template.head, ...window, host, rack, captureId, ports }));
   const bytes = Buffer.concat([template.frame, head, template.body]);
   bytes.writeUInt32LE(bytes.length, 8);
   bytes.writeUInt32LE(head.length, 16);
