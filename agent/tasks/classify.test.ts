@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { classify } from "./classify.ts";
 
 const PATHS = "../shared/data/cgroup-paths.tsv";
+const UUID = "0b6f3c1e-52aa-4c7d-9e10-7d2f4a8b6c01";
 const KINDS = { docker: "container", podman: "container", "slurm-sluid": "slurm" };
 
 test("every reference path has its labelled identity", ({ skip }) => {
@@ -20,6 +21,22 @@ test.each([
   [`/system.slice/slurmstepd.scope/job_9/step_0/docker-${"a".repeat(64)}.scope`, "slurm", "9"],
   ["/user.slice/user-1000.slice/session-3.scope", "user", "1000"],
   [`/user.slice/user-1000.slice/user@1000.service/libpod-${"b".repeat(64)}.scope`, "container", "b".repeat(64)],
+  ["/pbs_jobs.service/jobid/88[2].pbs01", "pbs", "88[2].pbs01"],
+  ["/pbs_jobs.service/jobs/89.1/3", "pbs", "89.1"],
+  ["/pbs_jobs.service/jobid", "systemd", "pbs_jobs.service"],
+  ["/torque/90.server", "pbs", "90.server"],
+  ["/lsf/main/job.5120.3311.1700000000", "lsf", "5120"],
+  ["/lsf/main/job.5121[4].3312.1700000000", "lsf", "5121[4]"],
+  ["/system.slice/htcondor/condor_var_lib_condor_execute_slot1_4@n7", "condor", "slot1_4@n7"],
+  ["/hadoop-yarn/container_e03_1700000000000_0042_01_000007", "yarn", "application_1700000000000_0042"],
+  [`/nomad.slice/share.slice/${UUID}.web.scope`, "nomad", `${UUID}/web`],
+  [`/ecstasks.slice/ecstasks-${"c".repeat(32)}.slice/docker-${"a".repeat(64)}.scope`, "ecs", "c".repeat(32)],
+  [`/ecs/${"c".repeat(32)}/${"a".repeat(64)}`, "ecs", "c".repeat(32)],
+  ["/lxc.payload.build/user.slice/user-1000.slice/session-1.scope", "lxc", "build"],
+  ["/machine.slice/machine-ci.scope/payload/user.slice/user-1000.slice", "systemd", "machine-ci.scope"],
+  [`/kubepods/pod${UUID}/${"a".repeat(64)}/system.slice/slurmstepd.scope/job_4/step_0`, "slurm", "4"],
+  ["/pbs_jobs.service/jobid/91.head/slurm/uid_7/job_5", "pbs", "91.head"],
+  ["/slurm/uid_7/job_5/htcondor/condor_execute_slot1", "slurm", "5"],
 ])("%s is %s", (path, kind, id) => {
   expect(classify(path)).toMatchObject({ kind, id });
 });
