@@ -9,12 +9,15 @@ import { AgentMessage } from "../events/agent/messages.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Message } from "../transport/bus.ts";
 import { Presence } from "./agents/presence.ts";
+import { offerHandover, type Trouble } from "./handover.ts";
 import { type Duty, type Leadership, lead, type Term } from "./leader/lead.ts";
 import { UnreadableLogError } from "./log/replica.ts";
 import { type Dependencies, malformed, newStats, type Services, type Stats } from "./services.ts";
 import { standBy } from "./standby.ts";
 
 const RETRY_MS = 500;
+/** Longer than a standby takes to find that there is no leader, and to claim the log. */
+const HANDOVER_MS = 4000;
 
 export interface Coordinator {
   stats: Stats;
@@ -29,13 +32,18 @@ export interface Coordinator {
 }
 
 /** Stands by until there is no leader, leads until it is deposed, and so on. `duties` run while it leads. */
-export function startCoordinator(dependencies: Dependencies, duties: Duty[] = []): Coordinator {
+export function startCoordinator(
+  dependencies: Dependencies,
+  duties: Duty[] = [],
+  trouble: Trouble = () => null,
+): Coordinator {
   const services: Services = { ...dependencies, stats: newStats() };
   const { bus, clock, log, random } = services;
   const presence = new Presence(clock);
   let leadership: Leadership | undefined;
   let elected = false;
   let stopped = false;
+  let handedOver = false;
   let becomeReady = (): void => {};
   const ready = new Promise<void>((resolve) => {
     becomeReady = resolve;
@@ -59,10 +67,16 @@ export function startCoordinator(dependencies: Dependencies, duties: Duty[] = []
     leadership?.hear(message);
   }
 
+  const handOver: Duty = () =>
+    offerHandover(services, trouble, () => {
+      handedOver = true;
+      leadership?.resign();
+    });
+
   async function serveOneTerm(): Promise<void> {
-    const replica = await standBy(services, () => stopped, becomeReady);
+    const replica = await standBy(services, () => stopped, becomeReady, trouble);
     if (!replica || stopped) return;
-    leadership = lead(services, replica, presence, duties);
+    leadership = lead(services, replica, presence, [...duties, handOver]);
     elected = await leadership.elected;
     if (elected) becomeReady();
     await leadership.ended;
@@ -79,7 +93,8 @@ export function startCoordinator(dependencies: Dependencies, duties: Duty[] = []
           log.warn({ error: messageOf(error) }, "cannot read the log; retrying");
         });
         // Gives whoever won the time to answer a ping.
-        if (!stopped) await sleep(clock, RETRY_MS * (0.5 + random()));
+        if (!stopped) await sleep(clock, handedOver ? HANDOVER_MS : RETRY_MS * (0.5 + random()));
+        handedOver = false;
       }
     } finally {
       unsubscribe();

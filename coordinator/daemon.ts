@@ -50,7 +50,8 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
     return serve(bus, reportQuery, REPORT_QUERIES, handlers, (error) => requestFault(tally, reportQuery, error));
   };
   const keepLedger: Duty = (term) => leadWan({ ...dependencies, ...tally }, wan, term);
-  const coordinator = startCoordinator(dependencies, [answerReportQueries, keepLedger]);
+  const readModelTrouble = (): string | null => reports.trouble() ?? wan.trouble();
+  const coordinator = startCoordinator(dependencies, [answerReportQueries, keepLedger], readModelTrouble);
   const tally = { stats: coordinator.stats, log };
   // A standby keeps its own up to date, so that it can answer as soon as it leads.
   const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
@@ -60,7 +61,7 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
 
   return {
     ...coordinator,
-    readModelTrouble: () => reports.trouble() ?? wan.trouble(),
+    readModelTrouble,
     async stop() {
       stopConsumers();
       coordinator.stop();

@@ -2,6 +2,7 @@ import { sleep } from "../base/clock.ts";
 import { messageOf } from "../base/errors.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { NoAnswerError } from "../transport/bus.ts";
+import { pingOf, type Trouble } from "./handover.ts";
 import { fold, loadReplica, type Replica } from "./log/replica.ts";
 import type { Services } from "./services.ts";
 
@@ -20,6 +21,7 @@ export async function standBy(
   services: Services,
   stopped: () => boolean,
   onStandby: () => void,
+  trouble: Trouble = () => null,
 ): Promise<Replica | null> {
   const { store, clock, log, random } = services;
   const replica = await loadReplica(services);
@@ -45,7 +47,7 @@ export async function standBy(
     let misses = 0;
     while (!stopped()) {
       if (failure) throw failure;
-      const answer = await ping(services);
+      const answer = await ping(services, trouble);
       misses = answer === "alive" ? 0 : answer === "timeout" ? misses + 1 : MISSES_ALLOWED;
       if (answer === "alive") {
         onStandby();
@@ -63,7 +65,7 @@ export async function standBy(
           await sleep(clock, CATCH_UP_POLL_MS);
         }
         // A rival may have just won the same race.
-        const rival = answer !== "timeout" && (await ping(services)) === "alive";
+        const rival = answer !== "timeout" && (await ping(services, trouble)) === "alive";
         if (replica.seq >= bounds.last && !rival && !failure) return replica;
       }
     }
@@ -74,9 +76,9 @@ export async function standBy(
   }
 }
 
-function ping({ bus }: Services): Promise<"alive" | NoAnswerError["kind"]> {
+function ping({ bus }: Services, trouble: Trouble): Promise<"alive" | NoAnswerError["kind"]> {
   return bus
-    .request(SUBJECTS.leader, new Uint8Array(), PING_TIMEOUT_MS, () => true)
+    .request(SUBJECTS.leader, pingOf(trouble), PING_TIMEOUT_MS, () => true)
     .then(
       () => "alive",
       (error: unknown) => (error instanceof NoAnswerError ? error.kind : "timeout"),
