@@ -1,5 +1,6 @@
 import type { Cancel } from "../../base/clock.ts";
 import { jittered } from "../../base/clock.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { AgentDeps } from "../deps.ts";
 
 const FIRST_RETRY_MS = 1000;
@@ -7,7 +8,7 @@ const LAST_RETRY_MS = 60_000;
 /** A backlog goes out this many at a time, and each confirmation releases one more. */
 const BATCH = 8;
 
-type DeliveryDeps = Pick<AgentDeps, "bus" | "clock" | "random" | "spool">;
+type DeliveryDeps = Pick<AgentDeps, "bus" | "clock" | "random" | "spool" | "log">;
 
 /** Publishes what a spool holds until each is confirmed. */
 export class Delivery {
@@ -89,7 +90,14 @@ export class Delivery {
   private send(captureId: string): boolean {
     this.owed.delete(captureId);
     this.pending.delete(captureId);
-    const bytes = this.deps.spool.get(captureId);
+    let bytes: Uint8Array | null;
+    try {
+      bytes = this.deps.spool.get(captureId);
+    } catch (error) {
+      this.deps.log.warn({ captureId, error: messageOf(error) }, "cannot read the spool; trying again later");
+      this.pending.add(captureId);
+      return true;
+    }
     if (!bytes) {
       this.onLost(captureId);
       return false;

@@ -1,4 +1,3 @@
-import { readFileSync, renameSync, rmSync, statSync, truncateSync } from "node:fs";
 import { join, parse } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -7,7 +6,8 @@ import { readSampleHead, SAMPLE_SET_EXTENSION } from "../../events/samples/codec
 import { formatOf } from "../../events/samples/envelope.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 import type { Spool } from "../deps.ts";
-import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../host/files.ts";
+import { PARTIAL_EXTENSION } from "../host/files.ts";
+import { type Disk, systemDisk } from "./disk.ts";
 
 export interface SpoolLimits {
   sets: number;
@@ -40,6 +40,7 @@ export function openSpool(
   log: Logger,
   limits: SpoolLimits = SPOOL_LIMITS,
   format: SpoolFormat = SAMPLE_SETS,
+  disk: Disk = systemDisk,
 ): Spool {
   const held = new Map<string, { size: number; extension: string; inMemory?: Uint8Array; newer?: true }>();
   const removed = new Set<string>();
@@ -73,32 +74,34 @@ export function openSpool(
     held.delete(captureId);
     if (removed.has(captureId)) return;
     removed.add(captureId);
-    attempt(() => {
-      renameSync(pathOf(captureId, extension), pathOf(captureId, REMOVED_EXTENSION));
-      truncateSync(pathOf(captureId, REMOVED_EXTENSION));
-    });
+    attempt(() => disk.empty(pathOf(captureId, extension), pathOf(captureId, REMOVED_EXTENSION)));
     for (const oldest of removed) {
       if (removed.size <= REMOVED_KEPT) break;
       removed.delete(oldest);
-      attempt(() => rmSync(pathOf(oldest, REMOVED_EXTENSION), { force: true }));
+      attempt(() => disk.remove(pathOf(oldest, REMOVED_EXTENSION)));
     }
   }
 
   // Ids sort by time.
-  for (const file of listFolder(folder).sort()) {
+  for (const file of disk.list(folder).sort()) {
     const { name, ext } = parse(file);
-    if (ext === PARTIAL_EXTENSION) attempt(() => rmSync(join(folder, file)));
+    if (ext === PARTIAL_EXTENSION) attempt(() => disk.remove(join(folder, file)));
     if (!Id.safeParse(name).success) continue;
     if (ext === REMOVED_EXTENSION) removed.add(name);
-    if (format.extensions.test(ext))
-      attempt(() => held.set(name, { size: statSync(pathOf(name, ext)).size, extension: ext }));
+    if (!format.extensions.test(ext)) continue;
+    // One that cannot be reached now is still to be sent.
+    held.set(name, { size: 0, extension: ext });
+    attempt(() => held.set(name, { size: disk.size(pathOf(name, ext)), extension: ext }));
   }
+  // A clock that was set back gives a ledger period the id of an earlier one.
+  for (const id of held.keys()) removed.delete(id);
 
   return {
     async put(captureId, bytes) {
       const entry = { size: bytes.length, extension: format.extensionOf(bytes) };
+      removed.delete(captureId);
       try {
-        await writeAtomically(pathOf(captureId, entry.extension), bytes);
+        await disk.write(pathOf(captureId, entry.extension), bytes);
         held.set(captureId, entry);
       } catch (error) {
         const remedy = "Free some space, or give --state-dir a folder that the agent can write.";
@@ -110,9 +113,9 @@ export function openSpool(
     get(captureId) {
       const entry = held.get(captureId);
       if (!entry || entry.inMemory) return entry?.inMemory ?? null;
-      let bytes: Uint8Array | null = null;
+      const bytes = disk.read(pathOf(captureId, entry.extension));
       try {
-        bytes = readFileSync(pathOf(captureId, entry.extension));
+        if (!bytes) throw new Error("The file is gone");
         format.check(bytes);
       } catch (error) {
         if (!isNewerFormat(error)) {

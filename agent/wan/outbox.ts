@@ -2,14 +2,15 @@
 //
 // A period that lies in the future was dated by a clock that has since been set back, or else it is the clock that is
 // wrong now. So it is set aside, and time tells: it is sent once the clock has passed it, and dropped if the host counts
-// that same time again.
+// that same time again. A clock that is set back also counts time that the coordinator already has: such a period says
+// so, or it would be taken for a repeat.
 import { parse } from "node:path";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { encodePeriod, MAX_AHEAD_US, ROLLUP_US, readPeriod } from "../../events/wan/period.ts";
 import { Delivery } from "../delivery/delivery.ts";
+import { type Disk, systemDisk } from "../delivery/disk.ts";
 import { openSpool, type SpoolLimits } from "../delivery/spool.ts";
 import type { AgentDeps, Spool } from "../deps.ts";
-import { listFolder } from "../host/files.ts";
 import type { CountedPeriod } from "./counting.ts";
 import type { Span } from "./periods.ts";
 
@@ -19,11 +20,13 @@ const FORMAT = { extensions: /^\.json$/, extensionOf: (): string => ".json", che
 /** A period's id in the spool is its start and end, so ids sort by time. */
 const ID = /^(\d+)-(\d+)$/;
 
-export type OutboxDeps = Pick<AgentDeps, "host" | "rack" | "bus" | "clock" | "random" | "log">;
+export type OutboxDeps = Pick<AgentDeps, "host" | "rack" | "bus" | "clock" | "random" | "log"> & { disk?: Disk };
 
 export class Outbox {
   /** Where the latest period ended, be it of an earlier run. */
   lastEndUs = 0;
+  /** No period that has left the spool ended later. */
+  private confirmedUs = 0;
   private readonly deps: OutboxDeps;
   private readonly spool: Spool;
   private readonly delivery: Delivery;
@@ -33,16 +36,19 @@ export class Outbox {
 
   constructor(deps: OutboxDeps, folder: string, limits: SpoolLimits = LIMITS) {
     this.deps = deps;
-    this.spool = openSpool(folder, deps.log, limits, FORMAT);
+    const { disk = systemDisk } = deps;
+    this.spool = openSpool(folder, deps.log, limits, FORMAT, disk);
     this.delivery = new Delivery({ ...deps, spool: this.spool }, SUBJECTS.ledger(deps.host), (id) => this.lose(id));
     const ids = this.spool.ids();
     const limitUs = deps.clock.nowUs() + MAX_AHEAD_US;
     this.setAside(ids.filter((id) => spanOf(id).endUs > limitUs));
     // The spool leaves a mark for each of the last periods that were confirmed.
-    for (const file of listFolder(folder)) {
+    for (const file of disk.list(folder)) {
       const { endUs } = spanOf(parse(file).name);
-      if (endUs <= limitUs || this.spool.wasRemoved(parse(file).name)) this.lastEndUs = Math.max(this.lastEndUs, endUs);
+      if (this.spool.wasRemoved(parse(file).name)) this.confirmedUs = Math.max(this.confirmedUs, endUs);
+      if (endUs <= limitUs) this.lastEndUs = Math.max(this.lastEndUs, endUs);
     }
+    this.lastEndUs = Math.max(this.lastEndUs, this.confirmedUs);
     for (const id of ids) if (!this.aside.has(id)) this.track(id);
   }
 
@@ -60,13 +66,15 @@ export class Outbox {
       if (other !== id) this.spool.remove(other);
     }
     this.release(period.startUs);
-    await this.spool.put(id, encodePeriod({ version: 1, host, rack, ...period }));
+    const recounted = period.startUs < this.confirmedUs || undefined;
+    await this.spool.put(id, encodePeriod({ version: 1, host, rack, ...period, recounted }));
     this.track(id);
   }
 
   confirm(startUs: number): void {
     const id = this.ids.get(startUs);
     if (id === undefined) return;
+    this.confirmedUs = Math.max(this.confirmedUs, spanOf(id).endUs);
     this.forget(id);
     this.delivery.sendNext();
   }

@@ -39,9 +39,9 @@ test("a step forwards leaves a gap", () => {
   ]);
 });
 
-test("a restart on a clock that was set back waits for the last period's end, but not for hours", () => {
+test("a restart on a clock that was set back waits for the last period's end, but not for long", () => {
   expect(new Periods(T0, T0 + 60 * SECOND).cut().startUs).toBe(T0 + 60 * SECOND);
-  expect(new Periods(T0, T0 + 7200 * SECOND).cut().startUs).toBe(T0);
+  expect(new Periods(T0, T0 + 600 * SECOND).cut().startUs).toBe(T0);
 });
 
 test("whatever the clock does, periods never overlap and every byte is in one", () => {

@@ -1,12 +1,12 @@
 // Cuts a stream of counts into periods on the UTC grid. Pure.
-import { ROLLUP_US } from "../../events/wan/period.ts";
+import { MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
 
 /** A reading that is this little late still belongs wholly to the period that it closes. */
 const LATE_US = 50_000;
 /** UTC that gains this much on the monotonic clock was stepped. */
 const STEP_US = 1_000_000;
-/** Periods wait for a clock that was set back, so that they never overlap; but not for longer than this. */
-const MAX_SETBACK_US = 3_600_000_000;
+/** Periods wait for a clock that was set back, so that they do not overlap; but only as far as a time is believed. */
+const MAX_SETBACK_US = MAX_AHEAD_US;
 /** A longer stall is reported in periods as long as a roll-up. */
 const MAX_PERIODS_A_STALL = 100;
 

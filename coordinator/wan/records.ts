@@ -87,7 +87,7 @@ function readerOf<T>(what: string, ...readers: z.ZodType<T>[]): (data: Uint8Arra
   return (data) => read(gunzipSync(data, { maxOutputLength: MAX_UNPACKED_BYTES }));
 }
 
-const readBatch = readerOf("A batch of the ledger", Batch);
+export const readBatch = readerOf("A batch of the ledger", Batch);
 const readRollup = readerOf("A roll-up of the ledger", Rollup);
 export const batchHead = readerOf("A batch of the ledger", BatchHead);
 

@@ -68,6 +68,15 @@ test("every byte counts once before a roll-up, beside it, and after the trim", a
   expect(await store.records.bounds()).toEqual({ first: 2, last: 2 });
 });
 
+test("a clock that is set back counts stored time again, and those bytes count once too", async () => {
+  const again = (fromS, more) => ({ ...period("chi1", fromS, [["u", "p", "t", "egress", 7]]), ...more });
+  // The test above has rolled up the first, and left the second as it came.
+  const periods = [again(10, { recounted: true }), again(20), period("chi1", 50, [])];
+  for (const _ of [1, 2]) await untilStored(newWriter(), periods);
+  expect((await totals("chi1"))[0].bytes).toBe(514);
+  expect((await store.findStored({ periods, claims: [], readings: [] })).size).toBe(3);
+});
+
 test("two leaders that both take a period store it once", async () => {
   await Promise.all([1, 2].map(() => untilStored(newWriter(), periodsOf("chi2", 0))));
   expect((await totals("chi2"))[0].bytes).toBe(100);

@@ -8,7 +8,7 @@ import { type Clock, sleep } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
-import { MAX_AHEAD_US } from "../../events/wan/period.ts";
+import { bytesOf, MAX_AHEAD_US } from "../../events/wan/period.ts";
 import { fencedAppend } from "../../transport/fenced-append.ts";
 import type { Stream } from "../../transport/store.ts";
 import { batchHead, type Entries, packBatch, rollupHead, type Skipped } from "./records.ts";
@@ -20,7 +20,7 @@ const MAX_QUEUED_BYTES = 32 * 1024 * 1024;
 const GATHER_MS = 100;
 const WARN_EVERY_MS = 30_000;
 /** For each host, so that a repeat after a lost confirmation needs no look-up either. */
-const STARTS_KEPT = 16;
+const KEYS_KEPT = 16;
 /** Hosts and links. */
 const MAX_OWNERS = 250_000;
 
@@ -48,7 +48,7 @@ interface Tail {
   /** No entry that others stored ends after this. */
   inheritedUs: number;
   /** What this writer has taken on from each host or link. */
-  owners: Map<string, { endUs: number; starts: number[] }>;
+  owners: Map<string, { endUs: number; keys: string[] }>;
   /** Settles once all that was taken on is stored. */
   stored: Promise<void>;
 }
@@ -96,8 +96,7 @@ export class WanWriter {
     const certain: Waiting[] = [];
     for (const waiting of batch) {
       const spans = spansOf(waiting.entries);
-      const isRepeat = ([owner, { startUs }]: Owned): boolean =>
-        tail.owners.get(owner)?.starts.includes(startUs) ?? false;
+      const isRepeat = ([owner, , key]: Owned): boolean => tail.owners.get(owner)?.keys.includes(key) ?? false;
       const isNew = ([owner, { startUs }]: Owned): boolean =>
         startUs >= (tail.owners.get(owner)?.endUs ?? tail.inheritedUs);
       if (waiting.entries.claims.length === 0 && spans.every((one) => isRepeat(one) || isNew(one))) {
@@ -215,12 +214,13 @@ class Batcher {
   }
 }
 
-type Owned = [owner: string, span: { startUs: number; endUs: number }];
+/** Two of one owner's entries with the same key are the same entry. */
+type Owned = [owner: string, span: { startUs: number; endUs: number }, key: string];
 
 function spansOf({ periods, readings }: Entries): Owned[] {
   return [
-    ...periods.map((period): Owned => [`host ${period.host}`, period]),
-    ...readings.map((reading): Owned => [`link ${reading.link}`, reading]),
+    ...periods.map((period): Owned => [`host ${period.host}`, period, `${period.startUs} ${bytesOf(period)}`]),
+    ...readings.map((reading): Owned => [`link ${reading.link}`, reading, `${reading.startUs}`]),
   ];
 }
 
@@ -229,14 +229,14 @@ function reach(tail: Tail, [owner, { endUs }]: Owned): void {
     for (const known of tail.owners.values()) tail.inheritedUs = Math.max(tail.inheritedUs, known.endUs);
     tail.owners.clear();
   }
-  const known = tail.owners.get(owner) ?? { endUs: tail.inheritedUs, starts: [] };
+  const known = tail.owners.get(owner) ?? { endUs: tail.inheritedUs, keys: [] };
   tail.owners.set(owner, { ...known, endUs: Math.max(known.endUs, endUs) });
 }
 
 function takeOn(tail: Tail, one: Owned): void {
   reach(tail, one);
-  const starts = tail.owners.get(one[0])?.starts ?? [];
-  if (starts.push(one[1].startUs) > STARTS_KEPT) starts.shift();
+  const keys = tail.owners.get(one[0])?.keys ?? [];
+  if (keys.push(one[2]) > KEYS_KEPT) keys.shift();
 }
 
 function merged(batch: Waiting[]): Entries {

@@ -51,7 +51,8 @@ export type PortTotal = z.infer<typeof PortTotal>;
 /**
  * All that a host counted from `startUs` to `endUs`; an idle period is sent too. Periods end on multiples of the
  * period's length, but for the last before a stop. While counting goes on, each starts exactly where the one before
- * ended, and time that no period covers is shown as a gap. A host's periods never overlap, even if its clock steps.
+ * ended, and time that no period covers is shown as a gap. A host's periods overlap only if its clock
+ * is set back by over five minutes.
  */
 export const LedgerPeriod = z
   .object({
@@ -62,6 +63,8 @@ export const LedgerPeriod = z
     site: Name,
     startUs: TimeUs,
     endUs: TimeUs,
+    /** The host's clock has gone back over this time, so the bytes are new even where the time is not. */
+    recounted: z.boolean().optional(),
     rows: z.array(LedgerRow).max(LEDGER_LIMITS.rows),
     ports: z.array(PortTotal).max(2 * MAX_SITES),
     /** Where a row's task is `kernel:nfs` or the like: the host's tasks of that time, one of which caused it. */
@@ -69,6 +72,11 @@ export const LedgerPeriod = z
   })
   .refine(({ startUs, endUs }) => endUs > startUs, "must end after it starts");
 export type LedgerPeriod = z.infer<typeof LedgerPeriod>;
+
+/** All that crossed the host's ports. With its host and start, it tells a repeat from a period of the same time. */
+export function bytesOf({ ports }: Pick<LedgerPeriod, "ports">): number {
+  return ports.reduce((sum, { bytes }) => sum + bytes, 0);
+}
 
 export const readPeriod = versionedReader("The ledger period", VersionField, [LedgerPeriod]);
 
