@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
-import { eventsOf, finalReport, type Observations } from "./observations.ts";
+import { eventsOf, finalReport, isOwed, type Observations } from "./observations.ts";
 
 type Breaches = Generator<string>;
 
@@ -64,13 +64,17 @@ function* windowsApart(observed: Observations): Breaches {
   }
 }
 
-/** A set may be missing only where retention took it, or its host's refusal was logged. */
+/** A set may be missing only where retention took it, or where the log says why its host or its window was given up. */
 function* samplesKept(observed: Observations): Breaches {
   const closed = new Set(eventsOf(observed, "capture.closed").map(({ captureId }) => captureId));
   const refusals = eventsOf(observed, "capture.refused");
+  const calledOff = eventsOf(observed, "capture.abandoned").filter(
+    ({ reasonCode }) => reasonCode === "clock-went-back",
+  );
+  for (const { captureId } of calledOff) closed.add(captureId);
   const deliveries = eventsOf(observed, "capture.delivered");
-  for (const { captureId, host, ingressBytes, atMs, acknowledged } of observed.spooled) {
-    if (!acknowledged) yield `${host} still holds ${captureId}`;
+  for (const { captureId, host, ingressBytes, atMs, acknowledged, diedInMemory } of observed.spooled) {
+    if (!acknowledged && !diedInMemory) yield `${host} still holds ${captureId}`;
     const report = finalReport(observed, captureId);
     const port = report?.event.data.ports.find((candidate) => candidate.host === host);
     if (!acknowledged || port?.totals.ingressBytes === ingressBytes) continue;
@@ -80,6 +84,30 @@ function* samplesKept(observed: Observations): Breaches {
     const expired =
       port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > observed.sampleRetentionMs;
     if (!tooLate && !expired) yield `${host}'s set for ${captureId} was acknowledged, and is not in the final report`;
+  }
+}
+
+/** Hosts count random bytes, so no two periods are alike. */
+function* ledgerCountsOnce({ counted, ledger }: Observations): Breaches {
+  const nameOf = ({ host, startUs, bytes }: Observations["ledger"][0]): string =>
+    `${host}'s ${bytes} bytes from ${startUs}`;
+  const stored = ledger.map(nameOf);
+  const cut = new Set(counted.map(nameOf));
+  for (const name of stored) if (!cut.has(name)) yield `${name} are stored, and were never counted`;
+  for (const period of counted.filter(({ bytes }) => bytes > 0)) {
+    const times = stored.filter((name) => name === nameOf(period)).length;
+    if (times > 1 || (period.confirmed && times === 0)) yield `${nameOf(period)} are stored ${times} times`;
+  }
+}
+
+/** Without this, a ledger that confirmed nothing would pass. */
+function* ledgerRecovers({ counted, ledgerHosts, calmAtMs }: Observations): Breaches {
+  for (const period of counted) {
+    if (isOwed(period, calmAtMs)) yield `${period.host}'s period from ${period.startUs} is not confirmed`;
+  }
+  for (const host of ledgerHosts) {
+    const fresh = counted.filter((one) => one.host === host && one.atMs > calmAtMs && Math.abs(one.aheadUs) < 1e6);
+    if (!fresh.some(({ confirmed }) => confirmed)) yield `After the faults, ${host} has no period confirmed`;
   }
 }
 
@@ -134,6 +162,8 @@ export const CHECKERS = {
   keysHold,
   windowsApart,
   samplesKept,
+  ledgerCountsOnce,
+  ledgerRecovers,
   revisionsFixed,
   replayMatches,
   oneWriter,

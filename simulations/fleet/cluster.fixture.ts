@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { startAgent } from "../../agent/agent.ts";
+import { openSpool } from "../../agent/delivery/spool.ts";
 import { systemClock } from "../../base/clock.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { connect } from "../../client/client.ts";
@@ -13,7 +14,7 @@ import { openConnection } from "../../transport/connection.ts";
 import { startLocalServer } from "../../transport/local-server.ts";
 import { waitFor } from "../lab/wait.ts";
 import { spawnCoordinator } from "./coordinator-process.ts";
-import { memorySpool, syntheticSampler } from "./virtual-host.ts";
+import { syntheticSampler } from "./virtual-host.ts";
 
 /** Below the range that the kernel hands out, so that no client takes one while its server is down. */
 async function freePorts(count) {
@@ -72,7 +73,10 @@ export async function startCluster(plans, onStop) {
     for (const host of plan.hosts) {
       const connection = await openConnection({ server }, host);
       const surroundings = { bus: connection.bus, clock: systemClock, random: Math.random, log: silentLogger };
-      const parts = { sampler: syntheticSampler(plan, host, systemClock), spool: memorySpool() };
+      const parts = {
+        sampler: syntheticSampler(plan, host, systemClock),
+        spool: openSpool(join(folder, host), silentLogger),
+      };
       const agent = startAgent({ host, rack: plan.rack, dutyCycle: 1, ...surroundings, ...parts });
       closers.push(() => agent.stop() ?? connection.close());
     }

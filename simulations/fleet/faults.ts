@@ -1,5 +1,7 @@
 // What a fleet does to its parts. Each fault ends by itself within MAX_FAULT_MS.
 import type { RackPlan } from "../synthetic/plan.ts";
+import type { VirtualDisk } from "./disk.ts";
+import { MAX_STEP_HOURS } from "./ledger.ts";
 import { FAIR } from "./network.ts";
 import type { Process } from "./process.ts";
 import type { World } from "./world.ts";
@@ -33,14 +35,27 @@ function freeze(process: Process, forMs: number): string {
   return process.name;
 }
 
-/** The clock jumps by up to 5 s, and jumps back when its time daemon notices. */
-function step(world: World, process: Process, forMs: number): string {
-  const stepUs = Math.round(world.random.between(-5e6, 5e6));
-  process.skewUs += stepUs;
+const seconds = ({ random }: World): number => Math.round(random.between(-5e6, 5e6));
+
+/** Whole, as from a wrong time zone, so that ledger periods fall on those of another time. */
+const hours = (world: World): number => pick(world, [-1, 1]) * world.random.whole(1, MAX_STEP_HOURS) * 3.6e9;
+
+/** The clocks jump, and jump back when their time daemons notice. */
+function step(world: World, processes: Process[], stepUs: number, forMs: number): string {
+  for (const { machine } of processes) machine.skewUs += stepUs;
   world.time.after(forMs, () => {
-    process.skewUs -= stepUs;
+    for (const { machine } of processes) machine.skewUs -= stepUs;
   });
-  return `${process.name} by ${stepUs} µs`;
+  return `${processes.map(({ name }) => name)} by ${stepUs} µs`;
+}
+
+function spoilDisk(world: World, state: VirtualDisk["state"], forMs: number): string {
+  const { name, machine } = world.random.chance(0.3) ? someCoordinator(world) : someHost(world);
+  machine.disk.state = state;
+  world.time.after(forMs, () => {
+    machine.disk.state = "well";
+  });
+  return name;
 }
 
 function restartHost(world: World, forMs: number, moveTo?: RackPlan): string {
@@ -62,12 +77,29 @@ export const FAULTS = {
   },
   freezeCoordinator: (world, forMs) => freeze(someCoordinator(world), forMs),
   cutCoordinator: (world, forMs) => cut(world, someCoordinator(world), forMs),
-  stepCoordinator: (world, forMs) => step(world, someCoordinator(world), forMs),
+  stepCoordinator: (world, forMs) => step(world, [someCoordinator(world)], seconds(world), forMs),
+  leapCoordinator: (world, forMs) => step(world, [someCoordinator(world)], hours(world), forMs),
   killHost: (world, forMs) => restartHost(world, forMs),
   moveHost: (world, forMs, racks) => restartHost(world, forMs / 4, pick(world, racks)),
   freezeHost: (world, forMs) => freeze(someHost(world), forMs),
   cutHost: (world, forMs) => cut(world, someHost(world), forMs),
-  stepHost: (world, forMs) => step(world, someHost(world), forMs),
+  stepHost: (world, forMs) => step(world, [someHost(world)], seconds(world), forMs),
+  leapHost: (world, forMs) => step(world, [someHost(world)], hours(world), forMs),
+  leapFleet(world, forMs) {
+    const all = [...world.coordinators.values(), ...world.hosts.values()].map(({ process }) => process);
+    return step(world, all, hours(world), forMs);
+  },
+  fillDisk: (world, forMs) => spoilDisk(world, "full", forMs),
+  failDisk: (world, forMs) => spoilDisk(world, "failing", forMs),
+  fillStream(world, forMs) {
+    const all = Object.entries(world.streams);
+    const filled = world.random.chance(0.3) ? all : [pick(world, all)];
+    for (const [, stream] of filled) stream.full = true;
+    world.time.after(forMs, () => {
+      for (const [, stream] of filled) stream.full = false;
+    });
+    return `${filled.map(([name]) => name)}`;
+  },
   cutRack(world, forMs, racks) {
     const plan = pick(world, racks);
     for (const host of world.hosts.values()) if (host.plan === plan) cut(world, host.process, forMs);
@@ -103,7 +135,9 @@ export type FaultName = keyof typeof FAULTS;
 export function injectFaults(world: World, racks: RackPlan[], forMs: number, onFault: (name: FaultName) => void): void {
   const { random, time, streams } = world;
   // A seed that leaves some kinds out meets the others more often.
-  const kinds = random.shuffled(Object.keys(FAULTS) as FaultName[]).slice(0, random.whole(3, 13));
+  const kinds = random
+    .shuffled(Object.keys(FAULTS) as FaultName[])
+    .slice(0, random.whole(3, Object.keys(FAULTS).length));
   const inject = (name: FaultName): void => {
     const lastsMs = 50 + (MAX_FAULT_MS - 50) * random.next() ** 2;
     world.note(`FAULT ${name}: ${FAULTS[name](world, lastsMs, racks)}, for ${Math.round(lastsMs)} ms`);
@@ -117,6 +151,7 @@ export function injectFaults(world: World, racks: RackPlan[], forMs: number, onF
     [streams.log, 0.015],
     [streams.reports, 0.08],
     [streams.snapshots, 0.08],
+    [streams.records, 0.02],
   ] as const) {
     stream.onStored = () => {
       if (time.nowMs >= endMs || !random.chance(chance)) return;

@@ -23,6 +23,7 @@ function tally({ observed, faults }: Run): Record<string, number> {
     snapshots: eventsOf(observed, "log.snapshotted").length,
     captures: eventsOf(observed, "capture.requested").length,
     "sample sets": observed.spooled.length,
+    "confirmed ledger periods": observed.counted.filter(({ confirmed }) => confirmed).length,
     "later revisions": eventsOf(observed, "capture.published").filter(({ revision }) => revision > 1).length,
   };
 }

@@ -2,6 +2,7 @@
 import type { LogEntry, LogEvent, LogEventOf } from "../../events/log/log.ts";
 import type { ReportEvent } from "../../events/reports/report-event.ts";
 import type { Window } from "../../events/samples/window.ts";
+import { MAX_AHEAD_US } from "../../events/wan/period.ts";
 
 /** A sample set that reached a host's spool. */
 export interface Spooled {
@@ -14,6 +15,18 @@ export interface Spooled {
   atMs: number;
   /** Whether a coordinator has told the agent to drop it. */
   acknowledged: boolean;
+  /** The disk would not take it, and then its agent died. */
+  diedInMemory: boolean;
+}
+
+/** A ledger period that a host has cut. */
+export interface Counted extends Pick<Spooled, "host" | "atMs" | "diedInMemory"> {
+  startUs: number;
+  bytes: number;
+  /** How far its end is ahead of true time. */
+  aheadUs: number;
+  /** Whether a coordinator has told the agent to drop it. */
+  confirmed: boolean;
 }
 
 /** A coordinator's state as JSON, some way into the entry after `seq`. */
@@ -33,11 +46,22 @@ export interface Observations {
   /** Accepted captures that a coordinator called finished when they had no report. */
   calledDoneEarly: string[];
   spooled: Spooled[];
+  counted: Counted[];
+  /** Each period in the ledger's stream. */
+  ledger: Pick<Counted, "host" | "startUs" | "bytes">[];
+  ledgerHosts: string[];
+  /** When the last fault had ended. */
+  calmAtMs: number;
   probes: Probe[];
   sampleRetentionMs: number;
   /** The captures that were asked for after every fault had ended, one for each rack, with its hosts. */
   afterwards: { rack: string; hosts: string[]; captureId: string | undefined }[];
   errors: string[];
+}
+
+/** A period of the faulty time that should be confirmed, and is not. One that is dated ahead shows as a gap instead. */
+export function isOwed({ atMs, aheadUs, confirmed, diedInMemory }: Counted, calmAtMs: number): boolean {
+  return atMs <= calmAtMs && aheadUs < MAX_AHEAD_US && !confirmed && !diedInMemory;
 }
 
 export function eventsOf<T extends LogEvent["type"]>({ log }: Observations, type: T): LogEventOf<T>[] {

@@ -46,7 +46,7 @@ test("a window that the leader logged and never sent is run again by the next", 
 
 test("a leader whose clock is behind tries twice, and then reports why", async () => {
   const fleet = await startFleet();
-  fleet.leader.skewUs = -2_000_000;
+  fleet.leader.machine.skewUs = -2_000_000;
   await fleet.capture();
   expect(fleet.events("capture.scheduled")).toHaveLength(2);
   expect(fleet.reports()).toMatchObject([{ status: "failed", ports: Array(3).fill({ reasonCode: "late" }) }]);
@@ -102,4 +102,30 @@ test("after ten missed slots a schedule runs once", async () => {
   await fleet.world.time.run(50_000);
   expect(fleet.events("sweep.started")).toHaveLength(1);
   expect(fleet.reports()).toMatchObject([{ status: "complete" }]);
+});
+
+test("a leader whose disk stays full hands over, but only to a standby that is well", async () => {
+  const fleet = await startFleet();
+  const { time, coordinators } = fleet.world;
+  const standby = [...coordinators.values()].find(({ process }) => process !== fleet.leader).process;
+  for (const { machine } of [fleet.leader, standby]) machine.disk.state = "full";
+  await fleet.capture();
+  expect(fleet.reports()).toMatchObject([{ status: "complete" }]);
+  expect(fleet.events("leader.elected")).toHaveLength(1);
+  standby.machine.disk.state = "well";
+  await time.run(2000);
+  expect(fleet.world.leaders().map(({ process }) => process.name)).toEqual([standby.name]);
+  await time.run(30_000);
+  expect(fleet.events("leader.elected")).toHaveLength(2);
+});
+
+test("a sample set on a disk that fails for a while is delivered afterwards", async () => {
+  const fleet = await startFleet();
+  const { time, streams, hosts } = fleet.world;
+  const { disk } = hosts.get("b").process.machine;
+  streams.samples.full = true;
+  time.after(2000, () => Object.assign(disk, { state: "failing" }));
+  time.after(9000, () => Object.assign(disk, { state: "well" }) && Object.assign(streams.samples, { full: false }));
+  await fleet.capture();
+  expect(fleet.reports().at(-1)).toMatchObject({ status: "complete" });
 });

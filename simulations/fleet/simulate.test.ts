@@ -87,6 +87,14 @@ const PLANTS = {
       },
     },
   ],
+  ledgerCountsOnce: [
+    "a new leader takes every period for new",
+    { wireLedger: (given) => ({ ...given, findStored: async () => new Map() }) },
+  ],
+  ledgerRecovers: [
+    "a look-up in the read model never ends",
+    { wireLedger: (given) => ({ ...given, findStored: () => new Promise(() => {}) }) },
+  ],
   revisionsFixed: [
     "a report carries the time of its publishing",
     appending("reports", (append, subject, data, options, { clock }) => {
@@ -124,6 +132,20 @@ describe("planted faults", () => {
       caught = !CHECKERS[checker]((await simulate(seed, plant)).observed).next().done;
     }
     expect(caught, defect).toBe(true);
+  });
+
+  test("ledgerCountsOnce also catches bytes that are confirmed and lost", async () => {
+    // Time that is rolled up then makes repeats of what a clock that was set back has counted.
+    const byStart = (given) => (entries) =>
+      given.findStored({
+        ...entries,
+        periods: entries.periods.map((period) => Object.assign(period, { recounted: false })),
+      });
+    const plant = { wireLedger: (given) => ({ ...given, findStored: byStart(given) }) };
+    let breach;
+    for (let seed = 1; seed <= SEEDS && !breach; seed++)
+      [breach] = CHECKERS.ledgerCountsOnce((await simulate(seed, plant)).observed);
+    expect(breach).toContain("stored 0 times");
   });
 });
 

@@ -10,12 +10,15 @@ import { newStats } from "../../coordinator/services.ts";
 import { LogEntry } from "../../events/log/log.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
+import { bytesOf } from "../../events/wan/period.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import { planRack, type RackPlan } from "../synthetic/plan.ts";
 import { Random } from "../synthetic/random.ts";
 import { type FaultName, injectFaults, MAX_FAULT_MS } from "./faults.ts";
-import type { Observations, Probe, Spooled } from "./observations.ts";
+import { storedPeriods } from "./ledger.ts";
+import { isOwed, type Observations, type Probe, type Spooled } from "./observations.ts";
+import type { Process } from "./process.ts";
 import { runWorkload } from "./workload.ts";
 import { type Operator, World, type WorldOptions } from "./world.ts";
 
@@ -23,10 +26,12 @@ const FAULTY_MS = 20_000;
 /** A heartbeat, by which every host is on the roster again and knows that the pause is over. */
 const REJOIN_MS = 6000;
 const PATIENCE_MS = 180_000;
+/** After the last fault, the ledger has this long to be whole again. */
+const HEALING_MS = 30_000;
 const RACKS = ["r1", "Row.B", "стойка"];
 
 /** A defect that is put in on purpose, to show that a checker finds it. */
-export interface Plant extends Pick<WorldOptions, "wireCoordinator" | "wireAgent"> {
+export interface Plant extends Pick<WorldOptions, "wireCoordinator" | "wireAgent" | "wireLedger"> {
   /** Changes the leader's state behind the log's back, now and then. */
   corrupt?(state: LogState): void;
 }
@@ -45,20 +50,23 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     retention: { events: random.chance(0.7) ? "2s" : "1d", samples: random.chance(0.25) ? "12s" : "1d" },
   });
   const spooled: Spooled[] = [];
+  const ledgerHosts = random.shuffled(racks.flatMap(({ hosts }) => hosts)).slice(0, random.whole(0, 3));
   const world: World = new World({
     seed,
     config,
     trace,
     eventsPerSnapshot: random.whole(15, 150),
     wireCoordinator: plant.wireCoordinator,
-    wireAgent: (deps) => watchSpool(world, plant.wireAgent?.(deps) ?? deps, spooled),
+    ledgerHosts,
+    wireLedger: plant.wireLedger,
+    wireAgent: (deps, process) => watchSpool(process, plant.wireAgent?.(deps, process) ?? deps, spooled),
   });
   const { time } = world;
   const nodes = [
     ...["a", "b", "c"].slice(0, random.whole(1, 3)).map((name) => world.startCoordinator(name)),
     ...racks.flatMap((plan) => plan.hosts.map((host) => world.startHost(host, plan))),
   ];
-  for (const { process } of nodes) process.skewUs = random.between(-20_000, 20_000);
+  for (const { process } of nodes) process.machine.skewUs = random.between(-20_000, 20_000);
   const operator = world.startOperator();
   await time.run(1500);
 
@@ -73,7 +81,12 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   stopProbing();
 
   config.sweeps.length = 0;
+  const calmAtMs = time.nowMs;
   const afterwards = await recover(world, operator, racks);
+  await time.run(
+    Math.max(calmAtMs + HEALING_MS - time.nowMs, 0),
+    () => !world.counted.some((one) => isOwed(one, calmAtMs)),
+  );
   probeLeaders(world, probes);
   await Promise.all([probeColdStart(world, operator, probes), time.run(100)]);
 
@@ -87,6 +100,14 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
       storedAtMs: reports.archive.find((stored) => Buffer.compare(stored.data, data) === 0)?.atMs ?? 0,
     })),
     spooled,
+    counted: world.counted,
+    ledger: storedPeriods(world.streams.records).map((one) => ({
+      host: one.host,
+      startUs: one.startUs,
+      bytes: bytesOf(one),
+    })),
+    ledgerHosts,
+    calmAtMs,
     probes,
     afterwards,
     sampleRetentionMs: config.retention.samples / 1000,
@@ -95,13 +116,16 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   return { observed, faults };
 }
 
-function watchSpool({ time }: World, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
+function watchSpool(process: Process, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
   const { host, rack, spool } = deps;
   const put = (captureId: string, bytes: Uint8Array): Promise<void> => {
     const { startUs, intervalUs, buckets, ports } = decodeSampleSet(bytes);
     const ingressBytes = ports[0]?.series.ingressBytes?.reduce((sum, value) => sum + value, 0) ?? 0;
     const window = { startUs, intervalUs, buckets };
-    spooled.push({ captureId, host, rack, window, ingressBytes, atMs: time.nowMs, acknowledged: false });
+    const atMs = process.clock.monotonicMs();
+    const set = { captureId, host, rack, window, ingressBytes, atMs, acknowledged: false, diedInMemory: false };
+    if (process.machine.disk.state !== "well") process.onKill(() => Object.assign(set, { diedInMemory: true }));
+    spooled.push(set);
     return spool.put(captureId, bytes);
   };
   const remove = (captureId: string): void => {

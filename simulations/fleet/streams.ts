@@ -15,6 +15,8 @@ export class VirtualStream {
   readonly offered: Uint8Array[] = [];
   /** False while it has no leader. */
   available = true;
+  /** A full stream stores nothing more, and can still be read. */
+  full = false;
   maxAgeMs = Number.POSITIVE_INFINITY;
   /** Runs after each message is stored, and before anyone hears of it. */
   onStored: (stored: Stored) => void = () => {};
@@ -34,6 +36,7 @@ export class VirtualStream {
     const repeated = id === undefined ? undefined : this.#ids.get(id);
     if (repeated) return repeated;
     if (afterSeq !== undefined && afterSeq !== this.archive.length) throw new ConflictError("wrong last sequence");
+    if (this.full) throw new Error("insufficient resources");
     const stored = { seq: this.archive.length + 1, subject, data, note, atMs: this.#time.nowMs };
     this.archive.push(stored);
     if (id !== undefined) this.#ids.set(id, stored.seq);

@@ -1,5 +1,5 @@
-// What stands in for a host's kernel and disk, under the real agent.
-import type { Spool, WindowSampler } from "../../agent/deps.ts";
+// What stands in for a host's kernel, under the real agent.
+import type { WindowSampler } from "../../agent/deps.ts";
 import { type Clock, sleep } from "../../base/clock.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { endUs } from "../../events/samples/window.ts";
@@ -14,21 +14,5 @@ export function syntheticSampler(plan: RackPlan, host: string, clock: Clock): Wi
       await sleep(clock, (endUs(window) - clock.nowUs()) / 1000);
       return synthesiseHost(plan, host, captureId, window);
     },
-  };
-}
-
-export function memorySpool(): Spool {
-  const held = new Map<string, Uint8Array>();
-  const removed = new Set<string>();
-  return {
-    put: async (captureId, bytes) => void held.set(captureId, bytes),
-    get: (captureId) => held.get(captureId) ?? null,
-    remove(captureId) {
-      held.delete(captureId);
-      removed.add(captureId);
-    },
-    wasRemoved: (captureId) => removed.has(captureId),
-    ids: () => [...held.keys()],
-    bytes: () => [...held.values()].reduce((sum, { length }) => sum + length, 0),
   };
 }
