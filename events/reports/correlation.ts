@@ -12,8 +12,15 @@ export const AnalysisSettings = z.object({
   thresholds: Thresholds.prefault({}),
   switches: z.array(SwitchBuffer).default([]),
   advice: AdviceSettings.prefault({}),
+  /** A remedy allows for bursts this much larger. A revision that was logged without it has none, and keeps its hash. */
+  remedyMargin: z.number().nonnegative().optional(),
 });
 export type AnalysisSettings = z.infer<typeof AnalysisSettings>;
+
+/** The settings of a report that is made now, and not made again from the log. */
+export function newSettings(given: z.input<typeof AnalysisSettings> = {}): AnalysisSettings {
+  return AnalysisSettings.parse({ remedyMargin: 0.2, ...given });
+}
 
 /** A host that should have been sampled and was not. `ports` is empty where it has never had an agent. */
 export const AbsentHost = Reason.extend({
