@@ -3,7 +3,7 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import { type ConnectionOptions, jwtAuthenticator } from "@nats-io/transport-node";
+import { type Authenticator, type ConnectionOptions, jwtAuthenticator } from "@nats-io/transport-node";
 import { z } from "zod";
 import { messageOf, RackscopeError, UsageError } from "../base/errors.ts";
 
@@ -24,6 +24,9 @@ const Allowed = z.object({ allow: z.array(z.string()).default([]) }).prefault({}
 const Claims = z.object({
   name: z.string().default(""),
   sub: z.string(),
+  /** When they were issued and when they expire, in seconds. */
+  iat: z.number().optional(),
+  exp: z.number().optional(),
   nats: z.object({ pub: Allowed, sub: Allowed }),
 });
 
@@ -69,13 +72,26 @@ export function securitySettings(
   if (credentials) {
     // Credentials that may listen only to an inbox of their own say which it is.
     const inbox = credentials.claims.nats.sub.allow.find((subject) => /^_INBOX[^*]*\.>$/.test(subject));
-    const authenticator = jwtAuthenticator(credentials.jwt, Buffer.from(credentials.seed));
+    const authenticator = renewing(options.creds, credentials);
     return { ...tls, authenticator, ...(inbox ? { inboxPrefix: inbox.slice(0, -2) } : {}) };
   }
   const login = urls.find((url) => url.username);
   if (!login) return tls;
   const [user, pass] = [login.username, login.password].map(unescapeUrl);
   return { ...tls, ...(pass ? { user, pass } : { token: user }) };
+}
+
+/** Reads the file again for each connection, so that a daemon takes up new credentials when the server ends the old. */
+function renewing(source: string | undefined, first: Credentials): Authenticator {
+  let newest = first;
+  return (nonce) => {
+    try {
+      if (source) newest = readCredentials(source);
+    } catch {
+      // The file is being replaced, or is gone. The last ones may still be good.
+    }
+    return jwtAuthenticator(newest.jwt, Buffer.from(newest.seed))(nonce);
+  };
 }
 
 function tlsSettings(options: SecurityOptions, credentials: Credentials | undefined, urls: URL[]): ConnectionOptions {
