@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Name, Text, TimeUs } from "../../base/names.ts";
+import { Id, Name, Text, TimeUs } from "../../base/names.ts";
 
 export const FLEET_LIMITS = { digestWorkloads: 8, racks: 20_000, workloads: 2000, trendPoints: 24 } as const;
 
@@ -60,11 +60,26 @@ const BurstFigures = z.object({
 });
 export type BurstFigures = z.infer<typeof BurstFigures>;
 
+/** The finding against a workload under which the most packets were lost. */
+const Accusation = z.object({ rack: Name, captureId: Id, kind: z.string() });
+
+// The first release's answers lack every field that is optional here.
 export const FleetRack = z.object({
   rack: Name,
   captures: amount,
-  /** In its newest capture. */
+  /** The newest capture that sampled a host. The next four fields are of that capture. */
+  newestCaptureId: Id.optional(),
+  /** Those that were sampled, with a link that was up. */
   hosts: amount,
+  expectedHosts: amount.optional(),
+  /** Ports whose link was down. */
+  linksDown: amount.optional(),
+  /** Ports whose clock had no bound, and which are therefore left out of contention. */
+  untimedPorts: amount.optional(),
+  /** The capture that lost the most, or else the most contended. */
+  worstCaptureId: Id.optional(),
+  /** The workload whose findings cost the most packets, or else the one with the most findings. */
+  blamed: Accusation.extend({ workload: Text, captures: amount }).nullable().optional(),
   /** Means over its captures, but for `max`. `portShare` is the mean as a share of the ports. */
   contention: z.object({ mean: amount, p90: amount, max: amount, portShare: amount }).nullable(),
   highlyContended: z.boolean().nullable(),
@@ -108,12 +123,27 @@ export const FleetSummary = z.object({
   racks: z.array(FleetRack),
   /** The racks that lost packets, largest share of lossy bursts first, and then most packets. */
   lossiestRacks: z.array(Name),
-  /** Most lossy bursts first, then most contended. `blamed` counts the captures with a finding against it. */
-  workloads: z.array(z.object({ workload: Text, captures: amount, blamed: amount, bursts: BurstFigures })),
+  /** The blamed first, and then by lossy and by contended bursts. */
+  workloads: z.array(
+    z.object({
+      workload: Text,
+      captures: amount,
+      /** The captures with a finding against it. */
+      blamed: amount,
+      evidence: Accusation.nullable().optional(),
+      bursts: BurstFigures,
+    }),
+  ),
+  /** Triggered captures and looks back. They were picked for their trouble, so they count only as evidence. */
+  pickedCaptures: amount.optional(),
   /** Captures that sampled no host. They are in no other figure. */
   failedCaptures: amount,
-  /** The racks whose newest capture failed, by name. `names` is cut like the other lists. */
-  unsampledRacks: z.object({ count: amount, names: z.array(Name) }),
+  /** The racks whose newest capture failed, by name. Both lists are cut like the others. */
+  unsampledRacks: z.object({
+    count: amount,
+    names: z.array(Name),
+    racks: z.array(z.object({ rack: Name, captureId: Id, reason: z.string() })).optional(),
+  }),
   /** Captures left out because there were too many racks. */
   capturesLeftOut: amount,
 });
