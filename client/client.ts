@@ -87,7 +87,7 @@ export class Client {
 
   /** Newest first, starting with those that have no report yet. */
   async captures(filter: z.input<typeof CaptureFilter> = {}): Promise<(CaptureProgress | CaptureRow)[]> {
-    const open = !filter.lossy && filter.untilUs === undefined;
+    const open = !filter.lossy && (filter.untilUs ?? filter.workload ?? filter.after) === undefined;
     const pending = open ? await this.state("pending", { rack: filter.rack }) : [];
     const reported = await this.reports("captures", filter);
     const ids = new Set(reported.map(({ captureId }) => captureId));

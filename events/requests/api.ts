@@ -56,6 +56,12 @@ export const CaptureRow = z.object({
   maxContention: z.number().nullable(),
   /** The task with the most contended bytes, where any has some. */
   topTask: Text.nullable(),
+  /** The workload that its gravest finding blames. */
+  culprit: Text.nullable().optional(),
+  /** Ports whose link was down. */
+  linksDown: z.int().optional(),
+  /** `request`, `sweep` or `trigger`. Null in the first release's reports. */
+  cause: z.string().nullable().optional(),
 });
 export type CaptureRow = z.infer<typeof CaptureRow>;
 
@@ -64,6 +70,10 @@ export const CaptureFilter = z.object({
   sinceUs: TimeUs.optional(),
   untilUs: TimeUs.optional(),
   lossy: z.boolean().optional(),
+  /** Only those in which this workload or task ran. */
+  workload: Text.min(1).optional(),
+  /** For the next page: the id of the last capture on this one. */
+  after: Id.optional(),
   limit: z.int().min(1).max(100_000).default(1000),
 });
 
@@ -121,7 +131,7 @@ export const REPORT_QUERIES = {
   report: { request: z.object({ captureId: Id, series: z.boolean().default(false) }), answer: Report },
   /** `racks` are patterns; `most` caps the lists of racks and workloads, never the figures. */
   fleet: {
-    request: CaptureFilter.pick({ sinceUs: true, untilUs: true }).extend({
+    request: CaptureFilter.pick({ sinceUs: true, untilUs: true, workload: true }).extend({
       racks: z.array(Text).max(256).optional(),
       most: z.int().min(1).max(20_000).default(1000),
     }),
