@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { RackscopeError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { burstingSet } from "../../testing/sample-set.fixture.ts";
-import { decodeSampleSet, encodeSampleSet } from "./codec.ts";
+import { decodePorts, decodeSampleSet, encodeSampleSet } from "./codec.ts";
 import { formatOf, seal } from "./envelope.ts";
 import { FORMAT_2 } from "./format-2.ts";
 import { sparseOf, sumSparse } from "./sparse.ts";
@@ -21,6 +21,15 @@ test("any counters survive the round trip", () => {
     for (const format of [1, 2]) expect(decodeSampleSet(encodeSampleSet(set, format))).toEqual(set);
   };
   fc.assert(fc.property(fc.uint32Array({ minLength: 1, maxLength: 50 }), property), { seed: 1 });
+});
+
+test("the ports can be read alone, whether their series pack well or not at all", () => {
+  for (const flows of [new Uint32Array(5000), randomFillSync(new Uint32Array(5000))]) {
+    const set = setOf(5000);
+    Object.assign(set.ports[0].series, { flows, egressBytes: flows });
+    set.tasks[0].ingress = randomFillSync(new Uint32Array(5000));
+    for (const format of [1, 2]) expect(decodePorts(encodeSampleSet(set, format))).toEqual({ ...set, tasks: null });
+  }
 });
 
 test("every truncation and every changed byte is refused with a remedy", () => {

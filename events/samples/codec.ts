@@ -2,10 +2,10 @@
 import { RackscopeError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { newerFormat } from "../versions.ts";
-import { formatOf, orDamaged, type SampleFormat, seal, unpackArrays, unseal } from "./envelope.ts";
+import { formatOf, MAX_CELLS, orDamaged, type SampleFormat, seal, unpackArrays, unseal } from "./envelope.ts";
 import { foldOnce } from "./fold.ts";
 import { FORMAT_1 } from "./format-1.ts";
-import { FORMAT_2, MAX_CELLS } from "./format-2.ts";
+import { FORMAT_2 } from "./format-2.ts";
 import type { SampleHead, SampleSet } from "./sample-set.ts";
 
 export const SAMPLE_SET_EXTENSION = ".rss";
@@ -44,10 +44,16 @@ export function decodeSampleSet(bytes: Uint8Array): SampleSet {
   return orDamaged(() => finish(unpackArrays(body, lengths)));
 }
 
-function open(bytes: Uint8Array): ReturnType<SampleFormat["read"]> & { body: Uint8Array } {
+/** The set with no tasks or peers, for a small part of the work. */
+export function decodePorts(bytes: Uint8Array): SampleSet {
+  const { body, lengths, finish } = open(bytes, true);
+  return orDamaged(() => finish(unpackArrays(body, lengths, true)));
+}
+
+function open(bytes: Uint8Array, portsOnly = false): ReturnType<SampleFormat["read"]> & { body: Uint8Array } {
   const number = formatOf(bytes);
   const format = FORMATS[number - 1];
   if (!format) throw newerFormat("The sample set", number, SAMPLE_FORMAT);
   const { head, body } = unseal(bytes);
-  return { ...orDamaged(() => format.read(head)), body };
+  return { ...orDamaged(() => format.read(head, portsOnly)), body };
 }

@@ -1,19 +1,24 @@
 // What every format of a sample set shares. It is little-endian: "RSCP", then four u32 (the format, the whole length,
 // the CRC-32 of all that follows, and the head's length), the head, and one raw deflate stream of u32 arrays. An array
 // is stored as four byte planes, low byte first, because the high planes are nearly constant.
-import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
+import { constants, crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { SampleHead, SampleSet } from "./sample-set.ts";
 
 const MAGIC = "RSCP";
 const CHECKED_FROM = 16;
 const HEAD_FROM = 20;
+/** Of all arrays together: 32 MB. */
+export const MAX_CELLS = 8_000_000;
 
 /** One format's reader and writer. Once released, neither changes what it does with the bytes. */
 export interface SampleFormat {
   write(set: SampleSet): { head: Uint8Array; arrays: Uint32Array[] };
-  /** `lengths` are those of the arrays, which `finish` is then given. */
-  read(head: Uint8Array): { head: SampleHead; lengths: number[]; finish(arrays: Uint32Array[]): SampleSet };
+  /** `lengths` are those of the arrays, which `finish` is then given. The ports' come first, so they can be read alone. */
+  read(
+    head: Uint8Array,
+    portsOnly?: boolean,
+  ): { head: SampleHead; lengths: number[]; finish(arrays: Uint32Array[]): SampleSet };
 }
 
 export function isSampleSet(bytes: Uint8Array): boolean {
@@ -56,10 +61,13 @@ export function unseal(bytes: Uint8Array): { head: Uint8Array; body: Uint8Array 
   return { head: buffer.subarray(HEAD_FROM, bodyFrom), body: buffer.subarray(bodyFrom) };
 }
 
-export function unpackArrays(body: Uint8Array, lengths: number[]): Uint32Array[] {
+/** `isStart` where more arrays may follow those of `lengths`. */
+export function unpackArrays(body: Uint8Array, lengths: number[], isStart = false): Uint32Array[] {
   const values = new Uint32Array(lengths.reduce((sum, length) => sum + length, 0));
   const most = values.byteLength + 1;
-  const planes = inflateRawSync(body, { maxOutputLength: most, chunkSize: Math.max(most, 64) });
+  const planes = isStart
+    ? inflateStart(body, values.byteLength)
+    : inflateRawSync(body, { maxOutputLength: most, chunkSize: Math.max(most, 64) });
   if (planes.length !== values.byteLength) throw new Error("its arrays do not match its head");
   let taken = 0;
   return lengths.map((length) => {
@@ -82,6 +90,17 @@ export function orDamaged<T>(work: () => T): T {
 export function checkLength(array: Uint32Array, length: number): Uint32Array {
   if (array.length !== length) throw new RangeError(`An array has ${array.length} of ${length} buckets`);
   return array;
+}
+
+/** zlib cannot be told to stop early, but it can be given only the start of a stream. */
+function inflateStart(body: Uint8Array, length: number): Uint8Array {
+  for (let taken = 1024 + (length >> 2); ; taken *= 2) {
+    const planes = inflateRawSync(body.subarray(0, taken), {
+      finishFlush: constants.Z_SYNC_FLUSH,
+      maxOutputLength: MAX_CELLS * 4,
+    });
+    if (planes.length >= length || taken >= body.length) return planes.subarray(0, length);
+  }
 }
 
 function splitPlanes(array: Uint32Array, planes: Uint8Array, from: number): void {

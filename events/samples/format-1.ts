@@ -35,8 +35,8 @@ export const FORMAT_1: SampleFormat = {
     };
   },
 
-  read(bytes) {
-    const head = decodeJson(Head, bytes);
+  read(bytes, portsOnly) {
+    const head = { ...decodeJson(Head, bytes), ...(portsOnly && { tasks: null }) };
     const count = head.ports.reduce((sum, port) => sum + port.series.length, head.tasks?.length ?? 0);
     return {
       head,

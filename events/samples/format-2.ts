@@ -3,14 +3,12 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
 import { decodeJson, encodeJson } from "../../base/json.ts";
-import { checkLength, type SampleFormat } from "./envelope.ts";
+import { checkLength, MAX_CELLS, type SampleFormat } from "./envelope.ts";
 import { CONVERSATION_ARRAYS, type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
 import { ALL_SERIES, isSeries } from "./series.ts";
 import { type Sparse, sparseOf, toDense, toSparse } from "./sparse.ts";
 
 const MAX_HEAD_BYTES = 4_000_000;
-/** Of all arrays together: 32 MB. */
-export const MAX_CELLS = 8_000_000;
 
 const ArrayHead = z.object({
   /** The head's list that holds its owner, and the owner's place there. */
@@ -61,8 +59,10 @@ export const FORMAT_2: SampleFormat = {
     return { head: deflateRawSync(encodeJson({ ...SampleHead.parse(set), arrays: heads })), arrays };
   },
 
-  read(bytes) {
-    const { arrays: heads, ...head } = decodeJson(Head, inflateRawSync(bytes, { maxOutputLength: MAX_HEAD_BYTES }));
+  read(bytes, portsOnly) {
+    const { arrays: all, ...whole } = decodeJson(Head, inflateRawSync(bytes, { maxOutputLength: MAX_HEAD_BYTES }));
+    const head = portsOnly ? { ...whole, tasks: null, conversations: undefined } : whole;
+    const heads = portsOnly ? all.slice(0, all.findLastIndex(({ of }) => of === "ports") + 1) : all;
     return { head, lengths: heads.map(({ cells }) => cells), finish: (arrays) => assemble(head, heads, arrays) };
   },
 };
