@@ -73,7 +73,7 @@ export class Client {
   async waitForReport(captureId: string, { series, onProgress }: WaitOptions = {}): Promise<Report> {
     checkId(captureId);
     for (;;) {
-      const [progress] = await this.state("pending", { captureId }, RESTART_MS);
+      const [progress] = await this.state("pending", { captureId, withSenders: true }, RESTART_MS);
       if (!progress) return this.reports("report", { captureId, series }, RESTART_MS);
       onProgress?.(progress);
       await sleep(this.clock, POLL_MS);

@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../../base/names.ts";
+import { EpisodeCounts } from "../log/episode.ts";
 import { LogEvent } from "../log/log.ts";
 import { FleetSummary } from "../reports/fleet.ts";
 import { Report, ReportStatus } from "../reports/report.ts";
@@ -15,7 +16,7 @@ export const CaptureRequest = z.object({
   /** Give either a rack, or a host whose rack is meant. */
   rack: Name.optional(),
   host: Name.optional(),
-  /** As soon as the rack is free, by default. */
+  /** As soon as the rack is free, by default. It may be past where the rack records. */
   startUs: TimeUs.optional(),
   intervalUs: z.number().optional(),
   buckets: z.number().optional(),
@@ -98,6 +99,7 @@ export const FleetStatus = z.object({
   leader: Name,
   paused: z.object({ reason: Text, since: z.string() }).nullable(),
   racks: z.array(z.object({ rack: Name, hosts: z.int() })),
+  triggers: EpisodeCounts.optional(),
 });
 export type FleetStatus = z.infer<typeof FleetStatus>;
 
@@ -121,8 +123,11 @@ export const CONTROL = {
 export const STATE_QUERIES = {
   status: { request: nothing, answer: FleetStatus },
   hosts: { request: z.object({ rack: Name.optional() }), answer: z.array(HostRow) },
-  /** Captures that have no report yet. */
-  pending: { request: z.object({ captureId: Id.optional(), rack: Name.optional() }), answer: z.array(CaptureProgress) },
+  /** Captures that have no report yet. `withSenders` adds one whose senders are just now sending their side. */
+  pending: {
+    request: z.object({ captureId: Id.optional(), rack: Name.optional(), withSenders: z.boolean().optional() }),
+    answer: z.array(CaptureProgress),
+  },
   sweeps: { request: nothing, answer: z.array(SweepProgress) },
 };
 
