@@ -4,6 +4,7 @@ import { Id, Name, Text } from "../../base/names.ts";
 import { ClockReading, NicCounters, Origin, PortLoss } from "../samples/sample-set.ts";
 import { COUNTERS, SERIES } from "../samples/series.ts";
 import { Cause } from "./cause.ts";
+import { Remedy } from "./remedy.ts";
 
 const amount = z.number().nonnegative();
 const series = z.array(amount);
@@ -154,6 +155,8 @@ export const Finding = z.object({
   /** Of an incast. */
   senders: Senders.optional(),
   evidence: z.record(z.string(), z.union([z.number(), z.string(), z.boolean(), z.null()])),
+  /** Absent where nothing was lost, or the evidence is too thin. */
+  remedy: Remedy.optional(),
 });
 export type Finding = z.infer<typeof Finding>;
 
