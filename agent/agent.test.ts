@@ -100,11 +100,20 @@ test("a repeated arm never samples twice, through restarts and a clock that step
 
 test("windows are sampled in order of their starts, however their arms arrive", async () => {
   const { arm, sampled } = rig();
-  arm("third", 3_600_000);
+  arm("third", 14_000);
   arm("second", 600);
   arm("first", 300);
-  await pass(3_601_000);
+  await pass(15_000);
   expect(sampled).toEqual(["first", "second", "third"]);
+});
+
+test("a window from a clock that was ahead is not held for hours, whoever's clock it was", async () => {
+  const { arm, answers } = rig();
+  arm("leader", 3_600_000);
+  arm("both", 3000);
+  vi.setSystemTime(Date.now() - 3_600_000);
+  await pass(5000);
+  expect(["leader", "both"].map(answers)).toEqual([["too-early"], ["armed", "too-early"]]);
 });
 
 test("each refusal has its code, and a late capture may be armed again", async () => {

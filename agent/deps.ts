@@ -24,7 +24,7 @@ export interface WindowSampler {
 export interface Spool {
   /** Resolves once the set is as safe as it can be made, and never rejects. It may push the oldest sets out. */
   put(captureId: string, bytes: Uint8Array): Promise<void>;
-  /** Null where it was pushed out or damaged. */
+  /** Null where it was pushed out or damaged. Throws while the disk cannot be read. */
   get(captureId: string): Uint8Array | null;
   remove(captureId: string): void;
   /** Whether it is among the last few that were removed. */

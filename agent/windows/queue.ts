@@ -1,4 +1,6 @@
 import type { Cancel } from "../../base/clock.ts";
+import { RackscopeError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { type AgentDeps, correctedNowUs } from "../deps.ts";
@@ -71,6 +73,12 @@ export class WindowQueue {
     const [next] = this.waiting.sort((a, b) => a.window.startUs - b.window.startUs);
     if (!next) return;
     const nowUs = correctedNowUs(this.deps);
+    if (next.window.startUs > nowUs + LIMITS.maxLeadUs) {
+      const cause = "This host's clock has gone back since it took the window.";
+      for (const booking of this.waiting.splice(0))
+        booking.onFailed(new RackscopeError("too-early", cause, "Capture again."));
+      return;
+    }
     const waitMs = (next.window.startUs - nowUs) / 1000 - OPEN_AHEAD_MS;
     if (waitMs >= 1) {
       this.cancel = this.deps.clock.after(Math.min(waitMs, RECHECK_MS), () => this.advance());

@@ -33,7 +33,7 @@ export function refusalOf(rack: string, window: Window, situation: Situation): R
   if (aheadUs <= 0) {
     return refusal("late", `The request came ${formatDuration(-aheadUs)} after the window's start. ${checkClocks}`);
   }
-  if (aheadUs > LIMITS.maxStartAheadUs) {
+  if (aheadUs > LIMITS.maxLeadUs) {
     return refusal("too-early", `The window starts in ${formatDuration(aheadUs)}. ${checkClocks}`);
   }
   if (situation.overlaps) return refusal("busy", `The window overlaps capture ${situation.overlaps}. Try again.`);
