@@ -91,10 +91,24 @@ export function parseTimeUs(text: string): number {
   return ms * 1000 + Number(fraction.padEnd(6, "0").slice(0, 6));
 }
 
+const AGO = /\s*ago\s*$/i;
+
+/** A time, or how long ago. A bare duration could as well mean ahead, so it needs the word. */
+export function parseStartUs(text: string): number {
+  if (AGO.test(text)) return parsePastUs(text);
+  if (/^\s*\d{4}-/.test(text)) return parseTimeUs(text);
+  throw new UsageError(
+    `"${text}" is not a time.`,
+    'Give RFC 3339 with a zone, such as 2026-12-25T06:00:00Z, or how long ago, such as "30s ago".',
+  );
+}
+
 /** A time, a day (from its start in UTC), or a duration that is counted back from now. */
 export function parsePastUs(text: string): number {
   if (/^\s*\d{4}-\d\d-\d\d\s*$/.test(text)) return parseTimeUs(`${text.trim()}T00:00:00Z`);
-  return /^\s*\d{4}-/.test(text) ? parseTimeUs(text) : Math.max(0, Date.now() * 1000 - parseDurationUs(text));
+  return /^\s*\d{4}-/.test(text)
+    ? parseTimeUs(text)
+    : Math.max(0, Date.now() * 1000 - parseDurationUs(text.replace(AGO, "")));
 }
 
 /** RFC 3339 in UTC, to the microsecond. */

@@ -41,6 +41,7 @@ export const analysisSections = {
   advice: section({
     captures: between(2, MAX_ADVICE_CAPTURES).optional(),
     within: period.optional(),
+    apart: durationUs.optional(),
     clearAfter: between(1, MAX_ADVICE_CAPTURES).optional(),
     expires: period.optional(),
   }).prefault({}),
@@ -50,7 +51,7 @@ export type AnalysisConfig = z.output<z.ZodObject<typeof analysisSections>>;
 /** Settings are logged with every revision, so give `switchNames` to keep only the buffers that one rack needs. */
 export function analysisSettings(config: AnalysisConfig, switchNames?: readonly string[]): AnalysisSettings {
   const { repairWindow, stall, ...thresholds } = config.thresholds;
-  const { within, expires, ...advice } = config.advice;
+  const { within, apart, expires, ...advice } = config.advice;
   const switches = [...config.switches]
     .filter(([name]) => name === EVERY_SWITCH || (switchNames?.includes(name) ?? true))
     .map(([name, { alpha, buffer }]) => ({ switch: name === EVERY_SWITCH ? null : name, alpha, bufferBytes: buffer }));
@@ -58,6 +59,6 @@ export function analysisSettings(config: AnalysisConfig, switchNames?: readonly 
     repairWindowUs: repairWindow,
     thresholds: { ...thresholds, stallUs: stall },
     switches,
-    advice: { ...advice, withinUs: within, expiresUs: expires },
+    advice: { ...advice, withinUs: within, apartUs: apart, expiresUs: expires },
   });
 }

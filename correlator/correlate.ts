@@ -18,8 +18,10 @@ export function correlate(scope: ReportScope, sets: SampleSet[], options: { seri
   const withSeries = options.series ?? false;
   const onGrid = (set: SampleSet): boolean =>
     set.startUs === window.startUs && set.intervalUs === window.intervalUs && set.buckets === window.buckets;
-  const rack = buildRack(scope, sets.filter(onGrid));
-  const strays = sets.filter((set) => !onGrid(set)).map(stray);
+  const isFar = ({ host }: SampleSet): boolean => scope.farEnds?.includes(host) ?? false;
+  const own = sets.filter((set) => !isFar(set));
+  const rack = buildRack(scope, own.filter(onGrid), sets.filter(isFar).filter(onGrid));
+  const strays = own.filter((set) => !onGrid(set)).map(stray);
   const ports = describePorts(rack, [...scope.absent, ...strays], withSeries);
   const bursts = rack.ports.flatMap((port) => port.bursts);
   return {
@@ -29,6 +31,7 @@ export function correlate(scope: ReportScope, sets: SampleSet[], options: { seri
     rack: scope.rack,
     status: rack.ports.length === 0 ? "failed" : rack.ports.length < ports.length ? "partial" : "complete",
     origin: originOf(sets),
+    ...(scope.cause && { cause: scope.cause }),
     start: formatTime(window.startUs),
     intervalUs: window.intervalUs,
     buckets: window.buckets,

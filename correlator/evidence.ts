@@ -3,6 +3,7 @@ import { compareNames } from "../base/names.ts";
 import { isNamed } from "../base/task-names.ts";
 import { parseTimeUs } from "../base/units.ts";
 import { ADVICE_LIMITS, type Evidence } from "../events/reports/advice.ts";
+import { isPicked } from "../events/reports/cause.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { entry, sumBy } from "./arrays.ts";
 
@@ -29,6 +30,7 @@ export function evidenceOf(report: ReportSummary): Evidence {
     revision: report.revision,
     rack: report.rack,
     startUs: parseTimeUs(report.start),
+    ...(isPicked(report.cause) && { picked: true }),
     hosts: [...new Set(report.ports.map((port) => port.host))].slice(0, LIMITS.hostsPerRack),
     // With no clock bounds nobody could have been blamed, so nobody is cleared.
     workloads:

@@ -8,6 +8,7 @@ import type { Conversation, SampleSet } from "../events/samples/sample-set.ts";
 import { type Sparse, sparseEntries, sumSparse } from "../events/samples/sparse.ts";
 import { entry, groupBy, sum, sumBy } from "./arrays.ts";
 import type { Run } from "./bursts.ts";
+import { clockBoundsUs } from "./clock-bounds.ts";
 
 /** For each burst, task and finding. */
 export const MAX_PEERS = 5;
@@ -26,7 +27,12 @@ interface Span {
   bytes: number;
 }
 
-export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: (number | null)[]): NamePeer {
+export function peerNamer(
+  scope: ReportScope,
+  sets: SampleSet[],
+  clockErrorsUs: (number | null)[],
+  farEnds: SampleSet[] = [],
+): NamePeer {
   const places = new Map<string, Omit<Peer, "address" | "task">>();
   const nowhere = { host: null, rack: null, site: null };
   for (const { host, rack, addresses = [] } of sets) {
@@ -37,7 +43,7 @@ export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: 
     const own = host === null && !shared ? places.get(address) : undefined;
     places.set(address, { host, rack, ...own, site });
   }
-  const setOf = new Map(sets.map((set) => [set.host, set]));
+  const setOf = new Map([...farEnds, ...sets].map((set) => [set.host, set]));
   const errorOf = new Map(sets.map((set, index) => [set, clockErrorsUs[index] ?? Number.POSITIVE_INFINITY]));
   const talks = new Map<string, Conversation[]>();
   return (address, receiver, bytes) => {
@@ -45,7 +51,9 @@ export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: 
     const sender = place.host === null ? undefined : setOf.get(place.host);
     if (!sender) return { address, ...place, task: null };
     const toReceiver = entry(talks, `${sender.host}\n${receiver.host}`, () => talksWith(sender, receiver));
-    const slackUs = (errorOf.get(sender) ?? 0) + (errorOf.get(receiver) ?? 0) + TRANSIT_US;
+    const slackUs = errorOf.has(sender)
+      ? (errorOf.get(sender) ?? 0) + (errorOf.get(receiver) ?? 0) + TRANSIT_US
+      : slackBetweenUs(sender, receiver);
     const spans = spansOf(bytes, Math.min(Math.round(slackUs / receiver.intervalUs) || 1, receiver.buckets));
     // They may have waited in a queue. A task can still be named that had no rival all along, unless they are older yet.
     const always = { start: 0, end: receiver.buckets, bytes: sumBy(spans, (span) => span.bytes) };
@@ -53,6 +61,12 @@ export function peerNamer(scope: ReportScope, sets: SampleSet[], clockErrorsUs: 
       sendingTask(toReceiver, spans) ?? ((spans[0]?.start ?? 0) > 0 ? sendingTask(toReceiver, [always]) : null);
     return { address, ...place, task };
   };
+}
+
+/** How far apart two hosts may date one packet. A far end may follow another time server than the rack does. */
+export function slackBetweenUs(sender: SampleSet, receiver: SampleSet): number {
+  const bounds = clockBoundsUs([sender.clock, receiver.clock]);
+  return sumBy(bounds, (errorUs) => errorUs ?? Number.POSITIVE_INFINITY) + TRANSIT_US;
 }
 
 /** What a full table hid may have gone to the receiver too. */

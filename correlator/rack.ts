@@ -51,7 +51,7 @@ export interface Rack {
   workloadOf(task: string): string;
 }
 
-export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
+export function buildRack(scope: ReportScope, sets: SampleSet[], farEnds: SampleSet[] = []): Rack {
   const { window } = scope;
   const sorted = sets.toSorted((a, b) => compareNames(a.host, b.host));
   const bounds = clockBoundsUs(sorted.map((set) => set.clock));
@@ -83,7 +83,7 @@ export function buildRack(scope: ReportScope, sets: SampleSet[]): Rack {
     measured: countBySwitch(contenders, window, "measured"),
     certain: countBySwitch(contenders, window, "certain"),
     repairBuckets: Math.ceil(scope.settings.repairWindowUs / window.intervalUs),
-    namePeer: peerNamer(scope, sorted, bounds),
+    namePeer: peerNamer(scope, sorted, bounds, farEnds),
     workloadOf: (task) => workloads.get(task) ?? task,
   };
   for (const host of hosts) {

@@ -62,7 +62,9 @@ function record(state: AdviceState, evidence: Evidence, settings: AdviceSettings
     .filter(({ workload, weight }) => weight > 0 && !state.tracks.some((track) => track.workload === workload))
     .map(({ workload }): Track => ({ workload, advisedSinceUs: null, marks: [] }));
   const tracks = [...state.tracks, ...fresh]
-    .map((track) => judge(mark(lapse(track, state.newestUs, newestUs, settings), evidence), newestUs, settings))
+    .map((track) =>
+      judge(mark(lapse(track, state.newestUs, newestUs, settings), evidence, settings), newestUs, settings),
+    )
     .filter((track) => track.marks.length > 0)
     .sort(
       (a, b) => Number(b.advisedSinceUs !== null) - Number(a.advisedSinceUs !== null) || lastHarmUs(b) - lastHarmUs(a),
@@ -86,12 +88,15 @@ function lapse(track: Track, lookedUs: number, nowUs: number, settings: AdviceSe
 
 /**
  * A harmless capture clears a workload only if it was there in force. Otherwise advice that worked would be withdrawn,
- * the scheduler would move the workload back, and so on for ever.
+ * the scheduler would move the workload back, and so on for ever. One bad minute may trigger many captures, and one
+ * good minute may be looked back at many times, so a picked capture counts only where none like it is near.
  */
-function mark(track: Track, { captureId, startUs, workloads }: Evidence): Track {
+function mark(track: Track, { captureId, startUs, picked, workloads }: Evidence, { apartUs }: AdviceSettings): Track {
   const marks = track.marks.filter((mark) => mark.captureId !== captureId);
   const found = workloads.find(({ workload }) => workload === track.workload);
-  if (found && (found.weight > 0 || found.hostCount > (marks.findLast(harmful)?.hostCount ?? 0) / 2)) {
+  const isRepeat =
+    picked && marks.some((mark) => Math.abs(mark.startUs - startUs) < apartUs && (harmful(mark) || !found?.weight));
+  if (found && !isRepeat && (found.weight > 0 || found.hostCount > (marks.findLast(harmful)?.hostCount ?? 0) / 2)) {
     const { weight, hostCount, lossyBursts, victims } = found;
     marks.push({ captureId, startUs, weight, hostCount, lossyBursts, victims });
   }

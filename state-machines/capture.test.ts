@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { initialTransition, transition } from "xstate";
 import { AnalysisSettings } from "../events/reports/correlation.ts";
 import { PORT } from "../testing/sample-set.fixture.ts";
-import { captureMachine, newCapture } from "./capture.ts";
+import { captureMachine, newCapture, owingFarEnds } from "./capture.ts";
 import { walk } from "./coverage.fixture.ts";
 
 const window = { startUs: 1000, intervalUs: 1000, buckets: 10 };
@@ -16,11 +16,16 @@ test("every transition is taken, and leads where it should", () => {
   const { steps, untaken } = walk(captureMachine, input, ({ context }) => [
     { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("a", "b") },
     { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("bare") },
+    { type: "capture.scheduled", window, deadlineUs: 9, roll: roll("a"), farEnds: [{ host: "far", receiver: "a" }] },
     { type: "capture.abandoned", window, roll: roll("a"), ...reason },
     ...context.outstanding.flatMap(({ host }) => [
       { type: "capture.armed", host },
       { type: "capture.refused", host, ...reason },
       { type: "capture.delivered", host, seq: 1 },
+    ]),
+    ...owingFarEnds(context).flatMap(({ host }) => [
+      { type: "capture.refused", host, farEnd: true, ...reason },
+      { type: "capture.delivered", host, farEnd: true, seq: 2 },
     ]),
     ...(context.samples.length === 0 ? [{ type: "capture.postponed" }] : []),
     { type: "capture.deadline" },
@@ -32,19 +37,23 @@ test("every transition is taken, and leads where it should", () => {
   expect(untaken).toEqual([]);
   expect(steps.map((step) => step.replace("capture.", ""))).toEqual([
     "collected --delivered--> collected",
+    "collected --refused--> collected",
     "collected --revised--> correlating",
     "correlating --correlated--> publishing",
     "correlating --delivered--> correlating",
+    "correlating --refused--> correlating",
     "publishing --delivered--> publishing",
     "publishing --published--> closed",
     "publishing --published--> collected",
     "publishing --published--> reported",
+    "publishing --refused--> publishing",
     "publishing --revised--> correlating",
     "queued --abandoned--> collected",
     "queued --scheduled--> collected",
     "queued --scheduled--> sampling",
     "reported --closed--> closed",
     "reported --delivered--> collected",
+    "reported --refused--> closed",
     "sampling --armed--> sampling",
     "sampling --deadline--> collected",
     "sampling --delivered--> collected",

@@ -1,7 +1,10 @@
 import { assign, setup } from "xstate";
 import { z } from "zod";
 import { Id, Name, TimeUs } from "../base/names.ts";
+import { formatTime } from "../base/units.ts";
+import { FarEnd, FirstSign } from "../events/log/episode.ts";
 import { type LogEventOf, SampleRef } from "../events/log/log.ts";
+import type { Cause } from "../events/reports/cause.ts";
 import { AbsentHost, AnalysisSettings } from "../events/reports/correlation.ts";
 import { PublishedAdvice } from "../events/reports/report-event.ts";
 import { Port, Reason } from "../events/samples/sample-set.ts";
@@ -17,20 +20,26 @@ export const CaptureContext = z.object({
   grid: Grid,
   askedStartUs: TimeUs.nullable(),
   sweepId: Id.nullable(),
+  trigger: FirstSign.nullable().default(null),
   requestedAtUs: TimeUs,
   /** Where its events start in the log. */
   firstSeq: z.int(),
   window: Window.nullable(),
+  past: z.boolean().default(false),
   deadlineUs: TimeUs.nullable(),
   outstanding: z.array(Outstanding),
   /** Only ever appended to, so a revision covers a prefix of it. */
   samples: z.array(SampleRef),
+  /** Every sender that was asked for its side, and what they sent. No report waits for them. */
+  farEnds: z.array(FarEnd.extend({ answered: z.boolean() })).default([]),
+  farSamples: z.array(SampleRef).default([]),
   revision: z
     .object({
       number: z.int(),
       atUs: TimeUs,
       seq: z.int(),
       sampleCount: z.int(),
+      farSampleCount: z.int().default(0),
       absent: z.array(AbsentHost),
       settings: AnalysisSettings,
       /** Held from correlating until publishing. */
@@ -57,12 +66,16 @@ export function newCapture(event: LogEventOf<"capture.requested">, atUs: number,
     grid: event.grid,
     askedStartUs: event.startUs ?? null,
     sweepId: event.sweepId ?? null,
+    trigger: event.trigger ?? null,
     requestedAtUs: atUs,
     firstSeq: seq,
     window: null,
+    past: false,
     deadlineUs: null,
     outstanding: [],
     samples: [],
+    farEnds: [],
+    farSamples: [],
     revision: null,
     published: 0,
   };
@@ -72,8 +85,18 @@ export function mayStillDeliver(host: Outstanding): boolean {
   return host.ports.length > 0 && host.refusal === null;
 }
 
+export function owingFarEnds({ farEnds }: CaptureContext): FarEnd[] {
+  return farEnds.filter(({ answered }) => !answered);
+}
+
+export function causeOf({ trigger, sweepId, past }: CaptureContext): Cause {
+  if (trigger) return { kind: "trigger", trigger: trigger.kind, host: trigger.host, at: formatTime(trigger.atUs) };
+  return sweepId === null ? { kind: "request", ...(past && { past }) } : { kind: "sweep", sweepId };
+}
+
 function absence({ host, ports, armed, refusal }: Outstanding): AbsentHost {
-  if (refusal) return { host, ports, status: "refused", ...refusal };
+  if (refusal)
+    return { host, ports, status: refusal.reasonCode === "not-recorded" ? "missing" : "refused", ...refusal };
   const [reasonCode, reason] =
     ports.length === 0
       ? ["no-agent", "It is expected in this rack, but no agent has joined from it."]
@@ -85,24 +108,35 @@ function absence({ host, ports, armed, refusal }: Outstanding): AbsentHost {
 
 /** What an event changes in the context, in whichever state accepts it. */
 function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureContext> {
-  const { outstanding, samples, revision } = context;
+  const { outstanding, samples, farEnds, farSamples, revision } = context;
   const mark = (host: string, change: Partial<Outstanding>): Partial<CaptureContext> => ({
     outstanding: outstanding.map((entry) => (entry.host === host ? { ...entry, ...change } : entry)),
   });
   const call = ({ roll }: Roll, refusal: Reason | null): Outstanding[] =>
     roll.map(({ host, ports }) => ({ host, ports, armed: false, refusal }));
+  const asked = (more: FarEnd[] = []): typeof farEnds => [
+    ...farEnds,
+    ...more.map((end) => ({ ...end, answered: false })),
+  ];
+  const answered = (host: string): typeof farEnds =>
+    farEnds.map((end) => (end.host === host ? { ...end, answered: true } : end));
   switch (event.type) {
-    case "capture.scheduled":
-      return { window: event.window, deadlineUs: event.deadlineUs, outstanding: call(event, null) };
+    case "capture.scheduled": {
+      const { window, deadlineUs, past = false } = event;
+      return { window, past, deadlineUs, outstanding: call(event, null), farEnds: asked(event.farEnds) };
+    }
     case "capture.postponed":
-      return { window: null, deadlineUs: null, outstanding: [] };
+      return { window: null, deadlineUs: null, outstanding: [], farEnds: [], farSamples: [] };
     case "capture.abandoned":
       return { window: event.window, outstanding: call(event, Reason.parse(event)) };
     case "capture.armed":
       return mark(event.host, { armed: true });
     case "capture.refused":
-      return mark(event.host, { refusal: Reason.parse(event) });
+      return event.farEnd ? { farEnds: answered(event.host) } : mark(event.host, { refusal: Reason.parse(event) });
     case "capture.delivered":
+      if (event.farEnd) {
+        return { farEnds: answered(event.host), farSamples: [...farSamples, { host: event.host, seq: event.seq }] };
+      }
       return {
         outstanding: outstanding.filter(({ host }) => host !== event.host),
         samples: [...samples, { host: event.host, seq: event.seq }],
@@ -110,10 +144,14 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
     case "capture.revised": {
       const { revision: number, atUs, entrySeq: seq, settings } = event;
       const absent = outstanding.map(absence);
-      return { revision: { number, atUs, seq, sampleCount: event.samples.length, absent, settings, pinned: null } };
+      const counts = { sampleCount: event.samples.length, farSampleCount: farSamples.length };
+      return { revision: { number, atUs, seq, ...counts, absent, settings, pinned: null } };
     }
     case "capture.correlated":
-      return { revision: revision && { ...revision, pinned: { sha256: event.sha256, advice: event.advice } } };
+      return {
+        revision: revision && { ...revision, pinned: { sha256: event.sha256, advice: event.advice } },
+        farEnds: asked(event.farEnds),
+      };
     case "capture.published":
       return { published: event.revision, revision: revision && { ...revision, pinned: null } };
     default:
@@ -122,13 +160,18 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
 }
 
 const actions = "evolve";
+/** What may come at any time after the deadline. */
+const lateAnswers = { "capture.delivered": { actions }, "capture.refused": { guard: "isFarEnd", actions } } as const;
 
 export const captureMachine = setup({
   types: { context: {} as CaptureContext, input: {} as CaptureContext, events: {} as CaptureEvent },
   actions: { evolve: assign(({ context, event }) => evolve(context, event)) },
   guards: {
     nobodyToWaitFor: ({ context }) => !context.outstanding.some(mayStillDeliver),
-    samplesCameSince: ({ context }) => context.samples.length > (context.revision?.sampleCount ?? 0),
+    allHaveAnswered: ({ context }) => !context.outstanding.some(mayStillDeliver) && owingFarEnds(context).length === 0,
+    samplesCameSince: ({ context: { samples, farSamples, revision } }) =>
+      samples.length > (revision?.sampleCount ?? 0) || farSamples.length > (revision?.farSampleCount ?? 0),
+    isFarEnd: ({ event }) => "farEnd" in event && event.farEnd === true,
   },
 }).createMachine({
   id: "capture",
@@ -152,14 +195,14 @@ export const captureMachine = setup({
       },
     },
     collected: {
-      on: { "capture.delivered": { actions }, "capture.revised": { target: "correlating", actions } },
+      on: { ...lateAnswers, "capture.revised": { target: "correlating", actions } },
     },
     correlating: {
-      on: { "capture.delivered": { actions }, "capture.correlated": { target: "publishing", actions } },
+      on: { ...lateAnswers, "capture.correlated": { target: "publishing", actions } },
     },
     publishing: {
       on: {
-        "capture.delivered": { actions },
+        ...lateAnswers,
         "capture.published": { target: "reported", actions },
         // The content could not be made again, as after an upgrade, so it takes a new number.
         "capture.revised": { target: "correlating", actions },
@@ -168,9 +211,9 @@ export const captureMachine = setup({
     reported: {
       always: [
         { guard: "samplesCameSince", target: "collected" },
-        { guard: "nobodyToWaitFor", target: "closed" },
+        { guard: "allHaveAnswered", target: "closed" },
       ],
-      on: { "capture.delivered": { actions }, "capture.closed": "closed" },
+      on: { ...lateAnswers, "capture.closed": "closed" },
     },
     closed: { type: "final" },
   },

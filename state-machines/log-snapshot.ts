@@ -7,6 +7,7 @@ import { Window } from "../events/samples/window.ts";
 import { versionedReader } from "../events/versions.ts";
 import { AdviceState } from "./advice.ts";
 import { CaptureContext, captureMachine } from "./capture.ts";
+import { StoredEpisodes } from "./episodes.ts";
 import { addHost, type Capture, emptyLogState, isAlike, type LogState } from "./log-state.ts";
 import { SweepContext, sweepMachine } from "./sweep.ts";
 
@@ -17,7 +18,8 @@ type HostGroup = z.infer<typeof HostGroup>;
 const StoredCapture = z.object({ value: z.string(), context: CaptureContext });
 
 export const LogSnapshot = z.object({
-  format: z.literal(1),
+  /** 2 while it holds work that a reader of format 1 would drop: a waiting episode, or a sender's side. */
+  format: z.literal([1, 2]),
   leader: Name.nullable(),
   paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
   roster: z.array(HostGroup),
@@ -28,18 +30,20 @@ export const LogSnapshot = z.object({
   schedules: z.array(z.tuple([Name, TimeUs])),
   keys: z.array(z.tuple([Text, z.object({ id: Id, rack: Name.nullable() })])),
   advice: z.array(z.tuple([Name, AdviceState])),
+  episodes: StoredEpisodes.prefault({}),
   sampleSeq: z.int(),
 });
 export type LogSnapshot = z.infer<typeof LogSnapshot>;
 
 const SnapshotFormat = z.object({ format: z.number() }).transform(({ format }) => format);
-export const readSnapshot = versionedReader("The log's snapshot", SnapshotFormat, [LogSnapshot]);
+export const readSnapshot = versionedReader("The log's snapshot", SnapshotFormat, [LogSnapshot, LogSnapshot]);
 
 export function toSnapshot(state: LogState): LogSnapshot {
   const stored = <C>(map: Map<string, { value: string; context: C }>): { value: string; context: C }[] =>
     Array.from(map.values(), ({ value, context }) => ({ value, context }));
+  const hasFarEnds = [...state.active.values()].some(({ context }) => context.farSamples.length > 0);
   return {
-    format: 1,
+    format: hasFarEnds || state.episodes.waiting.length > 0 ? 2 : 1,
     leader: state.leader,
     paused: state.paused,
     roster: groupHosts(state),
@@ -50,6 +54,7 @@ export function toSnapshot(state: LogState): LogSnapshot {
     schedules: [...state.schedules],
     keys: [...state.keys],
     advice: [...state.advice],
+    episodes: { ...state.episodes, racks: [...state.episodes.racks] },
     sampleSeq: state.sampleSeq,
   };
 }
@@ -81,6 +86,7 @@ export function fromSnapshot(snapshot: LogSnapshot): LogState {
     schedules: new Map(snapshot.schedules),
     keys: new Map(snapshot.keys),
     advice: new Map(snapshot.advice),
+    episodes: { ...snapshot.episodes, racks: new Map(snapshot.episodes.racks) },
     sampleSeq: snapshot.sampleSeq,
   };
   for (const { hosts, ...shared } of snapshot.roster) for (const host of hosts) addHost(state, { host, ...shared });

@@ -7,6 +7,7 @@ import type { Port } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
 import { type AdviceState, asOf, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
+import { captureEpisode, type Episodes, noEpisodes, passEpisodes, raiseEpisode } from "./episodes.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
 export type Capture = SnapshotFrom<typeof captureMachine>;
@@ -35,6 +36,7 @@ export interface LogState {
   keys: Map<string, { id: string; rack: string | null }>;
   /** By rack. */
   advice: Map<string, AdviceState>;
+  episodes: Episodes;
   /** The last sample set that was logged. */
   sampleSeq: number;
 }
@@ -58,6 +60,7 @@ export function emptyLogState(): LogState {
     schedules: new Map(),
     keys: new Map(),
     advice: new Map(),
+    episodes: noEpisodes(),
     sampleSeq: 0,
   };
 }
@@ -87,7 +90,7 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
     case "host.forgotten": {
       const rack = state.hosts.get(event.host)?.rack ?? "";
       removeHost(state, event.host);
-      if (!state.racks.has(rack)) state.advice.delete(rack);
+      if (!state.racks.has(rack)) for (const byRack of [state.advice, state.episodes.racks]) byRack.delete(rack);
       break;
     }
     case "schedule.advanced":
@@ -102,7 +105,14 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
     case "sweep.cancelled":
       moveSweep(state, event.sweepId, event);
       break;
+    case "trigger.raised":
+      raiseEpisode(state.episodes, event, place.atUs);
+      break;
+    case "trigger.passed":
+      passEpisodes(state.episodes, event);
+      break;
     case "capture.requested":
+      if (event.trigger) captureEpisode(state.episodes, event.rack, event.trigger.atUs, place.atUs);
       state.active.set(event.captureId, initialTransition(captureMachine, newCapture(event, place.atUs, place.seq))[0]);
       remember(state, event.key, event.captureId, event.rack);
       moveSweep(state, event.sweepId, { type: "rack.started", rack: event.rack });
@@ -185,8 +195,9 @@ function moveCapture(state: LogState, event: CaptureEvent): void {
 }
 
 function rememberWindow({ recentWindows }: LogState, { context }: Capture): void {
-  const { rack, window, samples, outstanding } = context;
-  if (window && (samples.length > 0 || outstanding.some(mayStillDeliver))) recentWindows.push({ rack, window });
+  const { rack, window, past, samples, outstanding } = context;
+  if (window && !past && (samples.length > 0 || outstanding.some(mayStillDeliver)))
+    recentWindows.push({ rack, window });
   if (recentWindows.length > REMEMBERED_WINDOWS) recentWindows.shift();
 }
 

@@ -1,14 +1,14 @@
 import { type Command, Option } from "commander";
 import { RackscopeError, UsageError } from "../../base/errors.ts";
-import { formatDuration, parseDurationUs, parseTimeUs } from "../../base/units.ts";
+import { formatDuration, parseDurationUs, parseStartUs, parseTimeUs } from "../../base/units.ts";
 import { counted } from "../../base/wording.ts";
 import type { Client } from "../../client/client.ts";
 import { CAUGHT, hunt } from "../../client/hunt.ts";
 import type { Report } from "../../events/reports/report.ts";
 import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
-import { checkStart, lengthUs } from "../../events/samples/window.ts";
+import { lengthUs } from "../../events/samples/window.ts";
 import {
-  addWindowOptions,
+  addGridOptions,
   type CommonOptions,
   flag,
   gridOf,
@@ -31,9 +31,10 @@ interface Options extends WindowOptions {
 }
 
 export function register(program: Command): void {
-  addWindowOptions(program.command("capture"))
+  addGridOptions(program.command("capture"))
     .description("capture one window on every host of a rack, and print the report")
     .argument("[rack]", "the rack", parseName)
+    .option("--at <time>", 'the start, in RFC 3339 or as "30s ago" (default: now)', flag("--at", parseStartUs))
     .option("--host <host>", "capture this host's rack", flag("--host", parseName))
     .option("--key <text>", "a repeated request with the same key gives the same capture")
     .option(
@@ -49,10 +50,14 @@ export function register(program: Command): void {
         throw new UsageError("Name a rack, or a host with --host.", "`rackscope hosts` lists both.");
       }
       const request = { rack, host, startUs, key, ...gridOf(options) };
-      // A repeat may come after the start, and still gets its capture.
-      if (startUs !== undefined && key === undefined) checkStart(startUs, Date.now() * 1000);
       const repeats = options.for !== undefined || options.until !== undefined;
       if (repeats && key !== undefined) throw new UsageError("--key names one window.", "Leave it out with --for.");
+      if (repeats && startUs !== undefined && startUs <= Date.now() * 1000) {
+        throw new UsageError(
+          "--for and --until cannot start in the past.",
+          "Leave out --at, or look back at one window.",
+        );
+      }
       if ((options.for ?? 0) > MAX_HUNT_US) throw new UsageError("--for is at most 24h.", "Schedule a sweep instead.");
       await withClient(options, (client) =>
         repeats ? repeat(client, request, options) : once(client, request, options),
@@ -94,7 +99,9 @@ function show(report: Report, options: CommonOptions): void {
 function notSampled({ rack, ports }: Report, host?: string): RackscopeError {
   const reason = ports.find((port) => port.reason && (host ?? port.host) === port.host)?.reason ?? "It has no hosts.";
   const what = host === undefined ? `No host of "${rack}" was sampled.` : `${host} was not sampled.`;
-  const remedy = "`rackscope hosts` shows which agents are alive, and `rackscope doctor` what a host lacks.";
+  const remedy = ports.every((port) => port.reasonCode === "not-recorded")
+    ? "Give --at a time that the hosts hold. `recorder.keep` and `recorder.size` set how far back that goes."
+    : "`rackscope hosts` shows which agents are alive, and `rackscope doctor` what a host lacks.";
   return new RackscopeError("capture-failed", `${what} ${reason}`, remedy);
 }
 

@@ -28,6 +28,10 @@ export class AddressBook {
     return this.isShared(address) ? undefined : this.#hosts.get(address)?.[0];
   }
 
+  addressesOf(host: string): string[] {
+    return this.#addresses.get(host) ?? [];
+  }
+
   isShared(address: string): boolean {
     return (this.#hosts.get(address)?.length ?? 0) > 1;
   }

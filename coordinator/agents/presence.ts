@@ -16,6 +16,7 @@ interface Heard {
   stopped: boolean;
   version: string;
   sampleFormat: number;
+  recording: boolean;
   clock: Hello["clock"];
 }
 
@@ -35,7 +36,7 @@ export class Presence {
   }
 
   /** True where this hello first shows that two agents claim the name. */
-  hello({ host, instance, version, sampleFormat, clock, addresses }: Hello): boolean {
+  hello({ host, instance, version, sampleFormat, recording = false, clock, addresses }: Hello): boolean {
     const before = this.#heard.get(host);
     if (!before && this.#heard.size >= LIMITS.hostsPerFleet) return false;
     if (addresses) this.addresses.announce(host, addresses);
@@ -52,6 +53,7 @@ export class Presence {
       stopped: false,
       version,
       sampleFormat,
+      recording,
       clock,
     });
     return returned && !wasInConflict;
@@ -74,6 +76,11 @@ export class Presence {
     if (heard?.stopped) return "stopped";
     if (!heard || heard.atMs < recentMs) return "silent";
     return heard.conflictAtMs !== null && heard.conflictAtMs >= recentMs ? "conflict" : "alive";
+  }
+
+  /** As of its last hello. A host that has fallen silent may yet come back with its recording. */
+  isRecording(host: string): boolean {
+    return this.#heard.get(host)?.recording ?? false;
   }
 
   describe(host: string): Pick<HostRow, "alive" | "status" | "lastSeen" | "version" | "sampleFormat" | "clock"> {

@@ -14,6 +14,9 @@ const ARM_AGAIN_MS = 100;
 /** No hello is wanted sooner than it would come anyway. */
 const NO_HURRY_MS = 600_000;
 
+/** What `late` means for a past window. */
+const NO_RECORDER = { reasonCode: "not-recorded", reason: "Its agent has no recorder. Upgrade it to look back." };
+
 type Answer = Extract<AgentMessage, { captureId: string }>;
 
 /** Tells hosts of their windows and logs their answers. A window that no host heard of in time gets a new start. */
@@ -49,7 +52,7 @@ export class Arming {
       }
       if (toldAtMs !== undefined && clock.monotonicMs() - toldAtMs < ARM_AGAIN_MS) continue;
       // After the start, an arm only finds out whether the host had heard.
-      if (leadUs <= 0 && !this.#mayRunAgain(context)) continue;
+      if (leadUs <= 0 && !context.past && !this.#mayRunAgain(context)) continue;
       this.#toldAtMs.set(captureId, clock.monotonicMs());
       const command = encodeJson({
         type: "arm",
@@ -105,6 +108,10 @@ export class Arming {
       return;
     }
     if (answer.startUs !== undefined && answer.startUs !== context.window?.startUs) return;
+    if (context.past && answer.reasonCode === "late") {
+      emit({ type: "capture.refused", captureId, host: answer.host, ...NO_RECORDER });
+      return;
+    }
     const isLast = context.outstanding.every((other) => other === host || !mayStillDeliver(other));
     if (answer.startUs !== undefined && isLast && this.#mayRunAgain(context)) {
       // Every agent has said that it heard too late, so no sample set of this window can exist.

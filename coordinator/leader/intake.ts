@@ -3,6 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import { readSampleHead } from "../../events/samples/codec.ts";
 import type { SampleHead } from "../../events/samples/sample-set.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { owingFarEnds } from "../../state-machines/capture.ts";
 import { findCapture } from "../../state-machines/log-state.ts";
 import type { Stored } from "../../transport/store.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
@@ -122,12 +123,14 @@ export class Intake {
 
 function deliver({ state, emit }: Transaction, head: SampleHead, seq: number): Outcome {
   const { captureId, host } = head;
-  const { window, outstanding = [], samples = [] } = findCapture(state, captureId)?.context ?? {};
+  const context = findCapture(state, captureId)?.context;
+  if (!context) return "unused";
+  const { window, outstanding, samples, farSamples } = context;
+  const isOwed = (hosts: { host: string }[]): boolean => sameWindow && hosts.some((entry) => entry.host === host);
   const sameWindow =
     window?.startUs === head.startUs && window.intervalUs === head.intervalUs && window.buckets === head.buckets;
-  if (!sameWindow || !outstanding.some((entry) => entry.host === host)) {
-    return samples.some((sample) => sample.host === host) ? "repeat" : "unused";
-  }
-  emit({ type: "capture.delivered", captureId, host, seq });
+  if (isOwed(outstanding)) emit({ type: "capture.delivered", captureId, host, seq });
+  else if (isOwed(owingFarEnds(context))) emit({ type: "capture.delivered", captureId, host, seq, farEnd: true });
+  else return [...samples, ...farSamples].some((sample) => sample.host === host) ? "repeat" : "unused";
   return "new";
 }

@@ -4,6 +4,7 @@
 import { type Cancel, every } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { AgentMessage } from "../../events/agent/messages.ts";
+import { isRecordable } from "../../events/agent/recorder.ts";
 import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
@@ -18,12 +19,15 @@ import { SampleCache } from "../reports/sample-cache.ts";
 import { requestFault, type Services } from "../services.ts";
 import { AgentDesk } from "./agents.ts";
 import { Arming } from "./arming.ts";
+import { farEndsAmong } from "./far-ends.ts";
 import { controlHandlers, stateHandlers } from "./handlers.ts";
 import { Intake } from "./intake.ts";
 import { Outages } from "./outages.ts";
 import { plan } from "./planner.ts";
+import { Recalls } from "./recalls.ts";
 import { Reporter } from "./reporter.ts";
 import { runSchedule } from "./sweeps.ts";
+import { TriggerDesk } from "./triggers.ts";
 
 const BUSY_TICK_MS = 100;
 const IDLE_TICK_MS = 1000;
@@ -37,6 +41,8 @@ export interface Term {
   addresses: AddressBook;
   /** Where the reports that it has lately published are, so that showing one never waits for the read model. */
   published: ReadonlyMap<string, number>;
+  /** Hands over every agent's message, while it leads. */
+  listen(handle: (message: AgentMessage) => void): Cancel;
 }
 
 /** Starts a part that runs only on the leader, and returns its stop. */
@@ -70,7 +76,9 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
         samplesSeenUs: intake.seenUs,
         logDelayUs: Math.round(logDelayMs * 1000),
         sweepsMayStart: outages.calm,
+        farEndIsComing: (context) => recalls.isComing(context),
       });
+      triggers.plan(transaction, outages.calm);
     },
     act(appendMs) {
       if (!leading) return;
@@ -78,6 +86,8 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       outages.noteCall(appendMs ?? 0);
       desk.act();
       arming.act();
+      recalls.act();
+      triggers.act();
       reporter.act(state);
       const nowUs = clock.nowUs();
       const captures = [...state.active.values()];
@@ -93,15 +103,24 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const desk = new AgentDesk(services, presence, writer, state);
   const arming = new Arming(services, writer, state);
   const intake = new Intake(services, writer, samples, outages, state.sampleSeq);
-  const reporter = new Reporter(services, writer, samples, (sets) =>
-    placesOf(sets, presence.addresses, state, config()),
-  );
+  const reporter = new Reporter(services, writer, samples, {
+    placesOf: (sets) => placesOf(sets, presence.addresses, state, config()),
+    farEndsAmong: (senders, { rack, window, farEnds }) =>
+      window && isRecordable(window) ? farEndsAmong(senders, rack, state, presence, farEnds) : [],
+  });
+  const recalls = new Recalls(services, presence, writer, state);
+  const triggers = new TriggerDesk(services, presence, writer, state);
   const snapshotter = new Snapshotter(services, replica, writer);
+  const listeners = new Set<(message: AgentMessage) => void>();
   const term: Term = {
     samples,
     addresses: presence.addresses,
     published: reporter.published,
     read: (query) => writer.submit(() => query(state, replica.seq)),
+    listen(handle) {
+      listeners.add(handle);
+      return () => void listeners.delete(handle);
+    },
   };
   const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
 
@@ -121,9 +140,14 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   }
 
   function hear(message: AgentMessage): void {
-    if (!leading || !(message.type === "hello" || "captureId" in message)) return;
+    if (!leading) return;
+    for (const handle of listeners) handle(message);
+    if (message.type === "trigger" || message.type === "burst-times") triggers.hear(message);
+    if (!(message.type === "hello" || "captureId" in message)) return;
     // The agent repeats itself, so nothing is lost.
-    (message.type === "hello" ? desk.greet(message) : arming.hear(message)).catch((error: unknown) => {
+    const heard =
+      message.type === "hello" ? desk.greet(message) : Promise.all([arming.hear(message), recalls.hear(message)]);
+    heard.catch((error: unknown) => {
       if (!writer.closed) log.warn({ host: message.host, error: messageOf(error) }, "not recorded");
     });
   }
@@ -138,7 +162,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
     stops.push(
       bus.subscribe(SUBJECTS.leader, (ping) => ping.respond(Buffer.from(id))),
       serve(bus, control, CONTROL, controlHandlers(services, writer, presence), fault(control)),
-      serve(bus, stateQuery, STATE_QUERIES, stateHandlers(services, writer, presence), fault(stateQuery)),
+      serve(bus, stateQuery, STATE_QUERIES, stateHandlers(services, writer, presence, recalls), fault(stateQuery)),
       every(clock, IDLE_TICK_MS, eachSecond),
       ...duties.map((duty) => duty(term)),
     );

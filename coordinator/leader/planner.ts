@@ -4,11 +4,13 @@ import { LIMITS } from "../../base/limits.ts";
 import { newId } from "../../base/names.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import type { Config } from "../../config/config.ts";
+import type { FarEnd } from "../../events/log/episode.ts";
 import type { Reason } from "../../events/samples/sample-set.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/samples/window.ts";
-import { mayStillDeliver } from "../../state-machines/capture.ts";
+import { type CaptureContext, mayStillDeliver } from "../../state-machines/capture.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
+import { asRecorded } from "./past.ts";
 import { hostsOf } from "./roster.ts";
 
 /** Long enough to log the window, and to tell a host again whose first message was lost. */
@@ -36,11 +38,13 @@ export interface Circumstances {
   logDelayUs: number;
   /** False just after an outage, while agents are still reconnecting. */
   sweepsMayStart: boolean;
+  /** Some sender's side is due at any moment, so a later revision may as well wait for it. */
+  farEndIsComing?(context: CaptureContext): boolean;
 }
 
 /** The time that a capture holds its rack for, if it has one yet. */
 export function heldWindow({ value, context }: Capture): Window | null {
-  if (value === "sampling") return context.window;
+  if (value === "sampling") return context.past ? null : context.window;
   return value === "queued" && context.askedStartUs !== null
     ? { ...context.grid, startUs: context.askedStartUs }
     : null;
@@ -121,8 +125,11 @@ function schedule(
     askedStartUs === null
       ? isFree(onRack(rack), window, capture) && !wasJustSampled(state, rack, window)
       : askedStartUs - nowUs <= CHOSEN_LEAD_US;
+  const isTooLate = window.startUs - nowUs < MIN_LEAD_US;
+  const recorded = isTooLate ? asRecorded(config, rack, window) : null;
   if (state.paused) abandon("paused", "Sampling was paused in the whole fleet before the window was armed.");
-  else if (window.startUs - nowUs < MIN_LEAD_US) abandon("too-late", "The start came before the rack could be armed.");
+  else if (recorded) armPast(transaction, captureId, recorded, hostsOf(state, config, rack));
+  else if (isTooLate) abandon("too-late", "The start came before the rack could be armed.");
   else if (isDue()) arm(transaction, captureId, window, hostsOf(state, config, rack));
 }
 
@@ -135,7 +142,7 @@ function isFree(captures: Capture[], window: Window, asking?: Capture): boolean 
   const ahead = asking ? captures.slice(0, captures.indexOf(asking)) : captures;
   return (
     !ahead.some(({ value, context }) => value === "queued" && context.askedStartUs === null) &&
-    !captures.some((other) => other.value === "sampling" || clashes(window, heldWindow(other)))
+    !captures.some((other) => (other.value === "sampling" && !other.context.past) || clashes(window, heldWindow(other)))
   );
 }
 
@@ -143,12 +150,34 @@ function arm({ emit }: Transaction, captureId: string, window: Window, hosts: st
   emit({ type: "capture.scheduled", captureId, window, deadlineUs: endUs(window) + DELIVERY_GRACE_US, hosts });
 }
 
-function revise(transaction: Transaction, { config }: Circumstances, capture: Capture): void {
-  const { revision, outstanding } = capture.context;
-  const settling = revision && Math.abs(transaction.nowUs - revision.atUs) < LATE_SETTLE_US;
-  if (capture.value === "collected" && !(settling && outstanding.some(mayStillDeliver))) {
-    logRevision(transaction, config, capture);
+export function armPast(
+  { nowUs, emit }: Transaction,
+  captureId: string,
+  window: Window,
+  hosts: string[],
+  farEnds: FarEnd[] = [],
+): void {
+  const deadlineUs = Math.max(endUs(window), nowUs) + DELIVERY_GRACE_US;
+  emit({
+    type: "capture.scheduled",
+    captureId,
+    window,
+    deadlineUs,
+    hosts,
+    past: true,
+    ...(farEnds.length > 0 && { farEnds }),
+  });
+}
+
+function revise(transaction: Transaction, { config, farEndIsComing }: Circumstances, capture: Capture): void {
+  if (capture.value !== "collected") return;
+  const { revision, outstanding, samples } = capture.context;
+  if (revision) {
+    const settling =
+      samples.length > revision.sampleCount && Math.abs(transaction.nowUs - revision.atUs) < LATE_SETTLE_US;
+    if ((settling && outstanding.some(mayStillDeliver)) || farEndIsComing?.(capture.context)) return;
   }
+  logRevision(transaction, config, capture);
 }
 
 export function logRevision({ state, emit }: Transaction, config: Config, { context }: Capture): void {

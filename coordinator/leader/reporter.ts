@@ -4,12 +4,14 @@ import { messageOf } from "../../base/errors.ts";
 import { encodeJson } from "../../base/json.ts";
 import { formatTime } from "../../base/units.ts";
 import type { Config } from "../../config/config.ts";
+import type { FarEnd } from "../../events/log/episode.ts";
 import type { SampleRef } from "../../events/log/log.ts";
 import type { Evidence } from "../../events/reports/advice.ts";
 import type { AbsentHost, Place, ReportScope } from "../../events/reports/correlation.ts";
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/reports/report-event.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { asOf, foldAdvice } from "../../state-machines/advice.ts";
+import { type CaptureContext, causeOf } from "../../state-machines/capture.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Analysis } from "../reports/analyse.ts";
@@ -24,7 +26,12 @@ const RETRY_MS = 500;
 const ANALYSIS_ATTEMPTS = 3;
 const REMEMBERED_REPORTS = 10_000;
 
-type PlacesOf = (sets: (Uint8Array | null)[]) => Place[];
+/** What the leader knows of the fleet that the log does not. */
+interface Directory {
+  placesOf(sets: (Uint8Array | null)[]): Place[];
+  /** Those of a report's senders that are still to be asked for their side. */
+  farEndsAmong(senders: FarEnd[], context: CaptureContext): FarEnd[];
+}
 
 /** Takes each logged revision to the report stream: at least once, and always with the same content. */
 export class Reporter {
@@ -33,13 +40,13 @@ export class Reporter {
   readonly #services: Services;
   readonly #writer: Writer;
   readonly #cache: SampleCache;
-  readonly #placesOf: PlacesOf;
+  readonly #directory: Directory;
   /** Captures in hand, and those resting after a failure. */
   readonly #taken = new Set<string>();
   #running = 0;
 
-  constructor(services: Services, writer: Writer, cache: SampleCache, placesOf: PlacesOf) {
-    this.#placesOf = placesOf;
+  constructor(services: Services, writer: Writer, cache: SampleCache, directory: Directory) {
+    this.#directory = directory;
     this.#services = services;
     this.#writer = writer;
     this.#cache = cache;
@@ -50,8 +57,7 @@ export class Reporter {
       ({ value, context }) =>
         (value === "correlating" || value === "publishing") && !this.#taken.has(context.captureId),
     );
-    // Somebody is waiting for an on-demand capture.
-    due.sort((a, b) => Number(a.context.sweepId !== null) - Number(b.context.sweepId !== null));
+    due.sort((a, b) => placeInLine(a.context) - placeInLine(b.context));
     for (const capture of due.slice(0, JOBS_AT_ONCE - this.#running)) void this.#run(capture);
   }
 
@@ -77,13 +83,16 @@ export class Reporter {
     const { captureId, rack, window, revision: logged } = context;
     if (!window || !logged) throw new Error("A capture is being reported with no revision");
     const { number: revision, absent, settings } = logged;
-    const { scope, samples, summary, evidence, digest } = await this.#analyse(
-      { captureId, revision, rack, window, absent, settings },
+    const farSamples = context.farSamples.slice(0, logged.farSampleCount);
+    const { scope, samples, summary, evidence, digest, senders } = await this.#analyse(
+      { captureId, revision, rack, window, cause: causeOf(context), absent, settings },
       context.samples.slice(0, logged.sampleCount),
+      farSamples,
     );
     const sha256 = createHash("sha256").update(JSON.stringify(summary)).digest("hex");
 
-    const advice = await this.#writer.submit((entry) => pin(entry, config(), evidence, sha256));
+    const farEnds = this.#directory.farEndsAmong(senders, context);
+    const advice = await this.#writer.submit((entry) => pin(entry, config(), evidence, sha256, farEnds));
     if (!advice) return;
 
     const event = reportEvent({ ...summary, advice }, formatTime(logged.atUs));
@@ -103,10 +112,19 @@ export class Reporter {
   }
 
   /** Sample sets that break the correlator every time end in a failed report, or they would hold up a sweep for ever. */
-  async #analyse(logged: ReportScope, samples: SampleRef[]): Promise<Analysis & Pick<ReportNote, "scope" | "samples">> {
+  async #analyse(
+    logged: ReportScope,
+    own: SampleRef[],
+    far: SampleRef[],
+  ): Promise<Analysis & Pick<ReportNote, "scope" | "samples">> {
     const { analyser, clock, log } = this.#services;
+    const samples = [...own, ...far];
     const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
-    const scope = { ...logged, peers: this.#placesOf(sets) };
+    const scope = {
+      ...logged,
+      peers: this.#directory.placesOf(sets.slice(0, own.length)),
+      ...(far.length > 0 && { farEnds: far.map(({ host }) => host) }),
+    };
     const revision = { scope, samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })) };
     let cause = "";
     for (let attempt = 0; attempt < ANALYSIS_ATTEMPTS; attempt++) {
@@ -120,10 +138,15 @@ export class Reporter {
     }
     log.error({ captureId: scope.captureId, error: cause }, "cannot correlate this capture; reporting it as failed");
     const why = { reasonCode: "analysis-failed", reason: `The rack's samples could not be correlated: ${cause}` };
-    const lost = samples.map(({ host }): AbsentHost => ({ host, ports: [], status: "missing", ...why }));
+    const lost = own.map(({ host }): AbsentHost => ({ host, ports: [], status: "missing", ...why }));
     const bare = { scope: { ...scope, absent: [...scope.absent, ...lost] }, samples: [] };
     return { ...bare, ...(await analyser.summary(bare)) };
   }
+}
+
+/** Somebody is waiting for an on-demand capture, and a trigger's is news. */
+function placeInLine({ trigger, sweepId }: CaptureContext): number {
+  return sweepId !== null ? 2 : trigger ? 1 : 0;
 }
 
 /** Fixes the revision's content in the log, and gives its advice; or null where it must not be published as it is. */
@@ -132,6 +155,7 @@ export function pin(
   config: Config,
   evidence: Evidence,
   sha256: string,
+  farEnds: FarEnd[] = [],
 ): PublishedAdvice | null {
   const { state, emit } = transaction;
   const { captureId, revision, rack } = evidence;
@@ -145,7 +169,15 @@ export function pin(
   }
   const folded = foldAdvice(asOf(state.advice.get(rack), transaction.nowUs), evidence, settings).advice;
   const nodes = folded.hosts.map((host) => state.hosts.get(host)?.nodeName ?? host);
-  emit({ type: "capture.correlated", captureId, revision, sha256, evidence, advice: { ...folded, nodes } });
+  emit({
+    type: "capture.correlated",
+    captureId,
+    revision,
+    sha256,
+    evidence,
+    advice: { ...folded, nodes },
+    ...(farEnds.length > 0 && { farEnds }),
+  });
   // As the log has it, since even the order of keys is part of the content.
   return state.active.get(captureId)?.context.revision?.pinned?.advice ?? null;
 }

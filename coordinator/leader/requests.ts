@@ -7,7 +7,8 @@ import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.
 import { checkGrid, checkStart, type Window } from "../../events/samples/window.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
-import { callOff, clashes, heldWindow, wasJustSampled } from "./planner.ts";
+import { asRecorded, checkPast } from "./past.ts";
+import { callOff, clashes, heldWindow, MIN_LEAD_US, wasJustSampled } from "./planner.ts";
 import { checkRack, rackOf } from "./roster.ts";
 
 export function requestCapture(
@@ -25,10 +26,12 @@ export function requestCapture(
   if (earlier) return { captureId: earlier.id, rack: named };
 
   const grid = checkGrid(request);
-  if (startUs !== undefined) checkStart(startUs, nowUs);
   const rack = checkRack(state, config, named);
+  const window = startUs === undefined ? null : { ...grid, startUs };
+  if (window && window.startUs <= nowUs) checkPast(config, rack, window, nowUs);
+  else if (window) checkStart(window.startUs, nowUs);
   checkNotPaused(state);
-  const queued = [...state.active.values()].filter((capture) => capture.value === "queued");
+  const queued = [...state.active.values()].filter(isWaiting);
   const queuedHere = queued.filter(({ context }) => context.rack === rack).length;
   if (queuedHere >= LIMITS.queuedPerRack || queued.length >= LIMITS.queuedPerFleet) {
     throw new RackscopeError(
@@ -37,10 +40,16 @@ export function requestCapture(
       "Try again when some have run; `rackscope captures` lists them.",
     );
   }
-  if (startUs !== undefined) checkFree(state, rack, { ...grid, startUs });
+  const isRecorded = window && window.startUs - nowUs < MIN_LEAD_US && asRecorded(config, rack, window);
+  if (window && !isRecorded) checkFree(state, rack, window);
   const captureId = newId(nowUs, random);
   emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
   return { captureId, rack };
+}
+
+/** A past window never queues, so it counts until it is reported. */
+function isWaiting({ value, context }: Capture): boolean {
+  return value === "queued" || (context.past && !context.trigger && context.published === 0);
 }
 
 export function cancelCapture(transaction: Transaction, config: Config, captureId: string): void {

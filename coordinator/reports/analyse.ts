@@ -4,7 +4,9 @@ import { messageOf } from "../../base/errors.ts";
 import { encodeJson } from "../../base/json.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import { evidenceOf } from "../../correlator/evidence.ts";
+import { largestSenders } from "../../correlator/far-ends.ts";
 import { digestReport } from "../../correlator/fleet/digest.ts";
+import type { FarEnd } from "../../events/log/episode.ts";
 import type { Evidence } from "../../events/reports/advice.ts";
 import type { AbsentHost, ReportScope } from "../../events/reports/correlation.ts";
 import type { ReportDigest } from "../../events/reports/fleet.ts";
@@ -27,6 +29,7 @@ export interface Analysis {
   summary: ReportSummary;
   evidence: Evidence;
   digest: ReportDigest;
+  senders: FarEnd[];
 }
 
 export interface Analyser {
@@ -38,7 +41,12 @@ export interface Analyser {
 export const inlineAnalyser: Analyser = {
   async summary(revision) {
     const report = reportOf(revision, false);
-    return { summary: fitSummary(summarise(report)), evidence: evidenceOf(report), digest: digestReport(report) };
+    return {
+      summary: fitSummary(summarise(report)),
+      evidence: evidenceOf(report),
+      digest: digestReport(report),
+      senders: largestSenders(report),
+    };
   },
   async detail({ series, published, ...revision }) {
     const fresh = reportOf(revision, series);
@@ -54,7 +62,8 @@ function reportOf({ scope, samples }: Revision, series: boolean): Report {
   const absent: AbsentHost[] = [...scope.absent];
   for (const { host, data } of samples) {
     const lost = (reasonCode: string, reason: string): void => {
-      absent.push({ host, ports: [], status: "missing", reasonCode, reason });
+      // Without a sender's side, the sender stays an address.
+      if (!scope.farEnds?.includes(host)) absent.push({ host, ports: [], status: "missing", reasonCode, reason });
     };
     try {
       if (data) sets.push(decodeSampleSet(data));

@@ -11,6 +11,7 @@ import { PublishedAdvice } from "../reports/report-event.ts";
 import { Port, Reason } from "../samples/sample-set.ts";
 import { Grid, Window } from "../samples/window.ts";
 import { versionedReader } from "../versions.ts";
+import { Episode, FarEnds, FirstSign, PassCounts } from "./episode.ts";
 
 export const Host = z.object({ host: Name, rack: Name, nodeName: Name.optional(), ports: z.array(Port) });
 export type Host = z.infer<typeof Host>;
@@ -29,6 +30,10 @@ const event = <T extends string, S extends z.ZodRawShape>(
 
 const captureId = Id;
 const revision = z.int().positive();
+/** Senders that are asked for their side from now on. */
+const farEnds = FarEnds.optional();
+/** The host is one of those, and none of the rack's. */
+const farEnd = z.literal(true).optional();
 
 export const LogEvent = z.discriminatedUnion("type", [
   event("leader.elected", { coordinator: Name }),
@@ -47,22 +52,44 @@ export const LogEvent = z.discriminatedUnion("type", [
     startUs: TimeUs.optional(),
     key: Text.optional(),
     sweepId: Id.optional(),
+    /** Names the raised episode that it captures. */
+    trigger: FirstSign.optional(),
   }),
-  event("capture.scheduled", { captureId, window: Window, deadlineUs: TimeUs, hosts: z.array(Name) }),
+  event("capture.scheduled", {
+    captureId,
+    window: Window,
+    deadlineUs: TimeUs,
+    hosts: z.array(Name),
+    /** It is read from the recorders, so it neither waits for its rack nor holds it. */
+    past: z.literal(true).optional(),
+    farEnds,
+  }),
   /** The start passed before any host heard of it, so it queues again. */
   event("capture.postponed", { captureId }),
   /** It can never start, and ends in a failed report. */
   event("capture.abandoned", { captureId, window: Window, hosts: z.array(Name), ...Reason.shape }),
   event("capture.armed", { captureId, host: Name }),
-  event("capture.refused", { captureId, host: Name, ...Reason.shape }),
-  event("capture.delivered", { captureId, ...SampleRef.shape }),
+  event("capture.refused", { captureId, host: Name, ...Reason.shape, farEnd }),
+  event("capture.delivered", { captureId, ...SampleRef.shape, farEnd }),
   event("capture.deadline", { captureId }),
   event("capture.revised", { captureId, revision, samples: z.array(z.int()), settings: AnalysisSettings }),
   /** `sha256` and `advice` pin the revision's content before anything is published. */
-  event("capture.correlated", { captureId, revision, sha256: z.string(), evidence: Evidence, advice: PublishedAdvice }),
+  event("capture.correlated", {
+    captureId,
+    revision,
+    sha256: z.string(),
+    evidence: Evidence,
+    advice: PublishedAdvice,
+    farEnds,
+  }),
   event("capture.published", { captureId, revision, status: ReportStatus }),
   /** It waits no longer for late sample sets. */
   event("capture.closed", { captureId }),
+
+  /** The episode waits for its capture, which is usually in the same entry. */
+  event("trigger.raised", Episode.shape),
+  /** So many episodes get no capture. Of those, only the ones that had been raised are named. */
+  event("trigger.passed", { counts: PassCounts, raised: z.array(Episode.pick({ rack: true, atUs: true })) }),
 
   /** The schedule owes no run for any slot up to this entry's time. */
   event("schedule.advanced", { name: Name }),
@@ -95,10 +122,12 @@ export const LogEntry = z.object({
 export type LogEntry = z.infer<typeof LogEntry>;
 
 /** The kinds of event that each format after the first added. */
-const ADDED_KINDS: LogEvent["type"][][] = [];
+const ADDED_KINDS: LogEvent["type"][][] = [["trigger.raised", "trigger.passed"]];
 
-export function formatOfEvent({ type }: LogEvent): number {
-  return ADDED_KINDS.findIndex((kinds) => kinds.includes(type)) + 2;
+export function formatOfEvent(event: LogEvent): number {
+  // A reader of format 1 would take a far end for a host of the rack.
+  if ("farEnd" in event && event.farEnd) return 2;
+  return ADDED_KINDS.findIndex((kinds) => kinds.includes(event.type)) + 2;
 }
 
 /** The time and the writer tell a newer entry from a stranger's message. */

@@ -23,6 +23,8 @@ export const Evidence = z.object({
   revision: z.int().positive(),
   rack: Name,
   startUs: TimeUs,
+  /** A trigger or a person picked the moment, knowing what had happened in it. */
+  picked: z.literal(true).optional(),
   hosts: z.array(Name).max(LIMITS.hostsPerRack),
   /** Those that did harm, then the most widespread of those that did none. */
   workloads: z.array(Harm.extend({ workload: Text })).max(ADVICE_LIMITS.workloads + ADVICE_LIMITS.bystanders),

@@ -36,6 +36,11 @@ export const AdviceSettings = z.object({
     .int()
     .positive()
     .default(24 * HOUR_US),
+  /** A triggered or past capture counts only if it is this far from the others that count. */
+  apartUs: z
+    .int()
+    .nonnegative()
+    .default(HOUR_US / 6),
   /** It is withdrawn after this many captures in a row in which the workload ran there and did no harm. */
   clearAfter: z.int().min(1).max(MAX_ADVICE_CAPTURES).default(3),
   /** It lapses this long after the last harm. */

@@ -16,3 +16,8 @@ export const Cause = z.discriminatedUnion("kind", [
   }),
 ]);
 export type Cause = z.infer<typeof Cause>;
+
+/** Its moment was picked for what had happened in it, so it is no fair sample of the rack's time. */
+export function isPicked(cause: Cause | undefined): boolean {
+  return cause?.kind === "trigger" || (cause?.kind === "request" && cause.past === true);
+}

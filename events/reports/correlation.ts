@@ -52,5 +52,7 @@ export const ReportScope = z.object({
   absent: z.array(AbsentHost),
   settings: AnalysisSettings,
   peers: z.array(Place).max(MAX_PLACES).optional(),
+  /** The hosts whose sample sets give only a sender's side, and are no part of the rack. */
+  farEnds: z.array(Name).optional(),
 });
 export type ReportScope = z.infer<typeof ReportScope>;

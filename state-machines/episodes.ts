@@ -1,0 +1,82 @@
+// What the log says of triggers. An episode is raised, and waits until it is captured or passed over. A captured one is
+// remembered, so that its other triggers, however late, make no second capture.
+
+import { z } from "zod";
+import { LIMITS } from "../base/limits.ts";
+import { Name, TimeUs } from "../base/names.ts";
+import { Episode, type EpisodeCounts, nonePassed, PassCounts, PassReason } from "../events/log/episode.ts";
+import type { LogEventOf } from "../events/log/log.ts";
+
+/** The budget holds for any stretch of this length. */
+export const BUDGET_PERIOD_US = 60_000_000;
+export const EPISODES_PER_RACK = 64;
+
+const Waiting = Episode.extend({ raisedAtUs: TimeUs });
+export type Waiting = z.infer<typeof Waiting>;
+
+const RackEpisodes = z.object({
+  capturedAtUs: TimeUs,
+  /** The first signs of its newest captured episodes, in order. */
+  signsUs: z.array(TimeUs).max(EPISODES_PER_RACK),
+  /** The newest first sign that no longer fits. Whether an older trigger was captured is not known. */
+  forgottenUs: TimeUs.nullable(),
+});
+type RackEpisodes = z.infer<typeof RackEpisodes>;
+
+export const StoredEpisodes = z.object({
+  waiting: z.array(Waiting).default([]),
+  racks: z.array(z.tuple([Name, RackEpisodes])).default([]),
+  /** When each triggered capture of the last budget period began. */
+  spentAtUs: z.array(TimeUs).default([]),
+  captured: z.int().default(0),
+  passed: PassCounts.default(nonePassed),
+});
+
+export type Episodes = Omit<z.infer<typeof StoredEpisodes>, "racks"> & { racks: Map<string, RackEpisodes> };
+
+export function noEpisodes(): Episodes {
+  return { waiting: [], racks: new Map(), spentAtUs: [], captured: 0, passed: nonePassed() };
+}
+
+export function episodeCounts({ captured, waiting, passed }: Episodes): EpisodeCounts {
+  return { captured, waiting: waiting.length, passed };
+}
+
+export function raiseEpisode(
+  episodes: Episodes,
+  { type: _, ...episode }: LogEventOf<"trigger.raised">,
+  nowUs: number,
+): void {
+  episodes.waiting = [...episodes.waiting, { ...episode, raisedAtUs: nowUs }];
+}
+
+export function captureEpisode(episodes: Episodes, rack: string, atUs: number, nowUs: number): void {
+  const before = episodes.racks.get(rack);
+  const signsUs = [...(before?.signsUs ?? []).filter((us) => !isAhead(us, nowUs)), atUs].sort((a, b) => a - b);
+  const forgotten = signsUs.length > EPISODES_PER_RACK ? signsUs.shift() : undefined;
+  episodes.racks.set(rack, { capturedAtUs: nowUs, signsUs, forgottenUs: forgotten ?? before?.forgottenUs ?? null });
+  episodes.spentAtUs = [...spentLately(episodes, nowUs), nowUs];
+  episodes.captured++;
+  endWait(episodes, [{ rack, atUs }]);
+}
+
+export function passEpisodes(episodes: Episodes, { counts, raised }: LogEventOf<"trigger.passed">): void {
+  episodes.passed = { ...episodes.passed };
+  for (const reason of PassReason.options) episodes.passed[reason] += counts[reason];
+  endWait(episodes, raised);
+}
+
+export function spentLately({ spentAtUs }: Episodes, nowUs: number): number[] {
+  return spentAtUs.filter((us) => us > nowUs - BUDGET_PERIOD_US && !isAhead(us, nowUs));
+}
+
+/** Such a time came from a clock that has since gone back, and must not hold up triggers until it comes round. */
+export function isAhead(timeUs: number, nowUs: number): boolean {
+  return timeUs > nowUs + LIMITS.maxLeadUs;
+}
+
+function endWait(episodes: Episodes, ended: Pick<Episode, "rack" | "atUs">[]): void {
+  episodes.waiting = episodes.waiting.filter(
+    (one) => !ended.some(({ rack, atUs }) => rack === one.rack && atUs === one.atUs),
+  );
+}
