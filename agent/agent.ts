@@ -78,6 +78,7 @@ export function startAgent(deps: AgentDeps): Agent {
     switch (command.type) {
       case "welcome":
         if (!presence.settings) log.info({ host: deps.host, rack: deps.rack }, "joined the coordinator");
+        deps.sampler.namer?.setRules(command.settings.names ?? []);
         presence.welcome(command.settingsId, command.settings);
         deps.ledger?.configure(command.settings);
         if (command.settings.paused)

@@ -3,6 +3,7 @@
 import type { Clock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { AgentSettings } from "../events/agent/messages.ts";
+import type { NameRule } from "../events/agent/name-rules.ts";
 import type { ClockReading, Port, SampleSet } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
 import type { Bus } from "../transport/bus.ts";
@@ -11,6 +12,8 @@ export interface WindowSampler {
   ports(): Port[];
   /** The host's own, and its containers'. */
   addresses?(): string[];
+  /** Hears the fleet's own rules for naming tasks. */
+  namer?: { setRules(rules: NameRule[]): void } | null;
   /** Cached: it never waits for a time daemon. */
   clock(): ClockReading;
   /**

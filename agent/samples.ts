@@ -129,8 +129,8 @@ export function withinLimits(
   }
   if (conversations.some(({ task }) => task === OTHER)) kept.add(OTHER);
   const tasks = Array.from(kept, (task): TaskSamples => {
-    const { workload, user } = named.get(task) ?? OVERFLOW;
-    return { task, workload, user, egressBytes: 0, ingress: new Uint32Array() };
+    const { workload, user, alias } = named.get(task) ?? OVERFLOW;
+    return { task, workload, user, ...(alias && { alias }), egressBytes: 0, ingress: new Uint32Array() };
   });
   return { ...rest, tasks: identities && tasks, conversations };
 }

@@ -25,6 +25,7 @@ import { WAN_QUERIES } from "../events/wan/usage.ts";
 import { type Ask, asker, askPlainly } from "../transport/ask.ts";
 import { type Connection, openConnection, type ServerOptions } from "../transport/connection.ts";
 import { warnIfNewer } from "../transport/report-watch.ts";
+import { signed, whoAmI } from "./who-asks.ts";
 
 const POLL_MS = 100;
 /** A capture outlives a coordinator's restart, so its client should too. */
@@ -48,11 +49,12 @@ export class Client {
   readonly reports: Ask<typeof REPORT_QUERIES>;
   readonly wan: Ask<typeof WAN_QUERIES>;
 
-  constructor(connection: Connection, clock: Clock = systemClock) {
+  /** `by` is whom the log names for this client's commands. */
+  constructor(connection: Connection, clock: Clock = systemClock, by: string = whoAmI(connection)) {
     const { bus } = connection;
     this.connection = connection;
     this.clock = clock;
-    this.control = asker(bus, clock, SUBJECTS.control, CONTROL);
+    this.control = signed(asker(bus, clock, SUBJECTS.control, CONTROL), by);
     this.state = asker(bus, clock, SUBJECTS.stateQuery, STATE_QUERIES);
     this.reports = asker(bus, clock, SUBJECTS.reportQuery, REPORT_QUERIES);
     this.wan = asker(bus, clock, SUBJECTS.wanQuery, WAN_QUERIES);

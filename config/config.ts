@@ -10,6 +10,7 @@ import { parseRackSample, SweepPlan } from "../events/requests/sweep.ts";
 import { checkGrid } from "../events/samples/window.ts";
 import { analysisSections } from "./analysis.ts";
 import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, text } from "./fields.ts";
+import { NameRules } from "./names.ts";
 import { RecorderConfig } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
 
@@ -120,6 +121,7 @@ export const Config = section({
     .refine((all) => new Set(all.map((one) => one.name)).size === all.length, "Two sweeps have one name. Rename one.")
     .default([]),
   ...analysisSections,
+  names: NameRules.optional(),
   sites: Sites.default([]),
   ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
   /** Off unless it is given, so that an upgrade attaches nothing new. */

@@ -5,6 +5,7 @@ import { Id, Name, TimeUs } from "../../base/names.ts";
 import { Addresses, ClockReading, Port, Reason } from "../samples/sample-set.ts";
 import { Window } from "../samples/window.ts";
 import { MAX_SITES, Site } from "../wan/sites.ts";
+import { MAX_NAME_RULES, NameRule } from "./name-rules.ts";
 import { BurstTimes, RecorderSettings, Summary, Trigger } from "./recorder.ts";
 
 /** Sent at start, every second (backing off) until a `welcome` comes, and then every `heartbeatMs`. */
@@ -49,6 +50,8 @@ export const AgentSettings = z.object({
   paused: z.boolean(),
   /** The agent finds its own site from its addresses. They serve captures too, even where the ledger is off. */
   sites: z.array(Site).max(MAX_SITES).default([]),
+  /** The fleet's own rules for naming tasks. */
+  names: z.array(NameRule).max(MAX_NAME_RULES).optional(),
   /** Null where this rack keeps no ledger. A pause does not stop it. */
   ledger: z
     .object({ periodUs: z.int().min(1_000_000) })

@@ -48,6 +48,8 @@ const PortSummary = z.object({
   /** Null for a host that is expected in the rack but has never had an agent. */
   interface: Name.nullable(),
   switch: Name.nullable(),
+  /** The switch's own name for its end of the link, where LLDP gave it. */
+  switchPort: Name.optional(),
   status: z.enum(["sampled", "refused", "missing"]),
   reasonCode: z.string().optional(),
   reason: Text.optional(),
@@ -116,6 +118,8 @@ const TaskSummary = z.object({
   task: Text,
   workload: Text,
   user: Text.nullable(),
+  /** What its scheduler lists it as, where that is not its id: 2_0 for an element of a Slurm array. */
+  alias: Text.optional(),
   hosts: z.array(Name),
   ingressBytes: amount,
   egressBytes: amount.nullable(),

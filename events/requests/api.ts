@@ -11,6 +11,8 @@ import { SweepProgress } from "./sweep.ts";
 
 const Key = z.string().min(1).max(128);
 const nothing = z.object({});
+/** Who asks, for the log: as the HTTP API knows them, or as a NATS client calls itself. */
+const asker = { by: Text.optional() };
 
 export const CaptureRequest = z.object({
   /** Give either a rack, or a host whose rack is meant. */
@@ -107,14 +109,19 @@ export const CaptureEventRow = z.object({ seq: z.int(), at: z.string(), event: L
 export type CaptureEventRow = z.infer<typeof CaptureEventRow>;
 
 export const CONTROL = {
-  capture: { request: CaptureRequest, answer: z.object({ captureId: Id, rack: Name }) },
+  capture: { request: CaptureRequest.extend(asker), answer: z.object({ captureId: Id, rack: Name }) },
   cancelCapture: { request: z.object({ captureId: Id }), answer: nothing },
   forget: { request: z.object({ host: Name }), answer: nothing },
-  pause: { request: z.object({ reason: Text }), answer: nothing },
-  resume: { request: nothing, answer: nothing },
+  pause: { request: z.object({ reason: Text, ...asker }), answer: nothing },
+  resume: { request: z.object(asker), answer: nothing },
   startSweep: {
     /** `schedule` names a sweep of the configuration, whose settings stand where `plan` gives none. */
-    request: z.object({ schedule: Name.optional(), plan: z.record(z.string(), z.unknown()), key: Key.optional() }),
+    request: z.object({
+      schedule: Name.optional(),
+      plan: z.record(z.string(), z.unknown()),
+      key: Key.optional(),
+      ...asker,
+    }),
     answer: SweepProgress,
   },
   cancelSweep: { request: z.object({ sweepId: Id }), answer: SweepProgress },

@@ -8,7 +8,13 @@ import { Window } from "./window.ts";
 /** What a full 128-bit flow sketch reads as: this many flows or more. One clear bit reads as 621. */
 export const FLOWS_SATURATED = 710;
 
-export const Port = z.object({ interface: Name, switch: Name, linkBitsPerSecond: z.number().positive() });
+export const Port = z.object({
+  interface: Name,
+  switch: Name,
+  /** The switch's own name for its end of the link, where LLDP gave it. */
+  switchPort: Name.optional(),
+  linkBitsPerSecond: z.number().positive(),
+});
 export type Port = z.infer<typeof Port>;
 
 /** Why a host or a port was not sampled. Codes are kebab-case, and new ones may appear. */
@@ -63,6 +69,8 @@ export const TaskHead = z.object({
   task: Text,
   workload: Text,
   user: Text.nullable(),
+  /** What its scheduler lists it as, where that is not its id: 2_0 for an element of a Slurm array. */
+  alias: Text.optional(),
   egressBytes: Bytes,
 });
 
