@@ -54,6 +54,7 @@ test("every transition is taken, and leads where it should", () => {
     "reported --closed--> closed",
     "reported --delivered--> collected",
     "reported --refused--> closed",
+    "reported --refused--> reported",
     "sampling --armed--> sampling",
     "sampling --deadline--> collected",
     "sampling --delivered--> collected",
