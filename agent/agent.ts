@@ -1,25 +1,24 @@
 // The agent's logic. It says hello until a leader welcomes it with its settings, and then obeys commands. An `arm` books
-// a window in a queue, which lends the one sampler to each window in turn. The sample set goes to the spool, and is sent
-// until the leader confirms it. Every message may be lost or repeated, so a repeat always gets the same answer. None of
-// this does I/O of its own (see deps.ts), and daemon.ts puts it together with the real parts.
+// a window with the recorder, or in a queue that lends the one sampler to each window in turn. The sample set goes to the
+// spool, and is sent until the leader confirms it. Every message may be lost or repeated, so a repeat always gets the same
+// answer. None of this does I/O of its own (see deps.ts), and daemon.ts puts it together with the real parts.
 import { messageOf } from "../base/errors.ts";
 import { decodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { newId } from "../base/names.ts";
 import { AgentCommand, type AgentSettings } from "../events/agent/messages.ts";
 import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
-import { type Grid, lengthUs, onGrid, type Window } from "../events/samples/window.ts";
+import { type Grid, onGrid } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { type AgentDeps, correctedNowUs } from "./deps.ts";
 import { Presence } from "./presence.ts";
+import { NewsReporter } from "./recorder/news.ts";
 import { Captures } from "./windows/captures.ts";
-import { DutyCycle } from "./windows/duty-cycle.ts";
-import { type Booking, WindowQueue } from "./windows/queue.ts";
-import { PAUSED, refusalOf, STOPPED } from "./windows/refusals.ts";
+import type { Booking } from "./windows/queue.ts";
+import { PAUSED, STOPPED } from "./windows/refusals.ts";
+import { Sources } from "./windows/sources.ts";
 
 const LOCAL_LEAD_US = 300_000;
-/** History stops at this share of the duty cycle, so that it never uses up the time for rack windows. */
-const LOCAL_SHARE = 0.5;
 
 /** Counts are since the agent started. */
 export interface AgentStats {
@@ -50,28 +49,23 @@ export interface Agent {
 export function startAgent(deps: AgentDeps): Agent {
   const { bus, log, spool } = deps;
   const presence = new Presence(deps);
-  const queue = new WindowQueue(deps);
-  const duty = new DutyCycle(deps.clock, deps.dutyCycle);
-  const captures = new Captures(deps, queue, duty);
+  const sources = new Sources(deps, () => presence.settings?.paused ?? false);
+  const captures = new Captures(deps, sources);
+  const reporter = deps.recorder && new NewsReporter(deps, deps.recorder, presence);
   let malformed = 0;
   let stopped = false;
 
-  function check(rack: string, window: Window): Reason | null {
-    return refusalOf(rack, window, {
-      rack: deps.rack,
-      nowUs: correctedNowUs(deps),
-      paused: presence.settings?.paused ?? false,
-      bookings: queue.bookings().length,
-      overlaps: queue.overlapping(window)?.captureId,
-      withinDutyCycle: duty.allows(lengthUs(window)),
-    });
-  }
-
   function dropWindows(refusal: Reason, spared: (booking: Booking) => boolean = () => false): void {
-    for (const booking of queue.clear(spared)) {
+    for (const booking of sources.clear(spared)) {
       if (booking.local) booking.onYield();
       else captures.fail(booking.captureId, refusal);
     }
+  }
+
+  /** A coordinator has just spoken. */
+  function flush(): void {
+    captures.delivery.flush();
+    reporter?.delivery.flush();
   }
 
   function obey(command: AgentCommand): void {
@@ -81,19 +75,23 @@ export function startAgent(deps: AgentDeps): Agent {
         deps.sampler.namer?.setRules(command.settings.names ?? []);
         presence.welcome(command.settingsId, command.settings);
         deps.ledger?.configure(command.settings);
+        deps.recorder?.configure(command.settings);
         if (command.settings.paused)
           dropWindows(PAUSED, ({ local, window }) => !local && window.startUs <= correctedNowUs(deps));
-        captures.delivery.flush();
+        flush();
         break;
       case "rollcall":
         presence.rollcall(command.spreadMs);
-        captures.delivery.flush();
+        flush();
         break;
       case "arm":
-        captures.arm(command, check(command.rack, command.window));
+        captures.arm(command, sources.refusalOf(command));
         break;
       case "confirm":
         captures.confirm(command.captureId, command.inReport);
+        break;
+      case "confirm-trigger":
+        reporter?.confirm(command.triggerId);
         break;
       case "confirm-period":
         deps.ledger?.confirm(command.startUs);
@@ -133,11 +131,9 @@ export function startAgent(deps: AgentDeps): Agent {
     sampleAlone: (grid) =>
       new Promise((resolve, reject) => {
         const window = { ...grid, startUs: onGrid(correctedNowUs(deps) + LOCAL_LEAD_US, grid.intervalUs) };
-        const spare = queue.bookings().length === 0 && duty.allows(lengthUs(window), LOCAL_SHARE);
-        if (stopped || !spare || check(deps.rack, window)) return resolve(null);
-        duty.spend(lengthUs(window));
+        if (stopped || !sources.canSpare(window)) return resolve(null);
         const captureId = newId(window.startUs, deps.random);
-        queue.add({
+        sources.add({
           captureId,
           window,
           local: true,
@@ -152,6 +148,7 @@ export function startAgent(deps: AgentDeps): Agent {
       unsubscribe();
       dropWindows(STOPPED);
       captures.stop();
+      reporter?.stop();
       presence.stop();
     },
   };

@@ -4,6 +4,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { AgentSettings } from "../events/agent/messages.ts";
 import type { NameRule } from "../events/agent/name-rules.ts";
+import type { BurstTimes, Summary, Trigger } from "../events/agent/recorder.ts";
 import type { ClockReading, Port, SampleSet } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
 import type { Bus } from "../transport/bus.ts";
@@ -37,6 +38,25 @@ export interface Spool {
   bytes(): number;
 }
 
+/** What a recorder has to say unasked. */
+export type RecorderNews =
+  Omit<Trigger, "host" | "rack" | "triggerId"> | Omit<BurstTimes, "host" | "rack"> | Omit<Summary, "host" | "rack">;
+
+export interface Recorder {
+  configure(settings: AgentSettings): void;
+  /** `stopped` is configured but not sampling, as when it is paused or cannot attach. It may still hold the past. */
+  state(): "off" | "stopped" | "recording";
+  /**
+   * Called READ_AFTER_US or more after the window's end, one at a time. Rejects with the code `not-recorded` where it
+   * does not hold all of the window. `peers` makes it a sender's side: only the conversations with those addresses.
+   */
+  read(captureId: string, window: Window, peers?: string[]): Promise<SampleSet>;
+  /** There is one listener. */
+  listen(listener: { news(news: RecorderNews): void; stateChanged(): void }): void;
+  /** The triggers that no leader has confirmed. */
+  triggers: Spool;
+}
+
 export interface AgentDeps {
   host: string;
   rack: string;
@@ -49,6 +69,7 @@ export interface AgentDeps {
   log: Logger;
   sampler: WindowSampler;
   spool: Spool;
+  recorder?: Recorder;
   /** Hears of each welcome, and of each period that the coordinator has stored. */
   ledger?: { configure(settings: AgentSettings): void; confirm(startUs: number): void };
 }

@@ -8,7 +8,7 @@ import type { KernelClocks, Sampler } from "../bpf/types.ts";
 import type { Port, SampleSet } from "../events/samples/sample-set.ts";
 import { lengthUs, type Window } from "../events/samples/window.ts";
 import { type ClockOptions, watchClock } from "./clock/monitor.ts";
-import { windowReading } from "./clock/reading.ts";
+import { type Moment, windowReading } from "./clock/reading.ts";
 import type { WindowSampler } from "./deps.ts";
 import { watchAddresses } from "./host/addresses.ts";
 import { resolveCgroupRoot } from "./host/cgroup-root.ts";
@@ -29,8 +29,10 @@ export interface HostSampler extends WindowSampler {
   /** Both are null without cgroup v2. */
   cgroupRoot: string | null;
   namer: TaskNamer | null;
-  /** The ledger counts with the same programs. */
+  /** The ledger and the recorder count with the same programs. */
   kernel: Sampler;
+  /** The clocks, with what is known of their error. It never waits. */
+  moment(): Moment;
   /** Looks at the ports again, and gives the names of those that exist. */
   refreshPorts(): string[];
   close(): void;
@@ -100,6 +102,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   return {
     ports: () => ports,
     clock: () => clock.now().reading,
+    moment: () => clock.now(),
     sample,
     cgroupRoot,
     namer,

@@ -49,6 +49,11 @@ export class Presence {
     else this.helloWithin(delayMs);
   }
 
+  /** Something that a hello says has changed. */
+  changed(): void {
+    this.helloWithin(FIRST_HELLO_MS * this.deps.random());
+  }
+
   rollcall(spreadMs: number): void {
     this.told.addresses = "";
     this.helloWithin(spreadMs * this.deps.random());
@@ -73,6 +78,7 @@ export class Presence {
       version: VERSION,
       nodeName,
       ...state,
+      recording: this.deps.recorder?.state() === "recording" || undefined,
       addresses: this.news(),
     });
   }

@@ -27,6 +27,13 @@ type Head = Omit<SampleSet, "ports" | "tasks" | "conversations">;
 /** Null where sockets were not attributed. */
 export type NameOwners = ((owners: Owner[]) => TaskIdentity[]) | null;
 
+/** What the signs showed. `duplicates` are by exchange, and absent where they were not counted. */
+export interface Verdict {
+  losses: DatedLoss[];
+  basisOf: Judgement["basisOf"];
+  duplicates?: Map<Exchange, Counts>;
+}
+
 /** One window, judged by itself. */
 export function sampleSetOf(
   head: Head,
@@ -53,7 +60,7 @@ export function stretchOf(
   head: Head,
   ports: (Port & NicChange)[],
   reading: Pick<WindowReading, "ports" | "exchanges" | "knowsSites">,
-  { losses: allLosses, basisOf }: { losses: DatedLoss[]; basisOf: Judgement["basisOf"] },
+  { losses: allLosses, basisOf, duplicates }: Verdict,
   name: NameOwners,
 ): SampleSet {
   const losses = allLosses.filter(({ bucket }) => bucket >= 0 && bucket < head.buckets);
@@ -83,10 +90,14 @@ export function stretchOf(
     .map(([exchange, pairs]) => {
       const sparse = (counts: Counts): Sparse => sparseOf(counts, head.buckets);
       const [ingress, egress] = [sparse(exchange.ingress), sparse(exchange.egress)];
-      const arrays = { ingress, egress, resent: sparse(exchange.resent), lost: sparse(pairs) };
+      const repeats = duplicates && {
+        resentPackets: sparse(exchange.resentPackets),
+        duplicates: sparse(duplicates.get(exchange) ?? []),
+      };
+      const arrays = { ingress, egress, resent: sparse(exchange.resent), lost: sparse(pairs), ...repeats };
       return { exchange, arrays, bytes: sumSparse(ingress) + sumSparse(egress) };
     })
-    .filter(({ bytes, arrays }) => bytes > 0 || arrays.lost.buckets.length > 0)
+    .filter(({ arrays }) => Object.values(arrays).some(({ buckets }) => buckets.length > 0))
     .sort((a, b) => b.bytes - a.bytes);
   const owned = name ? exchanges.filter(({ exchange }) => exchange.owner) : [];
   const identities = name?.(owned.map(({ exchange }) => exchange.owner as Owner)) ?? [];
@@ -102,7 +113,11 @@ export function stretchOf(
       ...one.arrays,
     }),
   );
-  return withinLimits({ ...head, ports: sampled }, name && identities, conversations);
+  return withinLimits(
+    { ...head, ports: sampled, ...(duplicates && { repeatsCounted: true }) },
+    name && identities,
+    conversations,
+  );
 }
 
 /** Folds the tasks and peers that do not fit a sample set. A task's user is that of its first identity. */
@@ -149,6 +164,15 @@ export function forReport(stretch: SampleSet): SampleSet {
   let set: SampleSet = { ...stretch, tasks: tasks ?? null, conversations };
   while ((set.conversations?.length ?? 0) > LIMITS.conversationsPerSampleSet) set = foldOnce(set) as SampleSet;
   return set;
+}
+
+/** A sender's side of a stretch: what it exchanged with these peers, and with those that it could not tell apart. */
+export function sideOf(stretch: SampleSet, peers: string[]): SampleSet {
+  const wanted = new Set([...peers, OTHER]);
+  const conversations = stretch.conversations?.filter(({ address }) => wanted.has(address));
+  const tasks = stretch.tasks?.filter(({ task }) => conversations?.some((one) => one.task === task)) ?? null;
+  const ports = stretch.ports.map(({ loss: _, coarse: __, ...port }) => ({ ...port, series: {} }));
+  return { ...stretch, ports, tasks, conversations };
 }
 
 function portSamples(port: Port & NicChange, reading: PortReading | undefined, knowsSites: boolean): PortSamples {

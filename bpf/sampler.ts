@@ -1,5 +1,6 @@
-// The kernel side of an agent. One set of programs is loaded once, and is attached for as long as a window is armed or
-// the ledger counts. They note what they count under accounts that last for one epoch, so this keeps epochs turning.
+// The kernel side of an agent. One set of programs is loaded once, and is attached for as long as a window is armed,
+// a recording runs or the ledger counts. They note what they count under accounts that last for one epoch, so this keeps
+// epochs turning.
 import { statSync } from "node:fs";
 import {
   attachCgroup,
@@ -31,6 +32,8 @@ import {
 const EPOCH_MS = 200;
 /** Maps cannot grow, so there is room for ports that join a bond later. */
 const SPARE_PORTS = 3;
+/** The second set of programs is kept this long after its window, in case another follows. */
+const TWIN_KEPT_MS = 60_000;
 
 /** Loads the programs, and attaches nothing. */
 export function openSampler(options: SamplerOptions): Sampler {
@@ -48,8 +51,11 @@ class KernelSampler implements Sampler {
   /** By number. A link keeps its number for as long as it is attached. */
   #links: (Link | undefined)[] = [];
   /** A recording has no timer: each of its drains starts an epoch. */
-  #window: { links: Link[]; timer?: NodeJS.Timeout } | undefined;
+  #window: { links: Link[]; endless: boolean; timer?: NodeJS.Timeout } | undefined;
   #keepsLedger = false;
+  #sites: RemoteSite[] = [];
+  /** The programs have one grid, so a window beside a recording needs its own. */
+  #twin: { sampler: KernelSampler; armed: boolean; expiry?: NodeJS.Timeout } | undefined;
 
   constructor({ interfaces, cgroupRoot }: SamplerOptions) {
     const most = constant("MAX_PORTS");
@@ -74,23 +80,35 @@ class KernelSampler implements Sampler {
 
   setDevices(devices: Devices): void {
     this.#devices = devices;
-    if (this.#keepsLedger || (this.#window && !this.#window.timer)) this.#reattach();
+    if (this.#keepsLedger || this.#records()) this.#reattach();
   }
 
   setSites(sites: RemoteSite[]): void {
     this.#programs.setSites(sites);
+    this.#sites = sites;
   }
 
   arm(window: KernelWindow): void {
     if (!(window.buckets >= 1 && window.buckets <= constant("MAX_BUCKETS") && window.intervalUs >= 1)) {
       throw new RangeError(`No window has ${window.buckets} buckets of ${window.intervalUs} us`);
     }
-    this.#open((ports) => this.#programs.arm(window, ports));
+    this.disarm();
+    if (this.#records()) {
+      this.#armTwin(window);
+      return;
+    }
+    this.#open(false, (ports) => this.#programs.arm(window, ports));
     if (this.#window) this.#window.timer = setInterval(() => this.#programs.advance(), EPOCH_MS).unref();
   }
 
-  record(startNs: bigint): void {
-    this.#open((ports) => this.#programs.record(startNs, ports));
+  record(startNs: bigint): boolean {
+    if (this.#window?.timer) return false;
+    this.#open(true, (ports) => this.#programs.record(startNs, ports));
+    return true;
+  }
+
+  stopRecording(): void {
+    if (this.#records()) this.#end();
   }
 
   drainRecording(shiftNs: bigint): RecordedReading[] {
@@ -100,6 +118,7 @@ class KernelSampler implements Sampler {
   collect(): WindowReading {
     const order = this.#window?.links.map(({ name }) => name) ?? [];
     try {
+      if (this.#twin?.armed) return this.#twin.sampler.collect();
       const reading = this.#programs.collect();
       reading.ports.sort((a, b) => order.indexOf(a.interface) - order.indexOf(b.interface));
       return reading;
@@ -109,11 +128,11 @@ class KernelSampler implements Sampler {
   }
 
   disarm(): void {
-    if (!this.#window) return;
-    clearInterval(this.#window.timer);
-    this.#window = undefined;
-    this.#programs.disarm();
-    this.#detachAllBut(this.#hooks(this.#keepsLedger ? this.#links : []));
+    if (!this.#records()) this.#end();
+    if (!this.#twin?.armed) return;
+    this.#twin.armed = false;
+    this.#twin.expiry = setTimeout(() => this.#closeTwin(), TWIN_KEPT_MS).unref();
+    this.#twin.sampler.disarm();
   }
 
   keepLedger(on: boolean): void {
@@ -139,22 +158,56 @@ class KernelSampler implements Sampler {
   close(): void {
     try {
       this.#keepsLedger = false;
-      this.disarm();
+      this.#closeTwin();
+      this.#end();
       this.#detachAllBut(new Map());
     } finally {
       this.#programs.object.close();
     }
   }
 
-  #open(start: (ports: (Link | undefined)[]) => void): void {
-    this.disarm();
+  #records(): boolean {
+    return this.#window?.endless ?? false;
+  }
+
+  #armTwin(window: KernelWindow): void {
+    clearTimeout(this.#twin?.expiry);
+    const sampler = this.#twin?.sampler ?? new KernelSampler({ ...this.#devices, cgroupRoot: this.#cgroupRoot });
+    this.#twin = { sampler, armed: true };
+    try {
+      sampler.setDevices(this.#devices);
+      sampler.setSites(this.#sites);
+      sampler.arm(window);
+    } catch (error) {
+      this.#closeTwin();
+      throw error;
+    }
+  }
+
+  #closeTwin(): void {
+    const twin = this.#twin;
+    this.#twin = undefined;
+    clearTimeout(twin?.expiry);
+    twin?.sampler.close();
+  }
+
+  #end(): void {
+    if (!this.#window) return;
+    clearInterval(this.#window.timer);
+    this.#window = undefined;
+    this.#programs.disarm();
+    this.#detachAllBut(this.#hooks(this.#keepsLedger ? this.#links : []));
+  }
+
+  #open(endless: boolean, start: (ports: (Link | undefined)[]) => void): void {
+    this.#end();
     // An interface can be made anew between windows, with another index.
-    this.#window = { links: this.#devices.interfaces.map(requireLink) };
+    this.#window = { links: this.#devices.interfaces.map(requireLink), endless };
     try {
       this.#reattach();
       start(this.#windowPorts());
     } catch (error) {
-      this.disarm();
+      this.#end();
       throw error;
     }
   }
@@ -196,9 +249,10 @@ class KernelSampler implements Sampler {
       for (const [name, type] of Object.entries(all))
         hooks.set(name, () => attachCgroup(folder, object.program(name), type));
     }
+    const lasting = this.#keepsLedger || this.#records();
     for (const link of links) {
       if (!link) continue;
-      if (this.#keepsLedger && !this.#hasTcx) hooks.set(`janitor ${link.ifindex}`, () => postJanitor(link.name));
+      if (lasting && !this.#hasTcx) hooks.set(`janitor ${link.ifindex}`, () => postJanitor(link.name));
       hooks.set(`port ${link.ifindex}`, () => attachPort(link, port));
     }
     return hooks;

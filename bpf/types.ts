@@ -71,6 +71,7 @@ export interface Exchange {
   egress: Counts;
   /** The part of `egress` that was sent again. */
   resent: Counts;
+  resentPackets: Counts;
   /** How many of its flows were seen to number their IPv4 packets in order. */
   numberedFlows: number;
   /** Some flow's IDs cannot show all of its loss. */
@@ -191,18 +192,22 @@ export interface Sampler {
   setDevices(devices: Devices): void;
   /** At most 255, and none while this host is in no site. */
   setSites(sites: RemoteSite[]): void;
-  /** Clears the maps and attaches. The kernel then opens and closes the window by itself. */
+  /**
+   * Clears the maps and attaches. The kernel then opens and closes the window by itself. Beside a recording, that takes
+   * a second set of programs, which is loaded here.
+   */
   arm(window: KernelWindow): void;
   /** Ends the window, and reads it. */
   collect(): WindowReading;
-  /** Arms a window with no end, whose buckets are a ring. `startNs` must have passed. */
-  record(startNs: bigint): void;
+  /** Starts a window with no end, whose buckets are a ring. `startNs` must have passed. False while a window is armed. */
+  record(startNs: bigint): boolean;
   /**
    * What was recorded up to the call before this one. Ticks that it skips were not counted, because it was not called
    * for several seconds. `shiftNs` moves the edges of the buckets that follow.
    */
   drainRecording(shiftNs: bigint): RecordedReading[];
-  /** Ends the window or the recording, and reads nothing. */
+  stopRecording(): void;
+  /** Ends the window, and reads nothing. */
   disarm(): void;
   /** Starts or stops the ledger's counting. A port that is absent is left out, until `setDevices` is called again. */
   keepLedger(on: boolean): void;

@@ -15,7 +15,7 @@ const MAY_IMPORT = {
   formats: ["base", "events"],
   bpf: ["base"],
   client: ["base", "events", "transport", "correlator", "formats"],
-  agent: ["base", "events", "transport", "state-machines", "bpf"],
+  agent: ["base", "events", "transport", "state-machines", "correlator", "bpf"],
   coordinator: ["base", "events", "config", "transport", "client", "state-machines", "correlator", "formats"],
   scheduler: ["base", "events", "transport", "client"],
   up: ["base", "config", "transport", "agent", "coordinator"],

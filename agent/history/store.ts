@@ -1,15 +1,14 @@
-import { mkdir, readFile, rm, stat, statfs } from "node:fs/promises";
+import { readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { formatTime } from "../../base/units.ts";
 import type { HistoryRun } from "../../events/agent/api.ts";
 import { encodeSampleSet, SAMPLE_SET_EXTENSION } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { hasRoom } from "../host/disk-room.ts";
 import { listFolder, PARTIAL_EXTENSION, writeAtomically } from "../host/files.ts";
 
 const KEPT_US = 7 * 86_400 * 1_000_000;
 const MAX_RUNS = 20_000;
-/** History leaves this much of a disk to the spool and to everything else, or a tenth of a small one. */
-const RESERVE_BYTES = 256_000_000;
 /** The name holds all that a listing shows, so that no file is opened for one. */
 const FILE_NAME = /^(\d{1,16})\.(\d+)us\.(\d+)\.(\d+)pct\.([\w-]+)\.rss$/;
 
@@ -55,9 +54,7 @@ export class HistoryStore {
   /** Drops what has expired, and throws where the disk has no room for more. */
   async makeRoom(nowUs: number): Promise<void> {
     await this.trim(nowUs);
-    await mkdir(this.folder, { recursive: true });
-    const { bavail, blocks, bsize } = await statfs(this.folder);
-    if (bavail * bsize < Math.min(RESERVE_BYTES, (blocks * bsize) / 10)) throw new Error("the disk is nearly full");
+    if (!(await hasRoom(this.folder))) throw new Error("the disk is nearly full");
   }
 
   async add(set: SampleSet): Promise<void> {

@@ -51,6 +51,12 @@ export interface FlowStory {
   lateUs: number;
 }
 
+export function byFlow(signs: Sign[]): Iterable<[Sign, ...Sign[]]> {
+  const flows = new Map<number, [Sign, ...Sign[]]>();
+  for (const sign of signs) if (!flows.get(sign.flow)?.push(sign)) flows.set(sign.flow, [sign]);
+  return flows.values();
+}
+
 export function readFlow(signs: Sign[]): FlowStory {
   const holes: Hole[] = [];
   const gaps: Gap[] = [];

@@ -6,7 +6,7 @@
 // that a retransmit filled. That misses a flow's last packets, and is a lower bound.
 import type { Exchange, Sign, WindowReading } from "../../bpf/types.ts";
 import type { LossEvidence } from "../../events/samples/sample-set.ts";
-import { type FlowStory, type Gap, packetsLostIn, readFlow, TIMEOUT_US, wasFilled } from "./flow.ts";
+import { byFlow, type FlowStory, type Gap, packetsLostIn, readFlow, TIMEOUT_US, wasFilled } from "./flow.ts";
 
 /** Linux starts a packet's time to live here. The systems that share one count among connections start higher. */
 const LINUX_HOPS = 64;
@@ -53,12 +53,12 @@ interface Peer extends PeerRecord {
 
 export function judgeLoss(
   { exchanges, signs, signsWhole, readUs }: Pick<WindowReading, "exchanges" | "signs" | "signsWhole" | "readUs">,
-  records: ReadonlyMap<string | null, PeerRecord> = new Map(),
+  recordOf: (address: string | null) => PeerRecord = () => NO_RECORD,
 ): Judgement {
   const peers = new Map<string | null, Peer>();
   const peerOf = ({ peer: address }: Exchange): Peer => {
     const peer = peers.get(address) ?? {
-      ...(records.get(address) ?? NO_RECORD),
+      ...recordOf(address),
       unsure: false,
       flows: [],
       trusted: false,
@@ -70,9 +70,7 @@ export function judgeLoss(
     peerOf(exchange).numberedFlows += exchange.numberedFlows;
     peerOf(exchange).unsure ||= exchange.unsure;
   }
-  const byFlow = new Map<number, [Sign, ...Sign[]]>();
-  for (const sign of signs) if (!byFlow.get(sign.flow)?.push(sign)) byFlow.set(sign.flow, [sign]);
-  for (const own of byFlow.values()) peerOf(own[0].exchange).flows.push(readFlow(own));
+  for (const own of byFlow(signs)) peerOf(own[0].exchange).flows.push(readFlow(own));
 
   const losses: Loss[] = [];
   for (const [address, peer] of peers) {

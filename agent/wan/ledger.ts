@@ -6,16 +6,20 @@ import { isDeepStrictEqual } from "node:util";
 import { every } from "../../base/clock.ts";
 import { messageOf } from "../../base/errors.ts";
 import { KernelError } from "../../bpf/types.ts";
+import { AgentSettings } from "../../events/agent/messages.ts";
 import { siteFinder } from "../../events/wan/sites.ts";
+import { loadSettings, saveSettings } from "../host/kept-settings.ts";
 import { Counting, type CountingDeps } from "./counting.ts";
 import { Outbox, type OutboxDeps } from "./outbox.ts";
 import { siteAddress } from "./own-site.ts";
-import { type LedgerSettings, loadSettings, saveSettings } from "./settings.ts";
 
 const REVIEW_EVERY_MS = 5000;
 /** A host with many thousands of devices is reviewed less often, to stay within this share of a core. */
 const REVIEW_SHARE = 0.005;
 const REVIEW_AT_LEAST_EVERY_MS = 60_000;
+
+const LedgerSettings = AgentSettings.pick({ sites: true, ledger: true });
+type LedgerSettings = Pick<AgentSettings, "sites" | "ledger">;
 
 export interface LedgerDeps extends CountingDeps, OutboxDeps {
   /** For the spool and the settings. */
@@ -36,7 +40,7 @@ export function openLedger(deps: LedgerDeps): Ledger {
   const { clock, log, folder } = deps;
   const settingsPath = join(folder, "settings.json");
   const outbox = new Outbox(deps, join(folder, "spool"));
-  let settings = loadSettings(settingsPath, log);
+  let settings = loadSettings(LedgerSettings, settingsPath, log);
   let siteOf = siteFinder(settings.sites);
   let address: string | undefined;
   let site: string | undefined;

@@ -2,15 +2,13 @@ import { initialTransition, type SnapshotFrom, transition } from "xstate";
 import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts";
 import { encodeSampleSet } from "../../events/samples/codec.ts";
 import type { Reason, SampleSet } from "../../events/samples/sample-set.ts";
-import { lengthUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { type WindowAction, type WindowEvent, windowMachine } from "../../state-machines/window.ts";
 import { Delivery } from "../delivery/delivery.ts";
 import type { AgentDeps } from "../deps.ts";
 import { send } from "../presence.ts";
-import type { DutyCycle } from "./duty-cycle.ts";
-import type { WindowQueue } from "./queue.ts";
 import { refusalFrom } from "./refusals.ts";
+import type { Sources } from "./sources.ts";
 
 type Snapshot = SnapshotFrom<typeof windowMachine>;
 type Arm = Extract<AgentCommand, { type: "arm" }>;
@@ -32,13 +30,11 @@ export class Captures {
   private readonly missed: Extract<AgentMessage, { type: "refused" }>[] = [];
   private stopped = false;
   private readonly deps: AgentDeps;
-  private readonly queue: WindowQueue;
-  private readonly duty: DutyCycle;
+  private readonly sources: Sources;
 
-  constructor(deps: AgentDeps, queue: WindowQueue, duty: DutyCycle) {
+  constructor(deps: AgentDeps, sources: Sources) {
     this.deps = deps;
-    this.queue = queue;
-    this.duty = duty;
+    this.sources = sources;
     this.delivery = new Delivery(deps, SUBJECTS.samples(deps.host), (captureId) => {
       this.counts.lost++;
       deps.log.error({ captureId }, "a sample set was lost before delivery: the spool overflowed or was damaged");
@@ -90,7 +86,7 @@ export class Captures {
       answerArmed: () => send(this.deps, { type: "armed", host, captureId }),
       answerRefused: () => refusal && send(this.deps, { type: "refused", host, captureId, ...refusal }),
       enqueue: () => command && this.enqueue(command),
-      dequeue: () => this.queue.remove(captureId),
+      dequeue: () => this.sources.remove(captureId),
       deliver: () => this.delivery.add(captureId),
       discard: () => {
         this.delivery.remove(captureId);
@@ -110,12 +106,12 @@ export class Captures {
     this.deps.log.warn({ captureId, ...refusal }, "refused a window");
   }
 
-  private enqueue({ captureId, window, sampleFormat }: Arm): void {
-    this.duty.spend(lengthUs(window));
+  private enqueue({ captureId, window, sampleFormat, peers }: Arm): void {
     this.deps.log.debug({ captureId, ...window }, "armed");
-    this.queue.add({
+    this.sources.add({
       captureId,
       window,
+      peers,
       local: false,
       onOpen: () => this.apply(captureId, { type: "open" }),
       onYield: () => this.apply(captureId, { type: "yield" }),

@@ -8,13 +8,15 @@ import { type AgentDeps, correctedNowUs } from "../deps.ts";
 /** Opening early lets the process stall without losing the window. */
 const OPEN_AHEAD_MS = 1000;
 /** The clock may step during a long wait. */
-const RECHECK_MS = 5000;
+export const RECHECK_MS = 5000;
 
 export interface Booking {
   captureId: string;
   window: Window;
   /** The host's own run, which gives way to any rack window that needs the sampler. */
   local: boolean;
+  /** Only a sender's side is wanted, towards these addresses. */
+  peers?: string[];
   onOpen?(): void;
   /** It lost the sampler. A rack window is opened again later; a local run is over. */
   onYield(): void;
@@ -22,8 +24,17 @@ export interface Booking {
   onFailed(error: unknown): void;
 }
 
+/** Where windows wait for their sample sets. */
+export interface Source {
+  bookings(): Booking[];
+  add(booking: Booking): void;
+  remove(captureId: string): void;
+  /** Removes all bookings but the spared, and gives them. */
+  clear(spared: (booking: Booking) => boolean): Booking[];
+}
+
 /** Lends the one sampler to windows in the order of their starts. */
-export class WindowQueue {
+export class WindowQueue implements Source {
   private waiting: Booking[] = [];
   private open: { booking: Booking; abort: AbortController } | null = null;
   private cancel: Cancel = () => {};
@@ -54,7 +65,6 @@ export class WindowQueue {
     this.advance();
   }
 
-  /** Removes all bookings but the spared, and gives them. */
   clear(spared: (booking: Booking) => boolean): Booking[] {
     const dropped = this.bookings().filter((booking) => !spared(booking));
     this.waiting = this.waiting.filter((booking) => !dropped.includes(booking));

@@ -8,11 +8,17 @@ const MAX_BOOKINGS = 64;
 
 export const PAUSED: Reason = refusal("paused", "Sampling is paused in the whole fleet. Resume it to capture.");
 export const STOPPED: Reason = refusal("agent-stopped", "The agent was stopped before the window ended.");
+export const NO_SIDE: Reason = refusal(
+  "not-recorded",
+  "A sender's side comes from its recorder, in whole milliseconds. Check that `recorder.racks` includes this host's rack.",
+);
 
 export interface Situation {
   rack: string;
   nowUs: number;
   paused: boolean;
+  /** The recorder would answer it, so it needs no notice and takes no turn. */
+  recorded: boolean;
   bookings: number;
   /** The capture whose window this one would overlap. */
   overlaps: string | undefined;
@@ -30,14 +36,15 @@ export function refusalOf(rack: string, window: Window, situation: Situation): R
   if (lengthUs(window) > LIMITS.maxWindowUs) {
     return refusal("too-long", `A window lasts at most ${formatDuration(LIMITS.maxWindowUs)}. Ask for fewer buckets.`);
   }
-  if (aheadUs <= 0) {
+  if (aheadUs <= 0 && !situation.recorded) {
     return refusal("late", `The request came ${formatDuration(-aheadUs)} after the window's start. ${checkClocks}`);
   }
   if (aheadUs > LIMITS.maxLeadUs) {
     return refusal("too-early", `The window starts in ${formatDuration(aheadUs)}. ${checkClocks}`);
   }
-  if (situation.overlaps) return refusal("busy", `The window overlaps capture ${situation.overlaps}. Try again.`);
   if (situation.bookings >= MAX_BOOKINGS) return refusal("busy", `${MAX_BOOKINGS} windows are waiting. Try again.`);
+  if (situation.recorded) return null;
+  if (situation.overlaps) return refusal("busy", `The window overlaps capture ${situation.overlaps}. Try again.`);
   if (!situation.withinDutyCycle) {
     return refusal("duty-cycle", "This host has sampled its share of the last hour. Wait, or raise its --duty-cycle.");
   }

@@ -31,7 +31,8 @@ class GrowingCounts implements Counts {
   }
 }
 
-export type GrowingExchange = Exchange & Record<"ingress" | "egress" | "resent", GrowingCounts>;
+export type CountName = "ingress" | "egress" | "resent" | "resentPackets";
+export type GrowingExchange = Exchange & Record<CountName, GrowingCounts>;
 
 export class Exchanges {
   readonly #all = new Map<string, GrowingExchange>();
@@ -77,7 +78,12 @@ export class Exchanges {
     const isPast = (limit: 0 | 1): boolean => this.#all.size >= MAX_EXCHANGES[limit] || this.#cells >= MAX_CELLS[limit];
     if (peer !== null && isPast(0)) return this.#find(owner, port, null);
     if (owner?.kind === "cgroup" && isPast(1)) return this.overflow(port);
-    const counts = { ingress: new GrowingCounts(), egress: new GrowingCounts(), resent: new GrowingCounts() };
+    const counts = {
+      ingress: new GrowingCounts(),
+      egress: new GrowingCounts(),
+      resent: new GrowingCounts(),
+      resentPackets: new GrowingCounts(),
+    };
     const exchange = { owner, interface: port, peer, ...counts, numberedFlows: 0, unsure: false };
     this.#all.set(key, exchange);
     return exchange;

@@ -111,8 +111,10 @@ INLINE u32 charge(struct __sk_buff *skb, struct packet *packet, struct flow *flo
 	if (ingress)
 		return follow_arrival(skb, packet, flow, account, crossing->segments, crossing->now, crossing->bucket != NO_BUCKET);
 	u32 behind = follow_departure(flow, packet);
-	if (UNLIKELY(behind) && crossing->bucket != NO_BUCKET)
+	if (UNLIKELY(behind) && crossing->bucket != NO_BUCKET) {
 		record(ENTRY_RESENT, account, crossing->bucket, retransmitted_bytes(skb, packet, behind, bytes));
+		record(ENTRY_RESENT_PACKETS, account, crossing->bucket, retransmitted_segments(skb, behind, crossing->segments));
+	}
 	return behind;
 }
 

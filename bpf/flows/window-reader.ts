@@ -6,7 +6,7 @@ import type { BpfObject } from "../object.ts";
 import { clearPerCpu, readPerCpu } from "../per-cpu.ts";
 import type { RecordedReading, Sign } from "../types.ts";
 import type { Accounts } from "./accounts.ts";
-import { Exchanges } from "./exchanges.ts";
+import { type CountName, Exchanges } from "./exchanges.ts";
 import { constant, offsetOf, sizeOf } from "./layout.ts";
 import { type HeldCell, takePort, takeSlots } from "./read-ports.ts";
 import type { Ring } from "./ring.ts";
@@ -15,6 +15,13 @@ const MAX_SIGNS = 200_000;
 const UNIT_US = 1.024;
 /** A flow's last packet, on another CPU, may have been stamped this many units after the one that follows it. */
 const OVERTAKING = 1_000_000;
+const COUNTED: Record<string, CountName> = {
+  ENTRY_INGRESS: "ingress",
+  ENTRY_MOVED: "ingress",
+  ENTRY_EGRESS: "egress",
+  ENTRY_RESENT: "resent",
+  ENTRY_RESENT_PACKETS: "resentPackets",
+};
 
 export interface WindowParts {
   object: BpfObject;
@@ -114,7 +121,7 @@ export class WindowReader {
     return this.spans[at] as Span;
   }
 
-  #add(account: number, what: "ingress" | "egress" | "resent", slot: number, amount: number): void {
+  #add(account: number, what: CountName, slot: number, amount: number): void {
     const tick = this.#tickOf(slot);
     const span = this.#spanAt(tick);
     const exchange = span.exchanges.of(this.#parts.accounts.get(account));
@@ -159,16 +166,15 @@ export class WindowReader {
   #readJournal(): void {
     const { accounts, journal } = this.#parts;
     const [accountShift, kindShift] = [constant("ENTRY_ACCOUNT_SHIFT"), constant("ENTRY_KIND_SHIFT")];
-    const [ingress, moved, egress, resent, numbered] = ["INGRESS", "MOVED", "EGRESS", "RESENT", "NUMBERED"].map(
-      (kind) => constant(`ENTRY_${kind}`),
-    );
+    const [moved, numbered] = [constant("ENTRY_MOVED"), constant("ENTRY_NUMBERED")];
+    const counts: CountName[] = [];
+    for (const [kind, name] of Object.entries(COUNTED)) counts[constant(kind)] = name;
     const [accountMask, slotMask] = [2 ** (kindShift - accountShift) - 1, 2 ** accountShift - 1];
     journal.drain((words, at) => {
       const [head, value] = [words[at] as number, words[at + 1] as number];
       const [kind, account, slot] = [head >>> kindShift, (head >>> accountShift) & accountMask, head & slotMask];
-      if (kind === ingress || kind === moved) this.#add(account, "ingress", slot, kind === moved ? -value : value);
-      else if (kind === egress || kind === resent)
-        this.#add(account, kind === egress ? "egress" : "resent", slot, value);
+      const name = counts[kind];
+      if (name) this.#add(account, name, slot, kind === moved ? -value : value);
       else {
         // It has no time of its own, and is wanted before the signs that it bears on are judged.
         const exchange = this.spans[0]?.exchanges.of(accounts.get(account));

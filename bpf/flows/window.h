@@ -39,6 +39,7 @@ enum entry_kind {
 	ENTRY_INGRESS = 1,
 	ENTRY_EGRESS,
 	ENTRY_RESENT,
+	ENTRY_RESENT_PACKETS,
 	/* Ingress that has found its owner since, and is no longer this account's. */
 	ENTRY_MOVED,
 	/* A flow's IPv4 IDs were seen to count up. */

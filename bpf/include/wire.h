@@ -50,3 +50,9 @@ VERIFIED_ONCE int retransmitted_bytes(struct __sk_buff *skb, struct packet *pack
 		return bytes;
 	return segments * (segment_bytes + segment_header_bytes(packet) + stripped_tag_bytes(skb));
 }
+
+VERIFIED_ONCE int retransmitted_segments(struct __sk_buff *skb, u32 behind, u32 segments)
+{
+	u32 segment_bytes = skb->gso_size, old = segment_bytes ? divide_up(behind, segment_bytes) : 1;
+	return old < segments ? old : segments;
+}

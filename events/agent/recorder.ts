@@ -35,7 +35,7 @@ export const RecorderSettings = z.object({
   sizeBytes: z.int().positive(),
   summaryUs: z.int().min(1_000_000),
   /** The rack's. A host raises only a few triggers in this long, unless they get much worse. */
-  cooldownUs: z.int().nonnegative().optional(),
+  cooldownUs: z.int().nonnegative(),
   triggers: TriggerSettings,
 });
 export type RecorderSettings = z.infer<typeof RecorderSettings>;

@@ -104,6 +104,8 @@ export const SampleHead = Window.extend({
   addresses: Addresses.optional(),
   /** Absent where peers were not measured. */
   conversations: z.array(ConversationHead).max(LIMITS.conversationsPerSampleSet).optional(),
+  /** A conversation with no `resentPackets` or `duplicates` had none. Otherwise they are unknown. */
+  repeatsCounted: z.literal(true).optional(),
 });
 export type SampleHead = z.infer<typeof SampleHead>;
 
@@ -128,11 +130,15 @@ export type Conversation = z.infer<typeof ConversationHead> & {
   lost: Sparse;
   /** `egressBytes` by bucket. Absent where they are little more than acknowledgements. */
   egress?: Sparse;
-  /** `resentBytes` by bucket. Only a stretch that may still be cut has it. */
+  /** `resentBytes` by bucket. Only a sender's side has it, and a stretch that may still be cut. */
   resent?: Sparse;
+  /** Packets of data that this host sent again. Less the receiver's `duplicates`, they are what was lost. */
+  resentPackets?: Sparse;
+  /** Packets that arrived with data that had all arrived before. */
+  duplicates?: Sparse;
 };
 
-export const CONVERSATION_ARRAYS = ["ingress", "lost", "egress", "resent"] as const;
+export const CONVERSATION_ARRAYS = ["ingress", "lost", "egress", "resent", "resentPackets", "duplicates"] as const;
 
 /** One host's window. Every dense array has `buckets` entries. */
 export type SampleSet = Omit<SampleHead, "ports" | "tasks" | "conversations"> & {

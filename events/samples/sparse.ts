@@ -7,6 +7,7 @@ export interface Sparse {
 }
 
 const MAX_CELL = 0xffff_ffff;
+const EMPTY: Sparse = { buckets: new Uint32Array(), values: new Uint32Array() };
 
 /** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and only sums above 0 and before `end` are kept. */
 export function sparseOf(
@@ -28,6 +29,7 @@ export function* sparseEntries({ buckets, values }: Sparse): Generator<[bucket: 
 export function toSparse(dense: ArrayLike<number>): Sparse {
   const used: number[] = [];
   for (let i = 0; i < dense.length; i++) if ((dense[i] as number) > 0) used.push(i);
+  if (used.length === 0) return EMPTY;
   const buckets = Uint32Array.from(used);
   return { buckets, values: buckets.map((bucket) => Math.min(dense[bucket] as number, MAX_CELL)) };
 }
@@ -48,13 +50,26 @@ export function addSparse(parts: readonly Sparse[]): Sparse {
 
 /** The sum of buckets `from` up to, but not including, `to`. */
 export function sumSparse({ buckets, values }: Sparse, from = 0, to = Number.POSITIVE_INFINITY): number {
+  let total = 0;
+  for (let i = placeOf(buckets, from); i < buckets.length && (buckets[i] as number) < to; i++)
+    total += values[i] as number;
+  return total;
+}
+
+/** Buckets `from` up to, but not including, `to`. It shares the memory of the whole. */
+export function sliceSparse(whole: Sparse | undefined, from: number, to: number): Sparse {
+  if (!whole?.buckets.length) return EMPTY;
+  const [first, end] = [placeOf(whole.buckets, from), placeOf(whole.buckets, to)];
+  return { buckets: whole.buckets.subarray(first, end), values: whole.values.subarray(first, end) };
+}
+
+/** The first place whose bucket is `bucket` or later. */
+function placeOf(buckets: Uint32Array, bucket: number): number {
   let low = 0;
   for (let high = buckets.length; low < high; ) {
     const middle = (low + high) >>> 1;
-    if ((buckets[middle] as number) < from) low = middle + 1;
+    if ((buckets[middle] as number) < bucket) low = middle + 1;
     else high = middle;
   }
-  let total = 0;
-  for (let i = low; i < buckets.length && (buckets[i] as number) < to; i++) total += values[i] as number;
-  return total;
+  return low;
 }

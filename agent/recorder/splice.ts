@@ -1,0 +1,123 @@
+// Cuts and joins stretches.
+import { RECORDER_INTERVAL_US } from "../../events/agent/recorder.ts";
+import {
+  type ClockReading,
+  CONVERSATION_ARRAYS,
+  type Conversation,
+  type NicCounters,
+  type PortSamples,
+  type SampleSet,
+} from "../../events/samples/sample-set.ts";
+import { ALL_SERIES, specOf } from "../../events/samples/series.ts";
+import { addSparse, type Sparse, sliceSparse, sumSparse } from "../../events/samples/sparse.ts";
+import { withinLimits } from "../samples.ts";
+import type { Place } from "./places.ts";
+
+/** These are left out of a stretch in which no TCP arrived, and then stand for zeros. */
+const LOSS_SERIES = ["lostPackets", "lostAcknowledgements"];
+
+export interface Stretch extends Place {
+  set: SampleSet;
+}
+
+/** The buckets of a stretch from `from` up to `to`. */
+export interface Piece {
+  set: SampleSet;
+  from: number;
+  to: number;
+}
+
+/** The pieces end to end, as one stretch whose buckets are `intervalUs` long. */
+export function splice(pieces: Piece[], startUs: number, intervalUs: number): SampleSet {
+  const step = intervalUs / RECORDER_INTERVAL_US;
+  const sets = pieces.map(({ set }) => set);
+  let ticks = 0;
+  const placed = pieces.map((piece) => {
+    ticks += piece.to - piece.from;
+    return { ...piece, shift: ticks - piece.to };
+  });
+  const buckets = ticks / step;
+  const { captureId, host, rack, origin, ports, addresses } = sets.at(-1) as SampleSet;
+  const conversations = placed.flatMap((piece) =>
+    (piece.set.conversations ?? []).flatMap((one) => cut(one, piece, step)),
+  );
+  const head = {
+    ...{ captureId, host, rack, origin, addresses, startUs, intervalUs, buckets },
+    clock: worstClock(sets.map(({ clock }) => clock)),
+    ports: ports.map((port) => joinPort(port, placed, step, buckets)),
+    ...(sets.every((set) => set.repeatsCounted) && { repeatsCounted: true as const }),
+  };
+  return withinLimits(
+    head,
+    sets.every((set) => set.tasks) ? sets.flatMap((set) => set.tasks ?? []) : null,
+    conversations,
+  );
+}
+
+/** `shift` takes a bucket of the piece to its tick in the whole. */
+type Placed = Piece & { shift: number };
+
+function cut(whole: Conversation, { from, to, shift }: Placed, step: number): Conversation[] {
+  const one = { ...whole } as Required<Conversation>;
+  for (const name of CONVERSATION_ARRAYS) one[name] = moved(sliceSparse(whole[name], from, to), shift, step);
+  if (CONVERSATION_ARRAYS.every((name) => one[name].buckets.length === 0)) return [];
+  return [{ ...one, egressBytes: sumSparse(one.egress), resentBytes: sumSparse(one.resent) }];
+}
+
+function moved(sparse: Sparse, shift: number, step: number): Sparse {
+  if (sparse.buckets.length === 0) return sparse;
+  const shifted = { ...sparse, buckets: sparse.buckets.map((bucket) => (bucket + shift) / step) };
+  return step === 1 ? shifted : addSparse([shifted]);
+}
+
+function joinPort(last: PortSamples, pieces: Placed[], step: number, buckets: number): PortSamples {
+  const all = pieces.map(({ set }) => set.ports.find((port) => port.interface === last.interface));
+  const failed = all.find((port) => port?.failure);
+  if (failed) return failed;
+  const series: PortSamples["series"] = {};
+  for (const name of ALL_SERIES) {
+    const has = (port: PortSamples | undefined): boolean => port?.series[name] !== undefined;
+    if (!(LOSS_SERIES.includes(name) ? all.some(has) : all.every(has))) continue;
+    const joined = new Uint32Array(buckets);
+    const sums = specOf(name).merge === "sum";
+    for (const [index, { from, to, shift }] of pieces.entries()) {
+      const values = all[index]?.series[name];
+      if (!values) continue;
+      if (step === 1) joined.set(values.subarray(from, to), from + shift);
+      for (let tick = from; step > 1 && tick < to; tick++) {
+        const bucket = Math.floor((tick + shift) / step);
+        const [before, value] = [joined[bucket] as number, values[tick] as number];
+        joined[bucket] = sums ? before + value : Math.max(before, value);
+      }
+    }
+    series[name] = joined;
+  }
+  const losses = all.flatMap((port) => port?.loss ?? []);
+  const evidence = [...new Set(losses.flatMap((loss) => loss.evidence))].sort();
+  const counted = (name: keyof NicCounters): number | null =>
+    all.reduce<number | null>((sum, port) => {
+      const count = port?.nic?.[name] ?? null;
+      return sum === null || count === null ? null : sum + count;
+    }, 0);
+  return {
+    ...last,
+    series,
+    sawTcp: all.some((port) => port?.sawTcp),
+    nic: { dropped: counted("dropped"), missed: counted("missed"), crcErrors: counted("crcErrors") },
+    ...(all.some((port) => port?.linkDown) && { linkDown: true }),
+    ...(losses.length > 0 && { loss: { exact: losses.every(({ exact }) => exact), evidence } }),
+  };
+}
+
+function worstClock(clocks: ClockReading[]): ClockReading {
+  return clocks.reduce((a, b) => ({
+    source: b.errorUs === null ? b.source : a.source,
+    status: a.status === "synchronised" ? b.status : a.status,
+    offsetUs: a.offsetUs,
+    errorUs: a.errorUs === null || b.errorUs === null ? null : Math.max(a.errorUs, b.errorUs),
+    server:
+      a.server && a.server.id === b.server?.id
+        ? { id: a.server.id, errorUs: Math.max(a.server.errorUs, b.server.errorUs) }
+        : null,
+  }));
+}

@@ -1,0 +1,160 @@
+// The last few seconds, as the kernel gave them. A loss may show seconds after it happened, and a late packet may undo
+// one, so a take is judged afresh whenever it is wanted, until it is old enough to settle.
+import type { Exchange, RecordedReading } from "../../bpf/types.ts";
+import { RECORDER_INTERVAL_US } from "../../events/agent/recorder.ts";
+import type { ClockReading, Port, SampleSet } from "../../events/samples/sample-set.ts";
+import type { NicChange } from "../host/nic.ts";
+import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "../loss/dating.ts";
+import { findDuplicates } from "../loss/duplicates.ts";
+import { judgeLoss } from "../loss/judge.ts";
+import { type NameOwners, stretchOf, type Verdict } from "../samples.ts";
+import { PeerRecords } from "./peers.ts";
+import type { Place } from "./places.ts";
+import type { Stretch } from "./splice.ts";
+
+/** In ticks. A packet that is lost three times running shows within this long. */
+const UNSETTLED = 3000;
+/** This many settle together, and make one file. */
+const BATCH = 5000;
+/** Settled takes stay this long, for the bursts and holes that later signs refer to. */
+const CONTEXT = 2000;
+/** A take may have half of what is left. Beyond that, loss is a lower bound. */
+const MAX_SIGNS = 100_000;
+
+export interface Take extends Place {
+  reading: RecordedReading;
+  clock: ClockReading;
+  ports: (Port & NicChange)[];
+}
+
+/** Its losses' buckets are ticks. */
+export type Judged = Pick<Verdict, "losses" | "basisOf">;
+
+export interface Labels {
+  head(): Pick<SampleSet, "host" | "rack" | "addresses">;
+  name: NameOwners;
+}
+
+export class Takes {
+  /** Of one run, oldest first. */
+  held: Take[] = [];
+  private settledTick = 0;
+  private readonly peers = new PeerRecords();
+  private readonly labels: Labels;
+
+  constructor(labels: Labels) {
+    this.labels = labels;
+  }
+
+  add(take: Take): void {
+    const { reading } = take;
+    const room = (MAX_SIGNS - this.held.reduce((sum, one) => sum + one.reading.signs.length, 0)) >> 1;
+    if (reading.signs.splice(room).length > 0) reading.signsWhole = false;
+    this.held.push(take);
+  }
+
+  unsettled(): Take[] {
+    return this.held.filter(({ tick }) => tick >= this.settledTick);
+  }
+
+  at(tick: number): Take | undefined {
+    return this.held.findLast((take) => take.tick <= tick && tick < take.tick + take.buckets);
+  }
+
+  judge(): Judged {
+    const readings = this.held.map(({ reading }) => reading);
+    const { losses, basisOf } = judgeLoss(
+      {
+        exchanges: readings.flatMap(({ exchanges }) => exchanges),
+        signs: readings.flatMap(({ signs }) => signs),
+        signsWhole: readings.every(({ signsWhole }) => signsWhole),
+        readUs: this.endTick() * RECORDER_INTERVAL_US,
+      },
+      (address) => this.peers.of(address),
+    );
+    return { losses: dateLosses(losses, this.portTimes()), basisOf };
+  }
+
+  /** Those that are old enough to settle, once there is a batch of them. */
+  due(): Take[] {
+    const old = this.unsettled().filter(({ tick, buckets }) => tick + buckets <= this.endTick() - UNSETTLED);
+    return old.reduce((sum, { buckets }) => sum + buckets, 0) >= BATCH ? old : [];
+  }
+
+  /** These are on the tape now. */
+  settled(takes: Take[]): void {
+    for (const { tick, buckets } of takes) this.settledTick = tick + buckets;
+    const stale = this.held.filter(({ tick, buckets }) => tick + buckets <= this.settledTick - CONTEXT);
+    for (const { reading } of this.held.splice(0, stale.length)) this.peers.learn(reading);
+  }
+
+  /** `ended` says that the run is over, so that a loss in its last moments will never show. */
+  stretchesOf(takes: Take[], { losses, basisOf }: Judged, ended = false): Stretch[] {
+    const readUs = this.endTick() * RECORDER_INTERVAL_US;
+    const cutShort = ended && [...this.portTimes().values()].some((port) => mayHideLoss(port, readUs));
+    const whole = this.held.every(({ reading }) => reading.signsWhole);
+    const duplicates = whole ? this.duplicates() : undefined;
+    const head = { ...this.labels.head(), origin: "measured", intervalUs: RECORDER_INTERVAL_US } as const;
+    return takes.map(({ reading, clock, ports, ...place }) => {
+      const verdict: Verdict = {
+        losses: within(reading, losses),
+        basisOf: (exchange) => ({ ...basisOf(exchange), ...(cutShort && { exact: false }) }),
+        duplicates,
+      };
+      const { startUs, buckets, run: captureId } = place;
+      const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, reading, verdict, this.labels.name);
+      return { ...place, set };
+    });
+  }
+
+  private duplicates(): Map<Exchange, [number, number][]> {
+    const found = new Map<Exchange, [number, number][]>();
+    const takeOf = new Map(this.held.flatMap((take) => take.reading.signs.map((sign) => [sign, take] as const)));
+    for (const { sign, packets } of findDuplicates([...takeOf.keys()])) {
+      const { tick, buckets } = takeOf.get(sign) as Take;
+      const bucket = Math.max(0, Math.min(buckets - 1, Math.floor(sign.atUs / RECORDER_INTERVAL_US) - tick));
+      if (!found.get(sign.exchange)?.push([bucket, packets])) found.set(sign.exchange, [[bucket, packets]]);
+    }
+    return found;
+  }
+
+  private endTick(): number {
+    const last = this.held.at(-1);
+    return last ? last.tick + last.buckets : 0;
+  }
+
+  private portTimes(): Map<string, PortTimes> {
+    const ports = this.held.at(-1)?.ports ?? [];
+    return new Map(
+      ports.map(({ interface: name, linkBitsPerSecond }) => {
+        const ingressAt = (tick: number): number | undefined => {
+          const take = this.at(tick);
+          return take && ingressOf(take, name)?.[tick - take.tick];
+        };
+        return [name, { ingressAt, intervalUs: RECORDER_INTERVAL_US, linkBitsPerSecond }];
+      }),
+    );
+  }
+}
+
+export function ingressOf({ reading }: Take, port: string): Uint32Array | undefined {
+  return reading.ports.find((one) => one.interface === port)?.series.ingressBytes;
+}
+
+/** A loss may have shown in a later reading, whose exchange must not bring that reading's bytes along. */
+function within({ tick, buckets, exchanges }: RecordedReading, losses: DatedLoss[]): DatedLoss[] {
+  const own = new Map(exchanges.map((exchange) => [exchange, exchange]));
+  return losses
+    .filter(({ bucket }) => bucket >= tick && bucket < tick + buckets)
+    .map((loss) => {
+      const exchange = own.get(loss.exchange) ?? {
+        ...loss.exchange,
+        ingress: [],
+        egress: [],
+        resent: [],
+        resentPackets: [],
+      };
+      own.set(loss.exchange, exchange);
+      return { ...loss, exchange, bucket: loss.bucket - tick };
+    });
+}
