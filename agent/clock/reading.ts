@@ -67,7 +67,7 @@ export function windowReading(start: Moment, end: Moment): ClockReading {
   return widened({ ...reading, status, offsetUs }, Math.max(revisedUs, steppedUs) + slewedUs);
 }
 
-function widened(reading: ClockReading, byUs: number): ClockReading {
+export function widened(reading: ClockReading, byUs: number): ClockReading {
   const { errorUs, server } = reading;
   return {
     ...reading,
