@@ -4,8 +4,8 @@ import { LIMITS } from "./limits.ts";
 /** A host, rack, switch or interface. Any text will do: whoever shows it escapes it. */
 export const Name = z
   .string()
-  .min(1)
-  .max(LIMITS.nameLength)
+  .min(1, "must not be empty")
+  .max(LIMITS.nameLength, `must be at most ${LIMITS.nameLength} characters`)
   .refine((name) => !/\p{Surrogate}/u.test(name), "must be valid Unicode");
 
 /** A task, workload, user or reason. */

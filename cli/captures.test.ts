@@ -1,7 +1,8 @@
 import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { formatTime, parseTimeUs } from "../base/units.ts";
+import { hunt, missedInWords } from "../client/hunt.ts";
 import { readConfig } from "../config/file.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import { launch, startRig, until } from "../testing/rack.fixture.ts";
@@ -85,11 +86,11 @@ test("a late sample set makes a second revision, and its repeat no third", async
 
 test("--until loss repeats windows until that host loses packets, and --lossy finds the capture", async () => {
   hosts[0].lossy = true;
-  const hunt = rig.start("capture", "--host", "B", "--for", "10m", "--until", "loss", ...SHORT, "--json");
-  await until(() => expect(hunt.output.stderr).toContain("Window 2"));
+  const hunting = rig.start("capture", "--host", "B", "--for", "10m", "--until", "loss", ...SHORT, "--json");
+  await until(() => expect(hunting.output.stderr).toContain("Window 2"));
   hosts[0].lossy = false;
   hosts[1].lossy = true;
-  const [report, ...more] = (await hunt.ended).rows();
+  const [report, ...more] = (await hunting.ended).rows();
   hosts[1].lossy = false;
   expect(more).toEqual([]);
   expect(report.bursts.filter(({ lossy }) => lossy).map(({ host }) => host)).toEqual(["B"]);
@@ -97,6 +98,25 @@ test("--until loss repeats windows until that host loses packets, and --lossy fi
   expect(lossy[0].captureId).toBe(report.captureId);
   expect(lossy.every(({ lossyBursts }) => lossyBursts === 1)).toBe(true);
   expect(lossy.length).toBeLessThan((await rig.client.captures()).length);
+});
+
+test("a hunt says why its host was not sampled", async () => {
+  const { sample } = hosts[1];
+  onTestFinished(() => Object.assign(hosts[1], { sample, refusal: undefined }));
+  hosts[1].sample = (set) => {
+    hosts[1].refusal = { reasonCode: "duty-cycle", reason: "It has sampled enough." };
+    return set;
+  };
+  // The hunt's time is up after two windows, however long they take.
+  let windows = 0;
+  const { clock } = rig.client;
+  const client = Object.create(rig.client, { clock: { value: { ...clock, monotonicMs: () => windows } } });
+  const outcome = await hunt(
+    client,
+    { host: "B", buckets: 50 },
+    { forUs: 2000, until: "loss", onReport: () => windows++ },
+  );
+  expect(missedInWords(outcome, "B")).toBe("B was not sampled in 1 more. It has sampled enough.");
 });
 
 test("malformed messages are logged and counted, and stop nothing", async () => {

@@ -18,7 +18,7 @@ const roster = async () => (await rig.client.hosts()).map(({ host, rack, status 
 test("a sweep takes the matching racks, no more at once than it may", async () => {
   const run = await rig.run("sweep", "start", "--racks", "row-1-*", "--buckets", "200", "--concurrency", "1", "--json");
   expect(run.rows()).toMatchObject([{ status: "done", racks: 3, complete: 3 }]);
-  expect(run.stderr).toContain("of 3 racks done");
+  expect(run.stderr).toMatch(/Captured \d of 3 racks/);
   const captures = await rig.client.captures();
   const starts = captures.map(({ start }) => parseTimeUs(start));
   expect(captures.map(({ rack }) => rack).sort()).toEqual(RACKS.slice(0, 3));

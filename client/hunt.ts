@@ -33,6 +33,8 @@ export interface HuntOutcome {
   windows: number;
   /** The windows in which a wanted host was sampled. */
   sampled: number;
+  /** Why the others were not: the newest reason of each kind. */
+  reasons: string[];
   caught: boolean;
   /** The last of those, or the last of all where there is none. */
   report: Report;
@@ -46,6 +48,7 @@ export async function hunt(client: Client, request: CaptureRequest, options: Hun
   const leftMs = (): number => endMs - clock.monotonicMs();
   const wanted: IsWanted = ({ host }) => (request.host ?? host) === host;
   let [windows, sampled, caught] = [0, 0, false];
+  const reasons = new Map<string | undefined, string>();
   let report: Report;
   let lastSampled: Report | undefined;
   do {
@@ -61,7 +64,16 @@ export async function hunt(client: Client, request: CaptureRequest, options: Hun
     if (report.ports.some((port) => wanted(port) && port.status === "sampled")) {
       sampled++;
       lastSampled = report;
-    } else await sleep(clock, Math.min(REST_MS, leftMs()));
+    } else {
+      for (const { reasonCode, reason } of report.ports.filter(wanted)) if (reason) reasons.set(reasonCode, reason);
+      await sleep(clock, Math.min(REST_MS, leftMs()));
+    }
   } while (!caught && leftMs() > 0);
-  return { windows, sampled, caught, report: lastSampled ?? report };
+  return { windows, sampled, reasons: [...reasons.values()], caught, report: lastSampled ?? report };
+}
+
+/** A window that missed the host is no evidence that all was well. Empty where none did. */
+export function missedInWords({ windows, sampled, reasons, report }: HuntOutcome, host: string | undefined): string {
+  const missed = `${host ?? report.rack} was not sampled in ${windows - sampled} more.`;
+  return windows > sampled ? [missed, ...reasons].join(" ") : "";
 }

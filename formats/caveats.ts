@@ -7,6 +7,8 @@ import { goesByRetransmits } from "./loss.ts";
 
 type Port = ReportSummary["ports"][number];
 
+export type BlindSpot = "not sampled" | "link down" | "no clock bound";
+
 const CLOCK_TROUBLE: Record<ClockReading["status"], string | undefined> = {
   synchronised: undefined,
   unsynchronised: "the clock is unsynchronised",
@@ -16,6 +18,13 @@ const CLOCK_TROUBLE: Record<ClockReading["status"], string | undefined> = {
   stepped: "the clock stepped during the window",
 };
 const MAX_NAMES = 12;
+
+/** Why a port's row in a heatmap cannot be read like the others. */
+export function blindSpotOf({ status, linkDown, clockErrorUs }: Port): BlindSpot | undefined {
+  if (status !== "sampled") return "not sampled";
+  if (linkDown) return "link down";
+  return clockErrorUs === null ? "no clock bound" : undefined;
+}
 
 /** A line for each reason that ports were not sampled, with the hosts that share it. */
 export function missingHosts({ ports }: ReportSummary): string[] {

@@ -3,6 +3,8 @@ import { isNamed } from "../base/task-names.ts";
 import { formatDuration } from "../base/units.ts";
 import { counted } from "../base/wording.ts";
 import { type Burst, isContended, type Report, type ReportPort } from "../events/reports/report.ts";
+import { blindSpotOf } from "./caveats.ts";
+import { portLabels } from "./labels.ts";
 import { type Ink, pad, paint, type Screen, shorten, widthOf, wrap } from "./text.ts";
 
 /** A cell shows the worst of its buckets, never their mean, so a burst of one bucket stays visible. */
@@ -15,6 +17,8 @@ const LEVELS: { glyph: string; ink: Ink; meaning?: string }[] = [
   { glyph: "X", ink: "magenta", meaning: "loss" },
 ];
 const [IDLE, LIGHT, BUSY, BURST, CONTENDED, LOSSY] = [0, 1, 2, 3, 4, 5];
+/** In place of idleness, which is not known. */
+const NO_LINK = "╱";
 const MAX_ROWS = 32;
 const MAX_LABEL = 22;
 const MAX_NOTE = 24;
@@ -61,21 +65,22 @@ function rowsOf(report: Report): Row[] {
   const sampled = report.ports.filter((port) => port.status === "sampled");
   const byHost = new Map<string, Burst[]>(sampled.map(({ host }) => [host, []]));
   for (const burst of report.bursts) byHost.get(burst.host)?.push(burst);
-  const rows = sampled.map((port): Row => {
-    const several = report.ports.some((other) => other !== port && other.host === port.host);
-    return {
-      label: shorten(printable(several ? `${port.host}/${port.interface}` : port.host), MAX_LABEL),
+  const labels = portLabels(report.ports, MAX_LABEL);
+  const rows = sampled.map(
+    (port): Row => ({
+      // Letters may be two columns wide.
+      label: shorten(labels[report.ports.indexOf(port)]?.short ?? "", MAX_LABEL),
       ports: [port],
       bursts: (byHost.get(port.host) ?? []).filter((burst) => burst.interface === port.interface),
-    };
-  });
+    }),
+  );
   if (rows.length <= MAX_ROWS) return rows;
   // A large rack keeps a row for the ports that matter most, and lays the others over each other.
   const named = new Set(report.findings.filter(({ hosts }) => hosts.length <= 2).flatMap(({ hosts }) => hosts));
   const weight = ({ ports, bursts }: Row): number =>
     ports.some(({ host }) => named.has(host))
       ? Number.MAX_VALUE
-      : bursts.reduce((sum, burst) => sum + burst.bytes * (burst.lossy ? 10 : 1), 0);
+      : bursts.reduce((sum, burst) => sum + burst.bytes * (burst.lossy ? 10 : 1), Number(ports.some(blindSpotOf)));
   const ranked = rows.map((row) => ({ row, weight: weight(row) })).sort((a, b) => b.weight - a.weight);
   const kept = new Set(ranked.slice(0, MAX_ROWS - 2).flatMap(({ row, weight }) => (weight > 0 ? row : [])));
   const merge = (members: Row[], kind: string): Row[] => {
@@ -86,11 +91,11 @@ function rowsOf(report: Report): Row[] {
   return [
     ...rows.filter((row) => kept.has(row)),
     ...merge(
-      rest.filter((row) => row.bursts.length > 0),
+      rest.filter((row) => weight(row) > 0),
       "more",
     ),
     ...merge(
-      rest.filter((row) => row.bursts.length === 0),
+      rest.filter((row) => weight(row) === 0),
       "quiet",
     ),
   ];
@@ -115,6 +120,8 @@ function cells(report: Report, row: Row, { from, step, columns }: Span, screen: 
   }
   return levels.join("").replace(/(\d)\1*/g, (run, level: string) => {
     const { glyph, ink } = LEVELS[Number(level)] as (typeof LEVELS)[number];
+    if (level === String(IDLE) && row.ports.every((port) => port.linkDown))
+      return paint(screen, "dim", NO_LINK.repeat(run.length));
     return paint(screen, ink, glyph.repeat(run.length));
   });
 }
@@ -163,10 +170,11 @@ function legend(screen: Screen): string[] {
   );
 }
 
-/** Who lost the most packets there or, where none were lost, who received the most of the bursts. */
+/** What the row cannot show, or who lost the most packets there or, where none were lost, who received the most of the bursts. */
 function noteOf({ ports, bursts }: Row): string {
   const [worst] = ports.flatMap(({ loss }) => loss?.tasks ?? []).sort((a, b) => b.packets - a.packets);
-  return worst ? `X ${worst.task}` : mainTask(bursts);
+  const [blind, ...others] = new Set(ports.map(blindSpotOf));
+  return (others.length === 0 ? blind : undefined) ?? (worst ? `X ${worst.task}` : mainTask(bursts));
 }
 
 /** The task that received the most of these bursts. */

@@ -23,7 +23,7 @@ describe("the verdict", () => {
     ],
     [
       rack(2, { clock: clock(null), port: { sawTcp: false } }),
-      "40 bursts; train received 95% of those bytes. Contention is unknown: no clock has an error bound. Loss was not measured.",
+      "40 of 40 bursts could not be compared, for want of a bound on a clock's error. 40 bursts; train received 95% of those bytes. Loss was not measured.",
     ],
     [[], "Nothing was sampled, so there is no verdict."],
   ])("says what happened (%#)", (sets, headline) => {
@@ -35,7 +35,7 @@ describe("the verdict", () => {
     const sets = ["h1", "h2", "h3", "h4"].map((name) => countingHost(name, talks));
     const text = render(reportOf(sets, { absent: [away("h9", "Its agent did not answer.")] }));
     expect(text).toMatch(
-      /^train bursts on up to 4 hosts at once, 20 times.*Sampled 4 of 5 hosts.*\nh1 +│.*\nTASK.*\ntrain .*\nsteady .*Next: Spread train.*h9: missing\. Its agent did not answer\.$/s,
+      /^Only 4 of 5 hosts were sampled\. train bursts on up to 4 hosts at once, 20 times.*Sampled 4 of 5 hosts.*\nh1 +│.*\nTASK.*\ntrain .*\nsteady .*Next: Spread train.*h9: missing\. Its agent did not answer\.$/s,
     );
   });
 });

@@ -1,14 +1,14 @@
 // A report in plain words. No Node imports, and only types from the contracts: a page shares this with the terminal.
 
 import { isNamed } from "../base/task-names.ts";
-import { counted, percent } from "../base/wording.ts";
+import { counted, listed, percent } from "../base/wording.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
-import { lossInWords, totalLoss } from "./loss.ts";
+import { goesByRetransmits, lossInWords, totalLoss } from "./loss.ts";
 
 /** It holds users' text as it is: whoever shows it escapes it. */
 export interface Verdict {
   tone: "ok" | Finding["severity"];
-  /** What happened, and who is behind it. */
+  /** What it cannot speak for, if anything. Then what happened, and who is behind it. */
   headline: string;
   /** How many hosts were sampled. */
   coverage: string;
@@ -26,52 +26,83 @@ const LABELS = {
 };
 
 export function verdictOf(report: ReportSummary): Verdict {
-  return { ...judge(report), coverage: coverageOf(report), label: LABELS[report.origin] };
+  const rest = { coverage: coverageOf(report), label: LABELS[report.origin] };
+  if (report.status === "failed") {
+    return { tone: "critical", headline: "Nothing was sampled, so there is no verdict.", ...rest };
+  }
+  const blind = blindSpots(report);
+  const { tone, headline } = judge(report);
+  if (blind.length === 0) return { tone, headline, ...rest };
+  const limits = listed(blind).replace(/^./, (first) => first.toUpperCase());
+  // All clear is only for a rack that was seen whole.
+  return { tone: tone === "ok" ? "warning" : tone, headline: `${limits}. ${headline}`, ...rest };
+}
+
+/** What the verdict cannot speak for. */
+function blindSpots(report: ReportSummary): string[] {
+  const { ports, burstCounts } = report;
+  const hosts = hostCounts(report);
+  const sampled = ports.filter((port) => port.status === "sampled").length;
+  const down = ports.filter((port) => port.linkDown).length;
+  const untimed = untimedBursts(report);
+  const only = (some: number, all: number, noun: string): string =>
+    `only ${some} of ${counted(all, noun)} ${some === 1 ? "was" : "were"} sampled`;
+  return [
+    hosts.sampled < hosts.all
+      ? only(hosts.sampled, hosts.all, "host")
+      : sampled < ports.length && only(sampled, ports.length, "port"),
+    down > 0 && `${counted(down, "port")} had no link for some or all of the window`,
+    untimed > 0 &&
+      `${untimed} of ${counted(burstCounts.all, "burst")} could not be compared, for want of a bound on a clock's error`,
+  ].filter((part) => part !== false);
+}
+
+/** A port alone has nothing to be compared with. */
+function untimedBursts({ ports }: ReportSummary): number {
+  const untimed = ports.length > 1 ? ports.filter((port) => port.clockErrorUs === null) : [];
+  return untimed.reduce((sum, port) => sum + (port.burstCount ?? 0), 0);
 }
 
 function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
-  if (report.status === "failed") return { tone: "critical", headline: "Nothing was sampled, so there is no verdict." };
   const [worst] = report.findings;
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
   const { all, contended, lossy } = report.burstCounts;
-  const sampled = report.ports.filter((port) => port.status === "sampled");
-  const isWhole = sampled.length === report.ports.length;
-  const where = isWhole ? "" : ` on the ${sampled.length} of ${counted(report.ports.length, "port")} that were sampled`;
-  const lost = totalLoss(sampled);
-  const down = report.ports.filter((port) => port.linkDown).length;
-  if (all === 0 && lost?.packets) return { tone: "info", headline: `No bursts${where}. ${lossOf(report)}` };
-  if (all === 0 && down > 0) {
-    const headline = `No bursts${where}, but ${counted(down, "port")} had no link for some or all of the window.`;
-    return { tone: "warning", headline };
-  }
+  const isWhole = report.ports.every((port) => port.status === "sampled" && !port.linkDown);
+  const lost = totalLoss(report.ports);
   if (all === 0) {
-    const headline = `No bursts${where}: ${isWhole ? "no port" : "none"} received more than half of its line rate.`;
-    return { tone: isWhole ? "ok" : "warning", headline };
+    const none = isWhole ? "No bursts" : "No bursts in what was seen";
+    if (lost?.packets) return { tone: "info", headline: `${none}. ${lossOf(report)}` };
+    return {
+      tone: "ok",
+      headline: isWhole ? `${none}: no port received more than half of its line rate.` : `${none}.`,
+    };
   }
   // Heavy loss is worth a look even where no rule can say whose fault it is.
   const isHeavy = (lossy ?? 0) >= Math.max(MANY_LOSSY, all * MOSTLY_LOSSY);
-  const tone = isHeavy ? "warning" : lossy || contended || lost?.packets || !isWhole ? "info" : "ok";
-  const bursts = `${counted(all, "burst")}${where}`;
+  const tone = isHeavy ? "warning" : lossy || contended || lost?.packets ? "info" : "ok";
   if (contended) {
-    const overlap = `${contended} of ${bursts} contended for the switch's buffer, on up to ${report.contention.max} ports at once`;
+    const overlap = `${contended} of ${counted(all - untimedBursts(report), "burst")} contended for the switch's buffer, on up to ${report.contention.max} ports at once`;
     return { tone, headline: `${overlap}${mostly(report, "contendedBytes")}. ${lossOf(report)}` };
   }
-  return { tone, headline: `${bursts}${mostly(report, "burstBytes")}.${overlapOf(report)} ${lossOf(report)}` };
+  return {
+    tone,
+    headline: `${counted(all, "burst")}${mostly(report, "burstBytes")}.${overlapOf(report)} ${lossOf(report)}`,
+  };
 }
 
-function overlapOf({ ports, burstCounts }: ReportSummary): string {
-  if (ports.length === 1) return "";
-  if (burstCounts.contended === null) return " Contention is unknown: no clock has an error bound.";
-  const untimed = ports.reduce((sum, port) => sum + (port.clockErrorUs === null ? (port.burstCount ?? 0) : 0), 0);
+function overlapOf(report: ReportSummary): string {
+  const untimed = untimedBursts(report);
+  const compared = report.burstCounts.all - untimed;
+  if (report.ports.filter((port) => port.status === "sampled").length === 1) return "";
   if (untimed === 0) return " None overlapped.";
-  const rest = burstCounts.all - untimed > 1 ? " None of the others overlapped." : "";
-  return ` ${untimed} could not be compared, as their clocks have no error bound.${rest}`;
+  return compared > 1 ? ` The ${compared} that were compared did not overlap each other.` : "";
 }
 
 function lossOf({ ports, tasks, burstCounts: { lossy } }: ReportSummary): string {
   if (lossy === null) return "Loss was not measured.";
   const lost = totalLoss(ports);
-  const inBursts = `${lossy ? counted(lossy, "burst") : "No burst"} ${lossy || (lost?.exact ?? true) ? "lost" : "was seen to lose"} packets.`;
+  const checkedAll = ports.every((port) => !port.burstCount || port.loss || goesByRetransmits(port));
+  const inBursts = `${lossy ? counted(lossy, "burst") : "No burst"} ${lossy || (checkedAll && (lost?.exact ?? true)) ? "lost" : "was seen to lose"} packets.`;
   if (!lost?.packets) return inBursts;
   const [worst] = tasks.filter(({ task }) => isNamed(task)).sort((a, b) => (b.lostPackets ?? 0) - (a.lostPackets ?? 0));
   const victim = worst?.lostPackets
@@ -81,16 +112,22 @@ function lossOf({ ports, tasks, burstCounts: { lossy } }: ReportSummary): string
 }
 
 function mostly(report: ReportSummary, measure: "burstBytes" | "contendedBytes"): string {
+  // A share of some of the tasks would be too large.
+  if (report.shortened?.includes("tasks")) return "";
   const total = report.tasks.reduce((sum, task) => sum + (task[measure] ?? 0), 0);
   const [top] = report.tasks.filter(({ task }) => isNamed(task)).sort((a, b) => (b[measure] ?? 0) - (a[measure] ?? 0));
   const share = (top?.[measure] ?? 0) / total;
   return top && share >= 0.1 ? `; ${top.task} received ${percent(share)} of those bytes` : "";
 }
 
-function coverageOf({ ports }: ReportSummary): string {
-  const all = new Set(ports.map((port) => port.host)).size;
-  const sampled = new Set(ports.filter((port) => port.status === "sampled").map((port) => port.host)).size;
-  const lostPorts = ports.filter((port) => port.status !== "sampled").length;
+function hostCounts({ ports }: ReportSummary): { sampled: number; all: number } {
+  const hosts = (some: typeof ports): number => new Set(some.map((port) => port.host)).size;
+  return { sampled: hosts(ports.filter((port) => port.status === "sampled")), all: hosts(ports) };
+}
+
+function coverageOf(report: ReportSummary): string {
+  const { sampled, all } = hostCounts(report);
+  const lostPorts = report.ports.filter((port) => port.status !== "sampled").length;
   const rest = sampled === all && lostPorts > 0 ? `, less ${counted(lostPorts, "port")}` : "";
   return `Sampled ${sampled} of ${counted(all, "host")}${rest}.`;
 }

@@ -77,12 +77,16 @@ export async function startRig(config = "", prepare = async (_client) => {}, roo
       });
     },
     httpUrl: () => until(() => /"url":"(http[^"]+)"/.exec(rig.coordinator.output.stderr)[1]),
-    /** It arms and delivers by itself, unless `holding` is set: then sets wait in `held`. */
+    /**
+     * It arms and delivers by itself, unless `holding` is set: then sets wait in `held`. With a `refusal` it answers
+     * that, and `sample` makes its set from the usual one.
+     */
     async addHost(host, rack, traits = {}) {
       const say = (message) => bus.publish(SUBJECTS.fromAgent(host), encodeJson({ host, ...message }));
       const peer = {
         holding: false,
         lossy: false,
+        sample: (set) => set,
         held: [],
         commands: [],
         ...traits,
@@ -106,9 +110,10 @@ export async function startRig(config = "", prepare = async (_client) => {}, roo
         peer.commands.push(command);
         if (type !== "arm" || seen.has(captureId)) return;
         seen.add(captureId);
+        if (peer.refusal) return say({ type: "refused", captureId, ...peer.refusal });
         say({ type: "armed", captureId });
         const bytes = encodeSampleSet(
-          burstingSet({ captureId, host, rack: command.rack, window, lossy: peer.lossy, task: peer.task }),
+          peer.sample(burstingSet({ captureId, host, rack: command.rack, window, lossy: peer.lossy, task: peer.task })),
           command.sampleFormat ?? 1,
         );
         const endMs = (window.startUs + window.intervalUs * window.buckets) / 1000;

@@ -7,6 +7,7 @@ import { Id } from "../../base/names.ts";
 import { parseDurationUs } from "../../base/units.ts";
 import type { Client } from "../../client/client.ts";
 import { parseRackSample, type SweepPlan, type SweepProgress } from "../../events/requests/sweep.ts";
+import { sweepInWords } from "../../formats/sweep-words.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { addGridOptions, type CommonOptions, flag, optionsOf, parseCount, parseName } from "../options.ts";
 import { note, progress } from "../output.ts";
@@ -94,7 +95,7 @@ async function follow(client: Client, started: SweepProgress): Promise<SweepProg
   note(`Sweep ${started.sweepId} started. It goes on if you press Ctrl-C; \`rackscope sweep cancel\` stops it.`);
   let state = started;
   while (state.status === "running" || state.status === "cancelling") {
-    progress(`${state.racks - state.waiting - state.running} of ${state.racks} racks done`);
+    progress(`Captured ${sweepInWords(state)}`);
     await delay(POLL_MS);
     const now = (await client.state("sweeps", {}, PATIENCE_MS)).find(({ sweepId }) => sweepId === started.sweepId);
     if (!now) throw new RackscopeError("unknown-sweep", "The coordinator no longer has this sweep.", "Start it again.");
