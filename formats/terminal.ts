@@ -100,7 +100,7 @@ function topTasks({ tasks }: Report, screen: Screen): string[] {
     (title): Column => ({ title, align: "right" }),
   );
   const rows = shown.map((task) => [
-    task.task,
+    task.alias ? `${task.task} (${task.alias})` : task.task,
     ...(withWorkload ? [task.workload === task.task ? "" : task.workload] : []),
     task.hosts.length,
     ...[task.ingressBytes, task.egressBytes, task.burstBytes, task.contendedBytes].map((bytes) =>
