@@ -3,7 +3,7 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { formatDuration, parseDurationUs, parseStartUs, parseTimeUs } from "../../base/units.ts";
 import { counted } from "../../base/wording.ts";
 import type { Client } from "../../client/client.ts";
-import { CAUGHT, hunt } from "../../client/hunt.ts";
+import { CAUGHT, hunt, missedInWords } from "../../client/hunt.ts";
 import type { Report } from "../../events/reports/report.ts";
 import type { CaptureProgress, CaptureRequest } from "../../events/requests/api.ts";
 import { lengthUs } from "../../events/samples/window.ts";
@@ -74,18 +74,18 @@ async function once(client: Client, request: CaptureRequest, options: CommonOpti
 
 async function repeat(client: Client, request: CaptureRequest, options: Options & CommonOptions): Promise<void> {
   const { until, host, for: forUs = DEFAULT_HUNT_US } = options;
-  const { windows, sampled, caught, report } = await hunt(client, request, {
+  const outcome = await hunt(client, request, {
     forUs,
     until,
     series: until === undefined && needsSeries(options),
     onProgress: (window, state) => progress(`Window ${window}. ${describe(state)}`),
     onReport: until === undefined ? (each) => show(each, options) : undefined,
   });
+  const { windows, sampled, caught, report } = outcome;
   if (until !== undefined) {
-    // A window that missed the host is no evidence that all was well.
-    const blind = windows > sampled ? ` ${host ?? report.rack} was not sampled in ${windows - sampled} more.` : "";
     if (caught) note(`Caught ${until} in window ${windows}.`);
-    else if (sampled > 0) note(`No ${until} in ${counted(sampled, "window")}; this is the last.${blind}`);
+    else if (sampled > 0)
+      note(`No ${until} in ${counted(sampled, "window")}; this is the last. ${missedInWords(outcome, host)}`.trim());
     show(await client.report(report.captureId, { series: needsSeries(options) }), options);
   }
   if (sampled === 0) throw notSampled(report, host);
