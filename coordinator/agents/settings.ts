@@ -13,7 +13,14 @@ export interface SettingsBasis {
 /** The part of it that the agents of one rack are handed. */
 export function agentSettings({ config, heartbeatMs, paused }: SettingsBasis, rack: string): AgentSettings {
   const ledger = keepsLedger(config)(rack) ? { periodUs: config.ledger.period } : null;
-  return { heartbeatMs, paused, sites: config.sites, ledger, recorder: recorderSettings(config, rack) };
+  return {
+    heartbeatMs,
+    paused,
+    sites: config.sites,
+    names: config.names,
+    ledger,
+    recorder: recorderSettings(config, rack),
+  };
 }
 
 /** Patterns are slow to compile, and each trigger asks. */
