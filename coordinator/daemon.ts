@@ -3,16 +3,19 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { systemClock } from "../base/clock.ts";
+import { type Health, natsTrouble } from "../base/health.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Config } from "../config/config.ts";
 import { REPORT_QUERIES } from "../events/requests/api.ts";
 import { SUBJECTS } from "../events/subjects.ts";
 import type { Connection } from "../transport/connection.ts";
 import { serveReportConsumers } from "../transport/report-consumers.ts";
+import { keepRoom } from "../transport/room.ts";
 import { serve } from "../transport/rpc.ts";
 import { openStore } from "../transport/streams.ts";
 import { type Coordinator, startCoordinator } from "./coordinator.ts";
 import type { Duty } from "./leader/lead.ts";
+import { watchLog } from "./log-watch.ts";
 import { openDatabase } from "./read-model/database.ts";
 import { project } from "./read-model/projection.ts";
 import { reportProjector } from "./read-model/reports.ts";
@@ -30,8 +33,7 @@ export interface DaemonOptions {
 }
 
 export interface CoordinatorDaemon extends Omit<Coordinator, "stop"> {
-  /** Why the read model cannot be kept up to date, or null. */
-  readModelTrouble(): string | null;
+  health(): Health;
   stop(): Promise<void>;
 }
 
@@ -58,11 +60,23 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
   const reports = project(database, store.reports, projector, dependencies);
   const stopConsumers = serveReportConsumers(connection, log);
   const wan = openWanStore(wanStreams, database, dependencies, (subject, error) => malformed(tally, subject, error));
+  const room = keepRoom(connection, () => tally.stats.reports.partial + tally.stats.reports.failed, log);
+  const logWatch = watchLog(dependencies, room);
 
   return {
     ...coordinator,
-    readModelTrouble,
+    health() {
+      const [connected, refused, readModel] = [connection.connected(), room.refused(), readModelTrouble()];
+      return {
+        nats: natsTrouble(connected),
+        log: connected ? logWatch.trouble() : null,
+        store: refused.length > 0 ? `NATS's store is full, and refuses ${refused.join(", ")}` : null,
+        "read-model": readModel && `the read model cannot be updated: ${readModel}`,
+      };
+    },
     async stop() {
+      room.stop();
+      logWatch.stop();
       stopConsumers();
       coordinator.stop();
       reports.stop();

@@ -1,3 +1,4 @@
+import { healthMetric, troubleOf } from "../base/health.ts";
 import { byLabel, type Metric, renderMetrics } from "../base/metrics.ts";
 import type { Client } from "../client/client.ts";
 import { type CaptureRow, HostRow } from "../events/requests/api.ts";
@@ -11,12 +12,8 @@ const RECENT_US = 2 * 3600 * 1_000_000;
 const PATIENCE_MS = 2000;
 
 export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Client): Monitoring {
-  const connected = (): boolean => client.connection.connected();
   return {
-    trouble() {
-      const readModel = coordinator.readModelTrouble();
-      return connected() ? readModel && `the read model cannot be updated: ${readModel}` : "not connected to NATS";
-    },
+    trouble: () => troubleOf(coordinator.health()),
     async metrics() {
       const { stats } = coordinator;
       const inTime = (metrics: Promise<Metric[]>): Promise<Metric[]> =>
@@ -26,12 +23,14 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
         });
       const leading = coordinator.term() !== undefined;
       const ofLeader = leading ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client)].map(inTime)) : [];
+      const health = coordinator.health();
       return renderMetrics([
-        ["rackscope_coordinator_connected", "1 while connected to NATS.", Number(connected())],
+        healthMetric("coordinator", health),
+        ["rackscope_coordinator_connected", "1 while connected to NATS.", Number(health.nats === null)],
         [
           "rackscope_coordinator_read_model_ok",
           "1 while its read model can be updated.",
-          Number(coordinator.readModelTrouble() === null),
+          Number(health["read-model"] === null),
         ],
         ["rackscope_coordinator_leader", "1 on the leader, and 0 on a standby.", Number(leading)],
         ["rackscope_coordinator_elections_total", "Times that this process took the lead.", stats.elections],

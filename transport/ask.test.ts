@@ -13,9 +13,10 @@ beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
 /** Like nats-server 2.9 across accounts, this bus never says that nobody listens. */
-function rig() {
+function rig(isDown = () => false) {
   let listener;
   const bus = {
+    isDown,
     subscribe(_, handle) {
       listener = handle;
       return () => {
@@ -60,6 +61,10 @@ test.each([300, 5500, 25_000])("a leader that takes over after %i ms is found wi
 
 test("with no coordinator, it gives up after the time that a failover takes", async () => {
   expect(await rig().ask()).toEqual({ result: "no-coordinator", tookMs: 6000 });
+});
+
+test("while NATS is down, it does not blame the coordinator", async () => {
+  expect(await rig(() => true).ask()).toMatchObject({ result: "no-server" });
 });
 
 test("a slow leader is waited for, and does the work once", async () => {

@@ -33,7 +33,7 @@ export function asker<O extends Operations>(bus: Bus, clock: Clock, subject: str
     const id = randomUUID();
     const send = (onProgress: () => void): Promise<Uint8Array> =>
       callJson(bus, subject, op, request, ATTEMPT_MS, { id, onProgress });
-    return untilAnswered(clock, send, patienceMs);
+    return untilAnswered(bus, clock, send, patienceMs);
   };
   const parsed = async <K extends keyof O & string>(
     op: K,
@@ -54,10 +54,11 @@ export async function askPlainly<T>(
 ): Promise<T> {
   // Nothing says that an answer is on its way, so a repeat in haste would find its own first attempt's work done.
   const send = (): Promise<Uint8Array> => callPlainly(bus, subject, data, ATTEMPT_MS);
-  return decodeJson(answer, await untilAnswered(clock, send, FAILOVER_MS, ATTEMPT_MS));
+  return decodeJson(answer, await untilAnswered(bus, clock, send, FAILOVER_MS, ATTEMPT_MS));
 }
 
 function untilAnswered(
+  bus: Bus,
   clock: Clock,
   send: (onProgress: () => void) => Promise<Uint8Array>,
   patienceMs = FAILOVER_MS,
@@ -83,6 +84,7 @@ function untilAnswered(
       cancel = clock.after(delayMs, () => {
         const nowMs = clock.monotonicMs();
         if (nowMs < Math.max(untilMs, giveUpMs)) attempt();
+        else if (bus.isDown?.()) settle(() => reject(natsDown()));
         else settle(() => reject(refusal ?? (nowMs - heardMs < FAILOVER_MS ? unfinished() : noCoordinator())));
       });
     }
@@ -116,6 +118,14 @@ function unfinished(): RackscopeError {
     "not-ready",
     "The coordinator has the request, and has not finished it.",
     "Check its log, and that NATS has a quorum. The request may still take effect.",
+  );
+}
+
+function natsDown(): RackscopeError {
+  return new RackscopeError(
+    "no-server",
+    "The connection to NATS is lost, so no coordinator can be asked.",
+    "Check that NATS runs and can be reached. The connection comes back by itself.",
   );
 }
 

@@ -23,6 +23,8 @@ export class NoAnswerError extends Error {
 
 /** Core NATS: at most once. */
 export interface Bus {
+  /** True while it is known that no server can be reached. */
+  isDown?(): boolean;
   /** Never throws: a message that cannot be sent is lost. */
   publish(subject: string, data: Uint8Array): void;
   /** `*` matches one token. */

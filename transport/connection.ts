@@ -31,6 +31,8 @@ export interface Connection {
   nats: NatsConnection;
   credentials: Credentials | undefined;
   clustered: boolean;
+  /** For each stream whose last append was refused for lack of room, when. For this folder alone. */
+  fullAtMs: Map<string, number>;
   /** False while it is reconnecting. */
   connected(): boolean;
   /** Resolves once the server has all that was sent, and rejects if it has refused a subscription. */
@@ -78,6 +80,7 @@ export async function openConnection(options: ServerOptions, name: string, log?:
     nats,
     credentials,
     clustered: Boolean(nats.info?.cluster),
+    fullAtMs: new Map(),
     connected: () => link.connected && !nats.isClosed(),
     async flush() {
       await nats.flush();
@@ -117,6 +120,7 @@ function checkHost(credentials: Credentials, host: string): void {
 function natsBus(link: Link, inboxPrefix = "_INBOX"): Bus {
   const { nats, credentials } = link;
   return {
+    isDown: () => !link.connected,
     publish(subject, data) {
       unlessClosed(() => nats.publish(subject, data));
     },

@@ -4,7 +4,7 @@
 import { promisify } from "node:util";
 import { gunzip, gunzipSync, gzip, gzipSync } from "node:zlib";
 import { z } from "zod";
-import type { Cancel } from "../base/clock.ts";
+import type { Cancel, Clock } from "../base/clock.ts";
 import { messageOf, RackscopeError, UsageError } from "../base/errors.ts";
 import { decodeJson, encodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
@@ -22,6 +22,8 @@ export type Handlers<O extends Operations> = {
 const PART_BYTES = 512 * 1024;
 const MAX_ANSWER_BYTES = 256 * 1024 * 1024;
 const MAX_IN_FLIGHT = 512;
+/** Longer than a client takes to repeat itself, so that its newest attempt stays open for a real answer. */
+const REFUSE_AFTER_MS = 1500;
 /** Below this, a trip to the thread pool costs more than it saves. */
 const INLINE_BYTES = 64 * 1024;
 
@@ -129,6 +131,16 @@ export function serve<O extends Operations>(
       .catch(async (error: unknown) => send(message, await pack(failure(error, onFault))))
       .catch(onFault);
   });
+}
+
+/** Fails each request with `refusal`, if there is one still after whoever can serve it has had the time to. */
+export function refuseLate(bus: Bus, clock: Clock, subject: string, refusal: () => RackscopeError | null): Cancel {
+  return bus.subscribe(subject, (message) =>
+    clock.after(REFUSE_AFTER_MS, () => {
+      const error = refusal();
+      if (error) send(message, gzipSync(failure(error, () => {})));
+    }),
+  );
 }
 
 /** For senders with any NATS client: the request is the message, and the answer or `{error}` is one of plain JSON. */

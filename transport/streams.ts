@@ -13,10 +13,14 @@ import type { Connection } from "./connection.ts";
 import { hasCode, keepConsuming, type Reader } from "./consume.ts";
 import { ConflictError, type Store, type Stored, type Stream } from "./store.ts";
 
+export const LOG_STREAM = "RACKSCOPE_LOG";
+export const SAMPLE_STREAM = "RACKSCOPE_SAMPLES";
 export const REPORT_STREAM = "RACKSCOPE_REPORTS";
 
 const NOTE_HEADER = "Rackscope-Note";
 const SUBJECTS_OVERLAP = 10065;
+/** The account's limit, and the server's. */
+const NO_ROOM = [10002, 10023];
 const TIMEOUT_MS = 2000;
 const DUPLICATE_WINDOW_US = 600_000_000;
 
@@ -26,6 +30,8 @@ export interface StreamSpec {
   /** For ever, by default. */
   maxAgeUs?: number;
   maxBytes?: number;
+  /** Keeps only the newest message of each subject. */
+  lastPerSubject?: boolean;
   /** By default 3 in a cluster and 1 otherwise; a stream that exists keeps what it has. */
   replicas?: number;
 }
@@ -41,9 +47,9 @@ export async function openStore(connection: Connection, { retention, replicas }:
     openStream(connection, { name, subject, replicas, ...limits });
   return {
     // The leader trims these two itself, never past what a start needs.
-    log: await open("RACKSCOPE_LOG", SUBJECTS.log),
+    log: await open(LOG_STREAM, SUBJECTS.log),
     snapshots: await open("RACKSCOPE_SNAPSHOTS", SUBJECTS.snapshots),
-    samples: await open("RACKSCOPE_SAMPLES", SUBJECTS.allSamples, {
+    samples: await open(SAMPLE_STREAM, SUBJECTS.allSamples, {
       maxAgeUs: retention.samples,
       maxBytes: retention.samplesSize,
     }),
@@ -85,12 +91,17 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
         .publish(subject, data, { msgID: id, headers: head, timeout: TIMEOUT_MS })
         .catch((error: unknown) => {
           if (hasCode(error, JetStreamApiCodes.StreamWrongLastSequence)) throw new ConflictError(messageOf(error));
+          if (NO_ROOM.some((code) => hasCode(error, code))) {
+            connection.fullAtMs.set(name, performance.now());
+            throw storeFull(name);
+          }
           // Makes the stream again if it is gone, so that the caller's next try can work.
           bounds().catch(() => {});
           throw error;
         });
       // A cluster answers so for a repeat of an append that it refused, and has stored nothing.
       if (ack.seq === 0) throw new Error(`${name} did not store the message`);
+      connection.fullAtMs.delete(name);
       return ack.seq;
     },
     async get(seq) {
@@ -106,6 +117,14 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
   };
 }
 
+export function storeFull(stream: string): RackscopeError {
+  return new RackscopeError(
+    "store-full",
+    `NATS's store is full, so nothing can be added to ${stream}.`,
+    "Raise the server's max_file_store or the account's limit, or shorten `retention`. Work then goes on by itself.",
+  );
+}
+
 async function declareStream(manager: JetStreamManager, spec: StreamSpec, defaultReplicas: number): Promise<void> {
   const { name, subject, maxAgeUs = 0, maxBytes = -1 } = spec;
   const existing = await manager.streams.info(name).catch((error: unknown) => {
@@ -114,6 +133,7 @@ async function declareStream(manager: JetStreamManager, spec: StreamSpec, defaul
   const limits = {
     max_age: maxAgeUs * 1000,
     max_bytes: maxBytes,
+    max_msgs_per_subject: spec.lastPerSubject ? 1 : -1,
     duplicate_window: Math.min(DUPLICATE_WINDOW_US, maxAgeUs || Number.POSITIVE_INFINITY) * 1000,
     num_replicas: spec.replicas ?? existing?.config.num_replicas ?? defaultReplicas,
   } satisfies Partial<StreamConfig>;
