@@ -2,7 +2,7 @@ import { printable } from "../base/printable.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, percent } from "../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/reports/fleet.ts";
-import { unsampledRacks } from "./caveats.ts";
+import { hostsSampled, pickedCaptures, unsampledRacks } from "./fleet-words.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen, wrap } from "./text.ts";
 
@@ -17,9 +17,12 @@ const BURST_COLUMNS = right("BURSTS", "CONTENDED", "LOSSY", "LENGTH", "VOLUME", 
  */
 export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, lister = "captures"): string {
   const unsampled = unsampledRacks(fleet)
-    .flatMap((line) => wrap(`${printable(line)} \`rackscope ${lister}\` lists them.`, screen.columns))
+    .flatMap((line, index) =>
+      wrap(printable(line) + (index === 0 ? ` \`rackscope ${lister}\` lists them.` : ""), screen.columns),
+    )
     .map((line) => paint(screen, "yellow", line));
-  if (fleet.captures === 0) return unsampled.join("\n");
+  if (fleet.captures === 0)
+    return [...unsampled, ...pickedCaptures(fleet).flatMap((line) => wrap(line, screen.columns))].join("\n");
   const table = (columns: Column[], cells: Cell[][]): string[] => {
     const [titles = "", ...lines] = renderTable(columns, cells).split("\n");
     return lines.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
@@ -31,21 +34,24 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
     table(
       [
         { title, maxWidth: 24 },
-        ...right("CONTENTION"),
+        ...right("HOSTS", "CONTENTION"),
         ...(withTrend ? ["TREND"] : []),
         ...BURST_COLUMNS,
         ...right("LOST"),
-        { title: "TOP WORKLOAD", maxWidth: 32 },
+        { title: "BLAMED", maxWidth: 32 },
+        "SEE",
       ],
       all
         .slice(0, rows)
         .map((rack) => [
           rack.rack,
+          hostsSampled(rack),
           rack.contention && `${rack.highlyContended ? "high " : ""}${rack.contention.mean.toFixed(2)}`,
           ...(withTrend ? [trend(rack)] : []),
           ...burstCells(rack.bursts),
           rack.lostPackets,
-          rack.topWorkload && `${percent(rack.topWorkload.hostShare)} ${rack.topWorkload.workload}`,
+          rack.blamed?.workload,
+          rack.blamed?.captureId ?? rack.worstCaptureId,
         ]),
     );
   const classes = [
@@ -53,7 +59,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
     ["others", fleet.classes.others],
   ] as const;
   const note =
-    "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. LOST is in packets. TOP WORKLOAD is a share of the hosts.";
+    "LENGTH and VOLUME are medians. A SECOND is on a port that bursts. LOST is in packets. TOP WORKLOAD is a share of the hosts. HOSTS is of the newest capture. SEE is the capture with the best evidence.";
   const sections = [
     opening(fleet, screen),
     unsampled,
@@ -98,6 +104,7 @@ function opening(fleet: FleetSummary, screen: Screen): string[] {
     typeof fleet.lostPackets === "number"
       ? `${counted(fleet.lostPackets, "lost packet")} counted, in bursts and outside them.`
       : [],
+    pickedCaptures(fleet),
     fleet.simulated ? "Includes simulated data." : [],
     fleet.capturesLeftOut > 0 ? `${counted(fleet.capturesLeftOut, "capture")} left out: too many racks.` : [],
   ].flat();

@@ -3,20 +3,23 @@ import { UsageError } from "../../base/errors.ts";
 import { nameMatcher } from "../../base/hostlist.ts";
 import { counted } from "../../base/wording.ts";
 import { readCaptures } from "../../client/files/captures.ts";
+import type { Indexable } from "../../coordinator/read-model/report-records.ts";
 import { correlate } from "../../correlator/correlate.ts";
-import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
 import { digestReport } from "../../correlator/fleet/digest.ts";
+import { fleetSummary } from "../../correlator/fleet/summary.ts";
 import { FLEET_LIMITS, type FleetSummary } from "../../events/reports/fleet.ts";
 import { renderFleet } from "../../formats/fleet-terminal.ts";
 import { type AnalysisOptions, addAnalysisOptions, settingsOf } from "../analysis-options.ts";
 import { type CommonOptions, flag, optionsOf, parseCount, parsePastUs } from "../options.ts";
 import { note, noteSkipped, printJson, progress } from "../output.ts";
 import { currentScreen } from "../report-output.ts";
+import { parseWorkload } from "../workload-name.ts";
 
 const PATIENCE_MS = 120_000;
 
 interface Options extends AnalysisOptions, CommonOptions {
   rack?: string[];
+  workload?: string;
   since?: number;
   until?: number;
   limit?: number;
@@ -35,6 +38,11 @@ export function register(program: Command): void {
       (pattern: string, before: string[] = []) => [...before, pattern.normalize()],
     )
     .option(
+      "--workload <name>",
+      "only the captures in which this workload or task ran",
+      flag("--workload", parseWorkload),
+    )
+    .option(
       "--limit <count>",
       "racks and workloads in each list (default: 10, and all with --json)",
       flag("--limit", parseCount),
@@ -47,11 +55,11 @@ export function register(program: Command): void {
     const matches = nameMatcher(options.rack ?? ["*"]);
     // The lossiest racks need not be the most contended, so a table is drawn from the whole list.
     const most = Math.min((options.json && limit) || Infinity, FLEET_LIMITS.racks);
-    const fleet = paths.length > 0 ? fromFiles(paths, matches, most, options) : await fromCoordinator(most, options);
+    const fleet = await (paths.length > 0 ? fromFiles(paths, matches, most, options) : fromCoordinator(most, options));
     if (options.json) printJson(fleet);
-    else if (fleet.captures + fleet.failedCaptures === 0)
+    else if (fleet.captures + fleet.failedCaptures + (fleet.pickedCaptures ?? 0) === 0)
       note(
-        `No captures match. ${paths.length > 0 ? "Check --rack, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
+        `No captures match. ${paths.length > 0 || options.workload ? "Check --rack, --workload, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
       );
     else {
       const lister = paths.length > 0 ? "analyze" : "captures";
@@ -60,19 +68,28 @@ export function register(program: Command): void {
   });
 }
 
-function fromFiles(paths: string[], matches: (rack: string) => boolean, most: number, options: Options): FleetSummary {
-  const { since = 0, until = Infinity } = options;
+async function fromFiles(
+  paths: string[],
+  matches: (rack: string) => boolean,
+  most: number,
+  options: Options,
+): Promise<FleetSummary> {
+  const { since = 0, until = Infinity, workload } = options;
   const settings = settingsOf(options);
-  const fleet = new FleetAccumulator();
-  let read = 0;
-  for (const { scope, sets, placed } of readCaptures(paths, { ...options, wanted: matches }, noteSkipped)) {
-    if (process.stderr.isTTY) progress(`Read ${counted(++read, "capture")}`);
-    const { startUs } = scope.window;
-    if (matches(scope.rack) && startUs >= since && startUs < until)
-      fleet.add(digestReport(correlate({ ...scope, settings }, sets), placed));
+  function* reports(): Generator<Pick<Indexable, "report" | "digest">> {
+    let read = 0;
+    for (const { scope, sets, placed } of readCaptures(paths, { ...options, wanted: matches }, noteSkipped)) {
+      if (process.stderr.isTTY) progress(`Read ${counted(++read, "capture")}`);
+      const { startUs } = scope.window;
+      if (!matches(scope.rack) || startUs < since || startUs >= until) continue;
+      const report = correlate({ ...scope, settings }, sets);
+      yield { report, digest: digestReport(report, placed) };
+    }
   }
+  const { fleetOfReports } = await import("../../coordinator/read-model/fleet-of-reports.ts");
+  const sums = await fleetOfReports(reports(), { workload });
   progress("");
-  return fleet.summary(settings.thresholds, most);
+  return fleetSummary(sums, settings.thresholds, most);
 }
 
 async function fromCoordinator(most: number, options: Options): Promise<FleetSummary> {
@@ -83,6 +100,12 @@ async function fromCoordinator(most: number, options: Options): Promise<FleetSum
     );
   }
   const { withReports } = await import("../with-client.ts");
-  const request = { sinceUs: options.since, untilUs: options.until, racks: options.rack, most };
+  const request = {
+    sinceUs: options.since,
+    untilUs: options.until,
+    racks: options.rack,
+    workload: options.workload,
+    most,
+  };
   return withReports(options, (client) => client.reports("fleet", request, PATIENCE_MS));
 }

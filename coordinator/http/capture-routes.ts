@@ -14,6 +14,7 @@ import { type Route, route } from "./route.ts";
 
 const nothing = z.strictObject({});
 const range = { since: pastUs.optional(), until: pastUs.optional() };
+const workload = Text.min(1).describe("Only the captures in which this workload or task ran").optional();
 
 export const CAPTURE_ROUTES: Route[] = [
   route({
@@ -51,12 +52,13 @@ export const CAPTURE_ROUTES: Route[] = [
     input: z.strictObject({
       ...range,
       racks: Text.describe("A pattern, such as row-3-*").optional(),
+      workload,
       most: countUpTo(20_000).optional(),
     }),
     answers: { 200: { description: "Fleet statistics", schema: REPORT_QUERIES.fleet.answer } },
-    async handle(client, { since: sinceUs, until: untilUs, racks, most }) {
+    async handle(client, { since: sinceUs, until: untilUs, racks, ...rest }) {
       return {
-        body: await client.reports.json("fleet", { sinceUs, untilUs, racks: racks ? [racks] : undefined, most }),
+        body: await client.reports.json("fleet", { sinceUs, untilUs, racks: racks ? [racks] : undefined, ...rest }),
       };
     },
   }),
@@ -68,7 +70,9 @@ export const CAPTURE_ROUTES: Route[] = [
     input: z.strictObject({
       ...range,
       rack: Name.optional(),
+      workload,
       lossy: flag.optional(),
+      after: Id.describe("For the next page: the last capture on this one").optional(),
       limit: countUpTo(10_000).optional(),
     }),
     answers: {

@@ -8,6 +8,7 @@ import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored, Stream } from "../../transport/store.ts";
 import type { Services } from "../services.ts";
+import { type Backfill, type Backlog, backfill, createBacklog } from "./backfill.ts";
 import type { Database } from "./database.ts";
 
 const MAX_BATCH = 500;
@@ -23,21 +24,27 @@ export interface Projector<Row> {
   /** Raise it when the tables change, and they are rebuilt. */
   version: number;
   createTables: string;
+  /** Its messages may be inserted in any order, so a rebuild takes new ones at once and works backwards: see `backlog`. */
+  newestFirst?: true;
   /** Undefined for a message that adds nothing. */
   read(stored: Stored): Row | undefined;
   /** Runs in the transaction that also moves the cursor, so no message counts twice. */
   insert(connection: DuckDBConnection, rows: Row[]): Promise<void>;
   /** Runs now and then, between inserts. `firstSeq` is the oldest message that the stream still has. */
-  maintain(connection: DuckDBConnection, firstSeq: number): Promise<void>;
+  maintain(connection: DuckDBConnection, firstSeq: number, nowUs: number): Promise<void>;
 }
 
 export interface Projection {
-  /** Waits until the tables hold all that the stream has now, and resolves to the stream's oldest sequence. */
+  /** Waits until the tables hold all that the stream has now, but for a backlog, and resolves to its oldest sequence. */
   caughtUp(): Promise<number>;
+  /** What a rebuild has still to insert, if anything. It waits up to `patienceMs` for one that is nearly done. */
+  backlog(patienceMs?: number): Promise<Backlog | undefined>;
   /** Why its last step failed, or null. */
   trouble(): string | null;
   stop: Cancel;
 }
+
+type Change = (connection: DuckDBConnection) => Promise<void>;
 
 interface Cursor {
   seq: number;
@@ -56,6 +63,7 @@ export function project<Row>(
   let cursor: Cursor | undefined;
   let batch: Stored[] = [];
   let unfollow: Cancel = () => {};
+  let filling: Backfill | undefined;
   let stopped = false;
   /** A newer release wrote the next message, so the tables stop before it. */
   let tooNew: RackscopeError | undefined;
@@ -86,6 +94,7 @@ export function project<Row>(
 
   function restart(): void {
     unfollow();
+    filling?.stop();
     [cursor, batch] = [undefined, []];
   }
 
@@ -95,18 +104,29 @@ export function project<Row>(
       const [row] = (await connection.runAndReadAll(sql, { name, version })).getRowObjectsJS();
       return row && { seq: Number(row.seq), checksum: Number(row.checksum) };
     });
-    if (found && (await belongs(found))) cursor = found;
-    else {
-      await write({ seq: 0, checksum: 0 }, async (connection) => {
-        await connection.run(`DROP SCHEMA IF EXISTS ${name} CASCADE; CREATE SCHEMA ${name}; ${projector.createTables}`);
-      });
+    const start = found && (await belongs(found)) ? found : await makeTables();
+    if (projector.newestFirst) {
+      // Writing the cursor again puts these inserts in turn with the others.
+      const change = (work: Change): Promise<void> => inTurn(async () => cursor && write(cursor, work));
+      filling = await backfill({ database, stream, projector, change, clock, log });
     }
-    if (stopped) return;
-    unfollow = stream.follow((cursor?.seq ?? 0) + 1, async (stored) => {
+    cursor = start;
+    if (stopped) return filling?.stop();
+    unfollow = stream.follow(start.seq + 1, async (stored) => {
       if (batch.push(stored) === 1) void inTurn(flush);
       const bytes = batch.reduce((total, { data }) => total + data.length, 0);
       if (batch.length >= MAX_BATCH || bytes >= MAX_BATCH_BYTES) await queue;
     });
+  }
+
+  async function makeTables(): Promise<Cursor> {
+    const seq = projector.newestFirst ? (await stream.bounds()).last : 0;
+    const last = seq > 0 ? await stream.get(seq) : null;
+    const start = { seq, checksum: last ? crc32(last.data) : 0 };
+    const backlog = projector.newestFirst ? createBacklog(name, seq) : "";
+    const sql = `DROP SCHEMA IF EXISTS ${name} CASCADE; CREATE SCHEMA ${name}; ${backlog} ${projector.createTables}`;
+    await commit(start, async (connection) => void (await connection.run(sql)));
+    return start;
   }
 
   async function belongs({ seq, checksum }: Cursor): Promise<boolean> {
@@ -126,7 +146,12 @@ export function project<Row>(
     tooNew = undefined;
   }
 
-  async function write(next: Cursor, change: (connection: DuckDBConnection) => Promise<void>): Promise<void> {
+  async function write(next: Cursor, change: Change): Promise<void> {
+    await commit(next, change);
+    cursor = next;
+  }
+
+  async function commit(next: Cursor, change: Change): Promise<void> {
     await database.use(async (connection) => {
       await connection.run("BEGIN");
       await change(connection);
@@ -135,13 +160,12 @@ export function project<Row>(
       await connection.run("INSERT INTO cursors VALUES ($name, $version, $seq::DOUBLE, $checksum::DOUBLE)", values);
       await connection.run("COMMIT");
     });
-    cursor = next;
   }
 
   async function maintain(): Promise<void> {
     if (!cursor || !(await belongs(cursor))) return restart();
     const { first } = await stream.bounds();
-    await write(cursor, (connection) => projector.maintain(connection, first));
+    await write(cursor, (connection) => projector.maintain(connection, first, clock.nowUs()));
   }
 
   void inTurn(flush);
@@ -171,11 +195,13 @@ export function project<Row>(
       }
       return first;
     },
+    backlog: async (patienceMs = 0) => filling?.left(patienceMs),
     trouble: () => trouble,
     stop() {
       stopped = true;
       cancelRetry();
       stopMaintenance();
+      filling?.stop();
       unfollow();
     },
   };

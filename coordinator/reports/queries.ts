@@ -1,7 +1,6 @@
 import { RackscopeError } from "../../base/errors.ts";
-import { nameMatcher } from "../../base/hostlist.ts";
 import { analysisSettings } from "../../config/analysis.ts";
-import { FleetAccumulator } from "../../correlator/fleet/accumulator.ts";
+import { fleetSummary } from "../../correlator/fleet/summary.ts";
 import { ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
@@ -11,7 +10,7 @@ import type { Stored } from "../../transport/store.ts";
 import type { Term } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
-import { countNewer, eachDigest, findReport, listCaptures } from "../read-model/reports.ts";
+import { reportIndex } from "../read-model/report-index.ts";
 import type { Dependencies } from "../services.ts";
 import { readCaptureEvents } from "./capture-events.ts";
 import { decodeNote } from "./note.ts";
@@ -22,6 +21,7 @@ export function reportHandlers(
   projection: Projection,
   term: Term,
 ): Handlers<typeof REPORT_QUERIES> {
+  const index = reportIndex(database, projection);
   const pending = (captureId: string): Promise<CaptureContext | undefined> =>
     term.read((state) => state.active.get(captureId)?.context);
 
@@ -33,8 +33,7 @@ export function reportHandlers(
   }
 
   async function lookUp(captureId: string): Promise<Stored | null> {
-    await projection.caughtUp();
-    const seq = await database.use((connection) => findReport(connection, captureId));
+    const seq = await index.find(captureId);
     return seq === undefined ? null : store.reports.get(seq);
   }
 
@@ -51,10 +50,7 @@ export function reportHandlers(
   }
 
   return {
-    async captures(filter) {
-      const firstSeq = await projection.caughtUp();
-      return database.use((connection) => listCaptures(connection, filter, firstSeq));
-    },
+    captures: index.captures,
 
     async report({ captureId, series }) {
       const stored = await newestRevision(captureId);
@@ -63,24 +59,15 @@ export function reportHandlers(
       if (hostsLeftOut) return { ...published, bursts: [], samplesExpired: true, tooLarge: true };
       const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
       if (sets.includes(null)) return { ...published, bursts: [], samplesExpired: true };
-      const withData = samples.map(({ host }, index) => ({ host, data: sets[index] ?? null }));
+      const withData = samples.map(({ host }, place) => ({ host, data: sets[place] ?? null }));
       return analyser.detail({ scope, samples: withData, series, published });
     },
 
-    async fleet({ racks = ["*"], most, ...times }) {
-      const matches = nameMatcher(racks);
-      const fleet = new FleetAccumulator();
-      const firstSeq = await projection.caughtUp();
-      await database.use((connection) =>
-        eachDigest(connection, times, firstSeq, (digest) => matches(digest.rack) && fleet.add(digest)),
-      );
-      return fleet.summary(analysisSettings(config()).thresholds, most);
+    async fleet({ most, ...selection }) {
+      return fleetSummary(await index.fleet(selection), analysisSettings(config()).thresholds, most);
     },
 
-    async newerCaptures() {
-      const firstSeq = await projection.caughtUp();
-      return database.use((connection) => countNewer(connection, firstSeq));
-    },
+    newerCaptures: index.countNewer,
 
     async history({ captureId }) {
       const source = { log: store.log, clock };

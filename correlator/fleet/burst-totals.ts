@@ -1,36 +1,32 @@
-import type { BurstFigures, BurstTally } from "../../events/reports/fleet.ts";
-import { addPacked, type Histogram, histogramQuantiles, pack } from "./histogram.ts";
+import type { BurstFigures, BurstTally, Quantiles } from "../../events/reports/fleet.ts";
+import { addPacked, type Histogram, histogramQuantiles, unflatten } from "./histogram.ts";
 
 const COUNTS = ["count", "bytes", "timed", "contended", "checked", "lossy", "portSeconds"] as const;
 
-/** The sum of any number of tallies, in constant memory. */
-export class BurstTotals {
-  readonly counts = { count: 0, bytes: 0, timed: 0, contended: 0, checked: 0, lossy: 0, portSeconds: 0 };
-  readonly #lengthUs: Histogram = new Map();
-  readonly #volumeBytes: Histogram = new Map();
+/** `histograms` is packed, with the bins of `flatten`. */
+export type BurstSums = Pick<BurstTally, (typeof COUNTS)[number]> & { histograms: number[] };
 
-  add(tally: BurstTally): void {
-    for (const key of COUNTS) this.counts[key] += tally[key];
-    addPacked(this.#lengthUs, tally.lengthUs);
-    addPacked(this.#volumeBytes, tally.volumeBytes);
+/** The figures of some tallies together. `onPorts` is of bursts a second on each port that had any. */
+export function burstFigures(tallies: BurstSums[]): { bursts: BurstFigures; onPorts: Quantiles } {
+  const sums = { count: 0, bytes: 0, timed: 0, contended: 0, checked: 0, lossy: 0, portSeconds: 0 };
+  const all: Histogram = new Map();
+  for (const tally of tallies) {
+    for (const key of COUNTS) sums[key] += tally[key];
+    addPacked(all, tally.histograms);
   }
-
-  merge(other: BurstTotals): void {
-    this.add({ ...other.counts, lengthUs: pack(other.#lengthUs), volumeBytes: pack(other.#volumeBytes) });
-  }
-
-  figures(): BurstFigures {
-    const { count, bytes, timed, contended, checked, lossy, portSeconds } = this.counts;
-    return {
-      count,
-      bytes,
-      contendedShare: ratio(contended, timed),
-      lossyShare: ratio(lossy, checked),
-      perSecond: ratio(count, portSeconds),
-      lengthUs: histogramQuantiles(this.#lengthUs),
-      volumeBytes: histogramQuantiles(this.#volumeBytes),
-    };
-  }
+  const { lengthUs, volumeBytes, perSecond } = unflatten(all);
+  return {
+    bursts: {
+      count: sums.count,
+      bytes: sums.bytes,
+      contendedShare: ratio(sums.contended, sums.timed),
+      lossyShare: ratio(sums.lossy, sums.checked),
+      perSecond: ratio(sums.count, sums.portSeconds),
+      lengthUs: histogramQuantiles(lengthUs),
+      volumeBytes: histogramQuantiles(volumeBytes),
+    },
+    onPorts: histogramQuantiles(perSecond),
+  };
 }
 
 export function ratio(part: number, whole: number): number | null {

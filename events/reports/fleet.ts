@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../../base/names.ts";
 
-export const FLEET_LIMITS = { digestWorkloads: 8, racks: 20_000, workloads: 2000, trendPoints: 24 } as const;
+export const FLEET_LIMITS = {
+  /** The workloads of one capture whose bursts are tallied. */
+  digestWorkloads: 8,
+  /** The workloads of one capture, and its tasks, by whose names it can be found. */
+  indexedNames: 64,
+  racks: 20_000,
+  workloads: 2000,
+  trendPoints: 24,
+} as const;
 
 const amount = z.number().nonnegative();
 

@@ -1,0 +1,45 @@
+// What the terminal and the page both say of the fleet.
+import { counted, listed } from "../base/wording.ts";
+import type { FleetRack, FleetSummary } from "../events/reports/fleet.ts";
+
+const MAX_NAMES = 12;
+const MAX_REASONS = 5;
+
+/** A line for each reason. Without them, a rack that cannot be sampled would pass for a quiet one. */
+export function unsampledRacks({ unsampledRacks: { count, names, racks = [] } }: FleetSummary): string[] {
+  const shown = names.slice(0, MAX_NAMES);
+  const all = count > shown.length ? [...shown, `${count - shown.length} more`] : shown;
+  if (count === 0) return [];
+  const reasons = [...new Set(racks.map(({ reason }) => reason))].slice(0, MAX_REASONS).map((reason) => {
+    const alike = racks.filter((one) => one.reason === reason).map(({ rack, captureId }) => `${rack} (${captureId})`);
+    return `${listed(alike)}: ${reason}`;
+  });
+  return [
+    `No host was sampled in the newest capture of ${counted(count, "rack")}: ${listed(all, MAX_NAMES)}.`,
+    ...reasons,
+  ];
+}
+
+/** "16", or "2 of 16, 1 link down", of the rack's newest capture. */
+export function hostsSampled({ hosts, expectedHosts = hosts, linksDown, untimedPorts }: FleetRack): string {
+  return [
+    hosts < expectedHosts ? `${hosts} of ${expectedHosts}` : String(hosts),
+    linksDown ? `${counted(linksDown, "link")} down` : [],
+    untimedPorts ? `${untimedPorts} untimed` : [],
+  ]
+    .flat()
+    .join(", ");
+}
+
+/** "blamed in 3 captures, at worst for incast", or undefined where no workload is blamed. */
+export function blameInWords({ blamed }: FleetRack): string | undefined {
+  return blamed ? `blamed in ${counted(blamed.captures, "capture")}, at worst for ${blamed.kind}` : undefined;
+}
+
+/** One line, or none. */
+export function pickedCaptures({ pickedCaptures: count }: FleetSummary): string[] {
+  if (!count) return [];
+  return [
+    `Rates and percentiles leave out ${counted(count, "capture")} that a trigger or a look back picked for trouble.`,
+  ];
+}
