@@ -2,7 +2,7 @@
 
 import { RackscopeError, UsageError } from "../base/errors.ts";
 import { correlate as correlateSets } from "../correlator/correlate.ts";
-import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { newSettings } from "../events/reports/correlation.ts";
 import type { Report } from "../events/reports/report.ts";
 import type { ReportEvent } from "../events/reports/report-event.ts";
 import type { CaptureProgress, CaptureRequest } from "../events/requests/api.ts";
@@ -48,9 +48,5 @@ export function correlate(sampleSets: Uint8Array[], options: { series?: boolean 
   }
   const { captureId, rack } = first;
   const window = Window.parse(first);
-  return correlateSets(
-    { captureId, revision: 1, rack, window, absent: [], settings: AnalysisSettings.parse({}) },
-    sets,
-    options,
-  );
+  return correlateSets({ captureId, revision: 1, rack, window, absent: [], settings: newSettings() }, sets, options);
 }
