@@ -2,7 +2,7 @@ import { accessSync, constants, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { correlate } from "../correlator/correlate.ts";
-import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { newSettings } from "../events/reports/correlation.ts";
 import { encodeSampleSet } from "../events/samples/codec.ts";
 import type { SampleSet } from "../events/samples/sample-set.ts";
 import type { CommonOptions } from "./options.ts";
@@ -24,7 +24,7 @@ export function checkWritable(path: string): void {
 export function showSampleSet(set: SampleSet, options: CommonOptions & { out?: string }): void {
   const { captureId, rack, startUs, intervalUs, buckets } = set;
   const window = { startUs, intervalUs, buckets };
-  const scope = { captureId, revision: 1, rack, window, absent: [], settings: AnalysisSettings.parse({}) };
+  const scope = { captureId, revision: 1, rack, window, absent: [], settings: newSettings() };
   const report = correlate(scope, [set], { series: true });
   try {
     if (options.out !== undefined) save(options.out, encodeSampleSet(set));

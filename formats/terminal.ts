@@ -9,6 +9,7 @@ import type { Finding, Report } from "../events/reports/report.ts";
 import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { lossInWords, lossOfTask, totalLoss } from "./loss.ts";
+import { remedyLines } from "./remedy.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
@@ -137,11 +138,12 @@ function losses({ tasks }: Report, screen: Screen): string[] {
 function findings(report: Report, screen: Screen): string[] {
   if (report.findings.length === 0) return [];
   const { headline } = verdictOf(report);
-  const describe = ({ kind, severity, strength, message, nextStep, hosts }: Finding): string[] => [
+  const describe = ({ kind, severity, strength, message, nextStep, hosts, remedy }: Finding): string[] => [
     `  ${paint(screen, TONES[severity], `${severity}: ${printable(kind)}`)} ${paint(screen, "dim", strength === "confirmed" ? "(confirmed)" : "(from timing alone)")}`,
     ...(message === headline ? [] : paragraph(message, screen, 4)),
     ...(hosts.length > 1 ? paragraph(`Hosts: ${listed(hosts, 8)}`, screen, 4) : []),
     ...paragraph(`Next: ${nextStep}`, screen, 4),
+    ...remedyLines({ remedy }).flatMap((line) => paragraph(line, screen, 4)),
   ];
   const hidden = report.findings.length - MAX_FINDINGS;
   return [

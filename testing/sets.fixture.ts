@@ -1,7 +1,7 @@
 // Sample sets for tests, on 200 Mbit/s ports with 1 ms buckets unless they say otherwise.
 
 import { correlate } from "../correlator/correlate.ts";
-import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { newSettings } from "../events/reports/correlation.ts";
 import { toSparse } from "../events/samples/sparse.ts";
 
 export const LINE = 25_000;
@@ -87,5 +87,5 @@ export function reportOf(sets, { settings = {}, series = true, ...scope } = {}) 
     window: { startUs, intervalUs, buckets },
     absent: [],
   };
-  return correlate({ ...defaults, ...scope, settings: AnalysisSettings.parse(settings) }, sets, { series });
+  return correlate({ ...defaults, ...scope, settings: newSettings(settings) }, sets, { series });
 }

@@ -1,5 +1,6 @@
 import { formatBytes } from "../../base/units.ts";
 import { percent } from "../../base/wording.ts";
+import type { SwitchBuffer } from "../../events/reports/analysis-settings.ts";
 import { groupBy, peak } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
 import { hadLoss, type Weighed } from "./harm.ts";
@@ -7,17 +8,15 @@ import { countsOf, hostsOf, type Owned } from "./owners.ts";
 
 /** What contention left each queue, on the switches whose buffer is known, where it halved that or packets were lost. */
 export function findBufferShares(rack: Rack, owned: Owned[], faulty: ReadonlySet<RackPort>): Weighed[] {
-  const { switches } = rack.scope.settings;
   const timed = owned.filter(({ port }) => port.clockErrorUs !== null);
   return [...groupBy(timed, ({ port }) => port.samples.switch)].flatMap(([name, bursts]): Weighed[] => {
-    const buffer = switches.find((one) => one.switch === name) ?? switches.find((one) => one.switch === null);
+    const buffer = bufferOf(rack, name);
     if (!buffer) return [];
     const { alpha, bufferBytes } = buffer;
-    const shareOf = (queues: number): number => Math.round((alpha * bufferBytes) / (1 + alpha * queues));
     // Counted anew, because a stalled host's false burst held no queue.
     const counts = countsOf(bursts, rack.scope.window.buckets);
     const queues = peak(counts);
-    const [queueBytes, aloneBytes] = [shareOf(queues), shareOf(1)];
+    const [queueBytes, aloneBytes] = [queueShare(buffer, queues), queueShare(buffer, 1)];
     const contended = bursts.filter(({ start, end }) => peak(counts, start, end) >= 2);
     const checked = contended.filter(({ port, burst }) => burst.lossy !== null && !faulty.has(port));
     const lossyBursts = checked.filter(hadLoss).length;
@@ -43,4 +42,15 @@ export function findBufferShares(rack: Rack, owned: Owned[], faulty: ReadonlySet
       },
     ];
   });
+}
+
+/** Undefined where the configuration does not give it. */
+export function bufferOf(rack: Rack, name: string): SwitchBuffer | undefined {
+  const { switches } = rack.scope.settings;
+  return switches.find((one) => one.switch === name) ?? switches.find((one) => one.switch === null);
+}
+
+/** What each may hold, when so many queues are full. */
+export function queueShare({ alpha, bufferBytes }: SwitchBuffer, queues: number): number {
+  return Math.round((alpha * bufferBytes) / (1 + alpha * queues));
 }

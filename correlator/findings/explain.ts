@@ -1,6 +1,7 @@
 // From a rack's bursts and losses to findings. Each burst is given to the workload that received most of it (owners.ts).
 // The rules then take turns, a file each: stalls and faulty ports, contention, incast, and loss outside bursts. harm.ts
-// grades what the bursts of a finding suffered, and victims.ts says who lost the packets.
+// grades what the bursts of a finding suffered, victims.ts says who lost the packets, and remedy.ts estimates what
+// would have been enough.
 import { compareNames } from "../../base/names.ts";
 import { isNamed } from "../../base/task-names.ts";
 import type { Finding } from "../../events/reports/report.ts";
@@ -12,6 +13,7 @@ import { findIncasts } from "./incast.ts";
 import { type Blame, blameForBursts, blameForQuietLoss } from "./noisy-neighbour.ts";
 import { type Owned, ownBursts, presencesOf } from "./owners.ts";
 import { describeQuietLoss, quietLossOf } from "./quiet-loss.ts";
+import { withRemedy } from "./remedy.ts";
 import { type Contention, findSelfContention } from "./self-contention.ts";
 import { withPortVictims } from "./shared-port.ts";
 import { describeStalls, stallsOf } from "./stalled-host.ts";
@@ -62,7 +64,12 @@ export function explain(rack: Rack): Finding[] {
     ...[...stalls].flatMap(([port, own]) => (own.length > 0 ? describeStalls(rack, port, own) : [])),
     ...findBufferShares(rack, owned, faulty),
   ];
-  return ranked(withPortVictims(rack, findings, owned, faulty, crowds).map((finding) => withVictims(rack, finding)));
+  return ranked(withPortVictims(rack, findings, owned, faulty, crowds).map((finding) => withVictims(rack, finding)))
+    .map((finding) => withRemedy(rack, finding, faulty))
+    .map(({ bytes: _, spans: __, bursts: ___, ...finding }) => ({
+      ...finding,
+      hosts: finding.hosts.toSorted(compareNames),
+    }));
 }
 
 /** The bursts whose loss cannot be laid on a contention that was found. Timeouts spill its loss over the whole port. */
@@ -80,7 +87,7 @@ function unexplained(rack: Rack, owned: Owned[], selves: Contention[], blames: B
   return owned.filter((one) => !explained.has(one) && (lossy.get(one.port)?.length ?? 0) < lossyBursts);
 }
 
-function ranked(findings: Weighed[]): Finding[] {
+function ranked(findings: Weighed[]): Weighed[] {
   const worseFirst = (a: Weighed, b: Weighed): number =>
     SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
     compareNames(a.strength, b.strength) ||
@@ -93,6 +100,5 @@ function ranked(findings: Weighed[]): Finding[] {
   const distinct = sorted.filter((finding, index) => keys.indexOf(same(finding, index)) === index);
   return [...groupBy(distinct, ({ kind }) => kind).values()]
     .flatMap((ofKind) => ofKind.slice(0, MAX_OF_A_KIND))
-    .sort(worseFirst)
-    .map(({ bytes: _, spans: __, ...finding }) => ({ ...finding, hosts: finding.hosts.toSorted(compareNames) }));
+    .sort(worseFirst);
 }

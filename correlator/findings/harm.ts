@@ -17,6 +17,8 @@ export type Weighed = Finding & {
   bytes: number;
   /** Where it is about only some of its hosts' loss. */
   spans?: LossSpan[];
+  /** Where its bursts overran their own queues, so that a remedy can be estimated from them. */
+  bursts?: Owned[];
 };
 
 export interface Harm {

@@ -82,5 +82,6 @@ function describe(workload: string, bursts: Owned[], harm: Harm): Weighed {
     ...(senders.length > 0 && { senders }),
     evidence: { flows, medianFlows, flowsSaturated, ...harm.evidence },
     bytes: harm.bytes,
+    bursts,
   };
 }

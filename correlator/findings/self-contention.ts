@@ -147,6 +147,7 @@ function describe(
       ...harm.evidence,
     },
     bytes: harm.bytes,
+    bursts: together,
   };
 }
 

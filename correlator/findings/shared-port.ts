@@ -68,6 +68,7 @@ export function withPortVictims(
       victim,
       evidence: { ...evidence, ...harm.evidence },
       bytes: found.bytes ?? harm.bytes,
+      bursts: lossy,
     });
   }
   return all;

@@ -1,6 +1,6 @@
 // The correlator on simulated racks, beside one plain pass over the same arrays.
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/reports/correlation.ts";
+import { newSettings } from "../../events/reports/correlation.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { synthesiseRack } from "../synthetic/host.ts";
@@ -26,7 +26,7 @@ function measure(cause: Cause, what: string): Row {
     rack: "bench",
     window,
     absent: [],
-    settings: AnalysisSettings.parse({}),
+    settings: newSettings(),
   };
   let bursts = 0;
   const rounds = Array.from({ length: ROUNDS }, () => {

@@ -1,5 +1,5 @@
 import { correlate } from "../../correlator/correlate.ts";
-import { AnalysisSettings } from "../../events/reports/correlation.ts";
+import { newSettings } from "../../events/reports/correlation.ts";
 import type { Report } from "../../events/reports/report.ts";
 import { DEFAULT_GRID } from "../../events/samples/window.ts";
 import { synthesiseRack } from "./host.ts";
@@ -39,6 +39,6 @@ export function scoreCause(cause: Cause, firstSeed: number, racks: number): Scor
 export function simulateReport(plan: RackPlan, startUs = 1_800_000_000_000_000): Report {
   const window = { ...DEFAULT_GRID, startUs };
   const captureId = `simulated-${startUs}`;
-  const scope = { captureId, revision: 1, rack: plan.rack, window, absent: [], settings: AnalysisSettings.parse({}) };
+  const scope = { captureId, revision: 1, rack: plan.rack, window, absent: [], settings: newSettings() };
   return correlate(scope, synthesiseRack(plan, captureId, window));
 }
