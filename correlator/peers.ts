@@ -27,12 +27,10 @@ interface Span {
   bytes: number;
 }
 
-export function peerNamer(
-  scope: ReportScope,
-  sets: SampleSet[],
-  clockErrorsUs: (number | null)[],
-  farEnds: SampleSet[] = [],
-): NamePeer {
+/** Where an address is, and the sample set of its host where the capture has one. */
+export type Locate = (address: string) => { place: Omit<Peer, "address" | "task">; sender: SampleSet | undefined };
+
+export function locator(scope: ReportScope, sets: SampleSet[], farEnds: SampleSet[]): Locate {
   const places = new Map<string, Omit<Peer, "address" | "task">>();
   const nowhere = { host: null, rack: null, site: null };
   for (const { host, rack, addresses = [] } of sets) {
@@ -44,15 +42,21 @@ export function peerNamer(
     places.set(address, { host, rack, ...own, site });
   }
   const setOf = new Map([...farEnds, ...sets].map((set) => [set.host, set]));
-  const errorOf = new Map(sets.map((set, index) => [set, clockErrorsUs[index] ?? Number.POSITIVE_INFINITY]));
+  return (address) => {
+    const place = places.get(address) ?? nowhere;
+    return { place, sender: place.host === null ? undefined : setOf.get(place.host) };
+  };
+}
+
+export function peerNamer(locate: Locate, sets: SampleSet[], clockErrorsUs: (number | null)[]): NamePeer {
+  const errorOf = new Map(sets.map((set, index) => [set.host, clockErrorsUs[index] ?? Number.POSITIVE_INFINITY]));
   const talks = new Map<string, Conversation[]>();
   return (address, receiver, bytes) => {
-    const place = places.get(address) ?? nowhere;
-    const sender = place.host === null ? undefined : setOf.get(place.host);
+    const { place, sender } = locate(address);
     if (!sender) return { address, ...place, task: null };
     const toReceiver = entry(talks, `${sender.host}\n${receiver.host}`, () => talksWith(sender, receiver));
-    const slackUs = errorOf.has(sender)
-      ? (errorOf.get(sender) ?? 0) + (errorOf.get(receiver) ?? 0) + TRANSIT_US
+    const slackUs = errorOf.has(sender.host)
+      ? (errorOf.get(sender.host) ?? 0) + (errorOf.get(receiver.host) ?? 0) + TRANSIT_US
       : slackBetweenUs(sender, receiver);
     const spans = spansOf(bytes, Math.min(Math.round(slackUs / receiver.intervalUs) || 1, receiver.buckets));
     // They may have waited in a queue. A task can still be named that had no rival all along, unless they are older yet.

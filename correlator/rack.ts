@@ -9,13 +9,14 @@ import {
   type TaskSamples,
 } from "../events/samples/sample-set.ts";
 import { COUNTERS } from "../events/samples/series.ts";
+import { accountant } from "./accounts/accounts.ts";
 import { byName, peak, sum } from "./arrays.ts";
 import { burstTasks } from "./burst-tasks.ts";
 import { findRuns, lineBytesPerBucket, type Run } from "./bursts.ts";
 import { clockBoundsUs } from "./clock-bounds.ts";
 import { countBySwitch, type SwitchCounts } from "./contention.ts";
 import { lostPacketsOf, retransmitsOf } from "./loss.ts";
-import { type NamePeer, peerNamer, sendersOfRuns } from "./peers.ts";
+import { locator, type NamePeer, peerNamer, sendersOfRuns } from "./peers.ts";
 
 /** A sampled port with its bursts: what the report and the findings are both made from. */
 export interface RackPort {
@@ -53,7 +54,10 @@ export interface Rack {
 
 export function buildRack(scope: ReportScope, sets: SampleSet[], farEnds: SampleSet[] = []): Rack {
   const { window } = scope;
-  const sorted = sets.toSorted((a, b) => compareNames(a.host, b.host));
+  const locate = locator(scope, sets, farEnds);
+  const sorted = sets
+    .toSorted((a, b) => compareNames(a.host, b.host))
+    .map(accountant((address) => locate(address).sender));
   const bounds = clockBoundsUs(sorted.map((set) => set.clock));
   const hosts = sorted.map((set, index) => {
     const clockErrorUs = bounds[index] ?? null;
@@ -83,7 +87,7 @@ export function buildRack(scope: ReportScope, sets: SampleSet[], farEnds: Sample
     measured: countBySwitch(contenders, window, "measured"),
     certain: countBySwitch(contenders, window, "certain"),
     repairBuckets: Math.ceil(scope.settings.repairWindowUs / window.intervalUs),
-    namePeer: peerNamer(scope, sorted, bounds, farEnds),
+    namePeer: peerNamer(locate, sorted, bounds),
     workloadOf: (task) => workloads.get(task) ?? task,
   };
   for (const host of hosts) {
