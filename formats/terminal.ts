@@ -14,7 +14,7 @@ import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
 
-const TONES: Record<Verdict["tone"], Ink> = { ok: "green", info: "plain", warning: "yellow", critical: "red" };
+export const TONES: Record<Verdict["tone"], Ink> = { ok: "green", info: "plain", warning: "yellow", critical: "red" };
 const MAX_TASKS = 8;
 const MAX_FINDINGS = 8;
 
@@ -138,18 +138,22 @@ function losses({ tasks }: Report, screen: Screen): string[] {
 function findings(report: Report, screen: Screen): string[] {
   if (report.findings.length === 0) return [];
   const { headline } = verdictOf(report);
-  const describe = ({ kind, severity, strength, message, nextStep, hosts, remedy }: Finding): string[] => [
-    `  ${paint(screen, TONES[severity], `${severity}: ${printable(kind)}`)} ${paint(screen, "dim", strength === "confirmed" ? "(confirmed)" : "(from timing alone)")}`,
-    ...(message === headline ? [] : paragraph(message, screen, 4)),
-    ...(hosts.length > 1 ? paragraph(`Hosts: ${listed(hosts, 8)}`, screen, 4) : []),
-    ...paragraph(`Next: ${nextStep}`, screen, 4),
-    ...remedyLines({ remedy }).flatMap((line) => paragraph(line, screen, 4)),
-  ];
   const hidden = report.findings.length - MAX_FINDINGS;
   return [
     paint(screen, "bold", "Findings"),
-    ...report.findings.slice(0, MAX_FINDINGS).flatMap(describe),
+    ...report.findings.slice(0, MAX_FINDINGS).flatMap((finding) => findingLines(finding, screen, headline)),
     ...(hidden > 0 ? [paint(screen, "dim", `  and ${hidden} more: --json lists all`)] : []),
+  ];
+}
+
+/** Its message is left out where it is the `headline` above. */
+export function findingLines(finding: Finding, screen: Screen, headline?: string): string[] {
+  const { kind, severity, strength, message, nextStep, hosts } = finding;
+  return [
+    `  ${paint(screen, TONES[severity], `${severity}: ${printable(kind)}`)} ${paint(screen, "dim", strength === "confirmed" ? "(confirmed)" : "(from timing alone)")}`,
+    ...(message === headline ? [] : paragraph(message, screen, 4)),
+    ...(hosts.length > 1 ? paragraph(`Hosts: ${listed(hosts, 8)}`, screen, 4) : []),
+    ...[`Next: ${nextStep}`, ...remedyLines(finding)].flatMap((line) => paragraph(line, screen, 4)),
   ];
 }
 
@@ -158,6 +162,6 @@ function list(title: string, items: string[], screen: Screen): string[] {
   return lines.length > 0 ? [paint(screen, "bold", title), ...lines] : [];
 }
 
-function paragraph(text: string, screen: Screen, indent = 0): string[] {
+export function paragraph(text: string, screen: Screen, indent = 0): string[] {
   return wrap(printable(text), screen.columns - indent).map((line) => " ".repeat(indent) + line);
 }
