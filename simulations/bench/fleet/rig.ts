@@ -10,6 +10,7 @@ const TICKS_PER_SECOND = 100;
 export interface Rig {
   server: LocalServer;
   client: Client;
+  stateDir: string;
   startCoordinator(): CoordinatorProcess;
 }
 
@@ -17,9 +18,10 @@ export interface Rig {
 export async function withRig<T>(use: (rig: Rig) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "rackscope-bench-"));
   const server = await startLocalServer({ storeDir: join(folder, "nats") });
+  const stateDir = join(folder, "state");
   const coordinators: CoordinatorProcess[] = [];
   const startCoordinator = (): CoordinatorProcess => {
-    const coordinator = spawnCoordinator(server.url, join(folder, "state"));
+    const coordinator = spawnCoordinator(server.url, stateDir);
     coordinators.push(coordinator);
     return coordinator;
   };
@@ -31,7 +33,7 @@ export async function withRig<T>(use: (rig: Rig) => Promise<T>): Promise<T> {
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   try {
     const client = await connect({ server: server.url });
-    return await use({ server, client, startCoordinator }).finally(() => client.close());
+    return await use({ server, client, stateDir, startCoordinator }).finally(() => client.close());
   } finally {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     await cleanUp();

@@ -6,7 +6,7 @@ import { rackName, startHosts, type Template } from "./hosts.ts";
 import { cpuSeconds, peakMemoryBytes, type Rig, withRig } from "./rig.ts";
 
 /** One more rack, outside the sweep, for on-demand captures. */
-const SPARE_RACK = "spare";
+export const SPARE_RACK = "spare";
 const PATIENCE_MS = 1_800_000;
 
 export interface Latency {
