@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Id, Name, Text, TimeUs } from "../../base/names.ts";
+import { Recorded } from "./recorded.ts";
 
 export const FLEET_LIMITS = {
   /** The workloads of one capture whose bursts are tallied. */
@@ -144,6 +145,8 @@ export const FleetSummary = z.object({
   ),
   /** Triggered captures and looks back. They were picked for their trouble, so they count only as evidence. */
   pickedCaptures: amount.optional(),
+  /** Counts over all the time that was recorded, and not only in captures. Absent where nothing was. */
+  recorded: Recorded.optional(),
   /** Captures that sampled no host. They are in no other figure. */
   failedCaptures: amount,
   /** The racks whose newest capture failed, by name. Both lists are cut like the others. */
