@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
 import { MAX_ADVICE_CAPTURES } from "../events/reports/analysis-settings.ts";
-import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { type AnalysisSettings, newSettings } from "../events/reports/correlation.ts";
 import { bytes, count, decimal, durationUs, named, section, share } from "./fields.ts";
 
 const EVERY_SWITCH = "default";
@@ -55,7 +55,7 @@ export function analysisSettings(config: AnalysisConfig, switchNames?: readonly 
   const switches = [...config.switches]
     .filter(([name]) => name === EVERY_SWITCH || (switchNames?.includes(name) ?? true))
     .map(([name, { alpha, buffer }]) => ({ switch: name === EVERY_SWITCH ? null : name, alpha, bufferBytes: buffer }));
-  return AnalysisSettings.parse({
+  return newSettings({
     repairWindowUs: repairWindow,
     thresholds: { ...thresholds, stallUs: stall },
     switches,
