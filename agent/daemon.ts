@@ -11,6 +11,7 @@ import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "
 import { HistoryStore } from "./history/store.ts";
 import { openHostSampler } from "./host-sampler.ts";
 import { type HostOptions, samplerOptionsOf } from "./options.ts";
+import { HostRecorder } from "./recorder/recorder.ts";
 import { openLedger } from "./wan/ledger.ts";
 import { DEFAULT_DUTY_CYCLE } from "./windows/duty-cycle.ts";
 
@@ -50,7 +51,8 @@ export async function runAgent(
     kernel: sampler.kernel,
     refreshPorts: sampler.refreshPorts,
   });
-  const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler, spool, ledger });
+  const recorder = await HostRecorder.open({ host, rack, log, sampler, folder: join(folder, "recorder") });
+  const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler, spool, ledger, recorder });
   const periodUs = options.history === false ? null : (options.historyPeriod ?? DEFAULT_HISTORY_PERIOD_US);
   const stopHistory = startHistory({ host, bus, clock, random: Math.random, log, agent, store, periodUs });
   log.info(
@@ -61,7 +63,7 @@ export async function runAgent(
     ...agent,
     async stop() {
       stopHistory();
-      await ledger.stop();
+      await Promise.all([ledger.stop(), recorder.close()]);
       agent.stop();
       sampler.close();
       log.info({ ...agent.stats() }, "agent stopped");

@@ -6,13 +6,21 @@ import { readConfig } from "./file.ts";
 
 const POLL_MS = 1000;
 
-/** The configuration, read again when its file changes and on SIGHUP. A bad file leaves the last good one in force. */
-export function liveConfig(path: string | undefined, log: Logger): { current(): Config; stop(): void } {
-  let config = readConfig(path);
+/**
+ * The configuration, read again when its file changes and on SIGHUP. A bad file leaves the last good one in force.
+ * `defaults` stand for the sections that it leaves out.
+ */
+export function liveConfig(
+  path: string | undefined,
+  log: Logger,
+  defaults: Pick<Config, "recorder"> = {},
+): { current(): Config; stop(): void } {
+  const read = (): Config => ({ ...defaults, ...readConfig(path) });
+  let config = read();
   if (path === undefined) return { current: () => config, stop() {} };
   const reload = (): void => {
     try {
-      config = readConfig(path);
+      config = read();
       log.info({ path }, "configuration reloaded");
     } catch (error) {
       log.error({ error: messageOf(error) }, "the new configuration is refused; the last good one stays in force");

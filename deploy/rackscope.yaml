@@ -3,6 +3,10 @@ racks:
   r12:
     hosts: "gpu[001-016],login1"
 
+# Every host keeps its last hour, and loss captures its rack with nobody asking. See docs/recorder.md.
+recorder:
+  racks: "*"
+
 sweeps:
   - name: hourly
     every: 1h

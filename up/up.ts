@@ -10,6 +10,7 @@ import { daemonLogger, defaultStateDir, untilSignal } from "../base/daemon.ts";
 import { messageOf, RackscopeError } from "../base/errors.ts";
 import { printable } from "../base/names.ts";
 import { liveConfig } from "../config/live.ts";
+import { RecorderConfig } from "../config/recorder.ts";
 import { httpOptionsOf, runHttp } from "../coordinator/http/server.ts";
 import { type CoordinatorOptions, runCoordinator } from "../coordinator/run.ts";
 import { openConnection } from "../transport/connection.ts";
@@ -17,7 +18,7 @@ import { shellWord, startForOthers, startOnLoopback, type UpServer } from "./ser
 
 const POLL_MS = 50;
 
-export type UpOptions = AgentOptions & CoordinatorOptions;
+export type UpOptions = AgentOptions & CoordinatorOptions & { recorder?: boolean };
 
 type Defer = (undo: () => unknown) => void;
 
@@ -36,7 +37,11 @@ async function run(options: UpOptions, defer: Defer): Promise<void> {
   const place = samplerOptionsOf(options);
   const httpOptions = httpOptionsOf(undefined, options.tokenFile);
   const [agentLog, log] = [daemonLogger("agent"), daemonLogger("coordinator")];
-  const config = liveConfig(options.config, log);
+  const config = liveConfig(
+    options.config,
+    log,
+    options.recorder === false ? {} : { recorder: RecorderConfig.parse({}) },
+  );
   defer(config.stop);
   const stateDir = resolve(options.stateDir ?? defaultStateDir("up"));
   defer(claim(stateDir));

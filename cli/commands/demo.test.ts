@@ -10,8 +10,8 @@ test.each([
 });
 
 test.each([
-  [[], "self-contention"],
-  [["--scenario", " Incast "], "incast"],
+  [[], "incast"],
+  [["--scenario", " Collocated "], "self-contention"],
 ])("demo --simulated %j says that it is simulated, and finds %s", async (args, kind) => {
   const { status, stdout, stderr, pages } = await rackscope(["demo", "--simulated", "--json", ...args]);
   expect(status, stderr).toBe(0);

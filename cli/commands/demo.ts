@@ -21,7 +21,7 @@ export function register(program: Command): void {
   const list = Object.entries(SCENARIOS).map(([name, { summary }]) => `  ${name.padEnd(width)}  ${summary}`);
   program
     .command("demo")
-    .description("build a real rack on this machine, capture it and explain it")
+    .description("build real racks on this machine, stage some trouble and explain it")
     .option("--scenario <name>", "what happens in the rack", DEFAULT_SCENARIO)
     .option("--simulated", "simulate the rack instead, which needs neither Linux nor root")
     .addHelpText("after", `\nScenarios:\n${list.join("\n")}`)

@@ -15,5 +15,6 @@ export function register(program: Command): void {
         flag("--listen", parseListen),
       ),
     )
+    .addOption(daemonOption("--no-recorder", "record only where --config says so"))
     .action(async () => (await import("../../up/up.ts")).runUp(optionsOf<UpOptions>(command)));
 }

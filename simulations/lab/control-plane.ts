@@ -116,6 +116,16 @@ export async function startControlPlane(lab: Lab, options: ControlPlaneOptions =
   return { namespace, url, innerUrl: nats.url, client, coordinator, capture, attach, startAgents };
 }
 
+/** Waits until the last second can be read from every host of these racks. */
+export async function untilRecorded({ client }: ControlPlane, racks: string[]): Promise<void> {
+  for (const rack of racks) {
+    await waitFor(`${rack} to be recorded`, async () => {
+      const { status } = await client.capture({ rack, startUs: (Date.now() - 1500) * 1000, buckets: 1000 });
+      return status === "complete";
+    });
+  }
+}
+
 /** The flags that describe a lab host to `rackscope agent` or `rackscope sample`. */
 export function hostFlags(host: AgentHost): string[] {
   return ["--interface", HOST_INTERFACE, "--link-speed", `${host.linkBitsPerSecond}`, "--cgroup-root", host.cgroupRoot];

@@ -36,8 +36,22 @@ function processesOf(demo) {
   return lists.flatMap((file) => readFileSync(join(cgroup, file), "utf8").split("\n").filter(Boolean));
 }
 
-test("the demo blames the task that bursts, not the one that moves more, and leaves nothing behind", async () => {
+test("the demo explains a one-off incast that nobody asked about, and leaves nothing behind", async () => {
   const demo = startRackscope(["demo", "--json"]);
+  const { status, stdout, stderr } = await demo.done;
+  expect(status, stderr).toBe(0);
+  const report = Report.parse(JSON.parse(stdout));
+  expectComplete(report);
+  expect(report.cause).toMatchObject({ kind: "trigger", trigger: "loss", host: "web-host1" });
+  expect(report.findings[0]).toMatchObject({ kind: "incast", hosts: ["web-host1"] });
+  const [victim, ...others] = report.tasks.filter(({ lostPackets }) => lostPackets > 0);
+  expect([victim.task, ...others]).toEqual(["systemd:search.service"]);
+  expect(victim.peers).toMatchObject(Array(2).fill({ rack: "batch", task: "slurm:4127" }));
+  expect(partsOwnedBy(demo.child)).toEqual([]);
+});
+
+test("the collocated demo blames the task that bursts, not the one that moves more", async () => {
+  const demo = startRackscope(["demo", "--json", "--scenario", "collocated"]);
   const { status, stdout, stderr, pages } = await demo.done;
   expect(status, stderr).toBe(0);
   const report = Report.parse(JSON.parse(stdout));
@@ -51,12 +65,11 @@ test("the demo blames the task that bursts, not the one that moves more, and lea
   expect(blamed.hosts).toHaveLength(5);
   expect(steady.ingressBytes).toBeGreaterThan(blamed.ingressBytes);
   expect(blamed.contendedBytes).toBeGreaterThan(4 * steady.contendedBytes);
-  expect(partsOwnedBy(demo.child)).toEqual([]);
 });
 
 test("Ctrl-C removes the whole lab, which never touched the machine's own network", async () => {
   const before = machineNetwork();
-  const demo = await demoAt("Capturing");
+  const demo = await demoAt("Starting the tasks");
   const processes = processesOf(demo);
   expect(processes.length).toBeGreaterThan(20);
   expect(machineNetwork()).toBe(before);

@@ -66,6 +66,21 @@ export function buildRack(lab: Lab, options: RackOptions): Rack {
   return { name, switch: tor, hosts, linkBitsPerSecond, remote };
 }
 
+/** Joins two racks' switches by an unshaped link, so that each host reaches the other rack's. */
+export function joinRacks(a: Rack, b: Rack): void {
+  const ends = [a, b].map(({ switch: tor }, index) => ({
+    tor,
+    address: `10.0.0.${index + 1}`,
+    address6: `fd00::${index + 1}`,
+  }));
+  const [near, far] = ends.map((end) => ({ namespace: end.tor, name: "spine", addresses: addressesOf(end) }));
+  addLink(near as LinkEnd, far as LinkEnd);
+  for (const [index, { tor }] of ends.entries()) {
+    const other = ends[1 - index] as Addresses;
+    tor.ip(`route add default via ${other.address}`, `route add default via ${other.address6}`);
+  }
+}
+
 type Addresses = Pick<Machine, "address" | "address6">;
 
 function addressesOf({ address, address6 }: Addresses): string[] {

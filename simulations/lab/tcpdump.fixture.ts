@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { expect } from "vitest";
 import { parseTimeUs } from "../../base/units.ts";
+import { measured, portOf, share, sum } from "./figures.fixture.ts";
 import { program } from "./system.ts";
 import { waitFor } from "./wait.ts";
 
@@ -49,4 +51,22 @@ export function bucketed(frames, report, marginUs) {
       series[bucket] += bytes;
   }
   return series;
+}
+
+/** `offsetUs` is how far the host takes its clock to be slow, where it is not. */
+export function expectAsTcpdump(report, host, counter, seen, offsetUs = 0) {
+  const port = portOf(report, host);
+  expect(port.status, port.reason).toBe("sampled");
+  const series = port.series[counter];
+  const frames = seen.map((frame) => ({ ...frame, timeUs: frame.timeUs + offsetUs }));
+  // The two read the clock at different points of the stack, and the grid is only as good as chrony.
+  const marginUs = 100 + Math.min(port.clock.errorUs, 300);
+  const [least, exact, most] = [-marginUs, 0, marginUs].map((margin) => bucketed(frames, report, margin));
+  const busy = [...series.keys()].filter((bucket) => series[bucket] > 0 || exact[bucket] > 0);
+  const agreeing = share(busy, (bucket) => series[bucket] >= least[bucket] && series[bucket] <= most[bucket]);
+  measured(`${host.name} ${counter} / tcpdump's, and buckets that agree`, `${sum(series) / sum(exact)} ${agreeing}`);
+  expect(busy.length).toBeGreaterThan(50);
+  // A stall between the two clock readings moves a packet, and so spoils two buckets.
+  expect((1 - agreeing) * busy.length).toBeLessThan(4.5 + 0.02 * busy.length);
+  expect(Math.abs(sum(series) / sum(exact) - 1)).toBeLessThan(0.01);
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import type { Namespace } from "./namespace.ts";
 import { asker, type LabProcess } from "./process.ts";
-import type { Order, Receive, Send, Totals } from "./programs/traffic.ts";
+import type { Burst, Order, Receive, Send, Totals } from "./programs/traffic.ts";
 import type { Machine } from "./rack.ts";
 import { nodeProgram, program } from "./system.ts";
 import { systemdService, type Task } from "./tasks.ts";
@@ -13,6 +13,7 @@ export interface Worker {
   receive(options?: Receive): Promise<number>;
   /** Resolves once its flows are open. The rounds then go on by themselves. */
   send(options: Send): Promise<void>;
+  burst(options: Burst): Promise<Totals>;
   /** Ends all its rounds, and leaves its flows open. */
   pause(): Promise<Totals>;
   totals(): Promise<Totals>;
@@ -31,6 +32,7 @@ export function startWorker(namespace: Namespace, task: Task = systemdService("s
       // Where real-time priority is refused, bursts are only less sharp.
       spawnSync(program("chrt"), ["--fifo", "--pid", "1", `${worker.child.pid}`]);
     },
+    burst: (options) => ask({ type: "burst", ...options }),
     pause: () => ask({ type: "pause" }),
     totals: () => ask({ type: "totals" }),
   };
@@ -50,6 +52,8 @@ export interface Workload {
   receivers: Worker[];
   /** Opens the flows, and starts the rounds. `timing` replaces that part of the pattern. */
   start(timing?: Partial<Send>): Promise<void>;
+  /** One round of that many bytes to each host, at once, on the flows that `start` opened. */
+  burst(bytes: number): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -69,6 +73,9 @@ export async function placeWorkload({ task, hosts, from, sentBy, ...pattern }: W
     sender,
     receivers,
     start: (timing) => sender.send({ ...pattern, ...timing, to }),
+    async burst(bytes) {
+      await Promise.all(to.map((end) => sender.burst({ to: end, bytes })));
+    },
     async stop() {
       await Promise.all([sender, ...receivers].map((worker) => worker.process.stop("SIGKILL")));
     },

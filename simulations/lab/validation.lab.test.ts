@@ -5,7 +5,7 @@ import { expectComplete, measured, portOf, share, sum } from "./figures.fixture.
 import { openLab } from "./lab.ts";
 import { buildRack } from "./rack.ts";
 import { slurmJob } from "./tasks.ts";
-import { bucketed, startTcpdump } from "./tcpdump.fixture.ts";
+import { bucketed, expectAsTcpdump, startTcpdump } from "./tcpdump.fixture.ts";
 import { startWorker, startWorkload } from "./traffic.ts";
 
 const CLOCK_AHEAD_US = [0, 0, 0, -5000, 20_000, 0, 0, 0];
@@ -112,26 +112,9 @@ describe("5 of 8 hosts bursting together", () => {
 
   test.each(["ingressBytes", "egressBytes"])("have %s that agree with tcpdump on each host", (counter) => {
     for (const [index, host] of rack.hosts.entries()) {
-      const port = portOf(report, host);
-      const series = port.series[counter];
       const frames = recorded[index][counter];
-      // The two read the clock at different points of the stack, and the grid is only as good as chrony.
-      const marginUs = 100 + Math.min(port.clock.errorUs, 300);
-      const [least, exact, most] = [-marginUs, 0, marginUs].map((margin) => bucketed(frames, report, margin));
-      if (index >= 5) {
-        expect(Math.abs(sum(series) - sum(exact))).toBeLessThan(500);
-        continue;
-      }
-      const busy = [...series.keys()].filter((bucket) => series[bucket] > 0 || exact[bucket] > 0);
-      const agreeing = share(busy, (bucket) => series[bucket] >= least[bucket] && series[bucket] <= most[bucket]);
-      measured(
-        `${host.name} ${counter} / tcpdump's, and buckets that agree`,
-        `${sum(series) / sum(exact)} ${agreeing}`,
-      );
-      expect(busy.length).toBeGreaterThan(50);
-      // A stall between the two clock readings moves a packet, and so spoils two buckets.
-      expect((1 - agreeing) * busy.length).toBeLessThan(4.5 + 0.02 * busy.length);
-      expect(Math.abs(sum(series) / sum(exact) - 1)).toBeLessThan(0.01);
+      if (index < 5) expectAsTcpdump(report, host, counter, frames);
+      else expect(Math.abs(portOf(report, host).totals[counter] - sum(bucketed(frames, report, 0)))).toBeLessThan(500);
     }
   });
 });

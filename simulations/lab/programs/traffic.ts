@@ -20,8 +20,8 @@ export interface Send {
   bytes: number;
   /** To each endpoint. 1 by default. */
   flows?: number;
-  /** Rounds fall on multiples of this since 1970, so senders keep step with no word between them. */
-  everyMs: number;
+  /** Rounds fall on multiples of this since 1970, so senders keep step with no word between them. None by default. */
+  everyMs?: number;
   /** Moves every round later. */
   offsetMs?: number;
   /** Moves each endpoint's rounds this much later than the one before. */
@@ -37,7 +37,17 @@ export interface Totals {
   sentBytes: number;
 }
 
-export type Order = ({ type: "receive" } & Receive) | ({ type: "send" } & Send) | { type: "pause" | "totals" };
+/** One round at once, on the flows that are open to an endpoint. */
+export interface Burst {
+  to: Endpoint;
+  bytes: number;
+}
+
+export type Order =
+  | ({ type: "receive" } & Receive)
+  | ({ type: "send" } & Send)
+  | ({ type: "burst" } & Burst)
+  | { type: "pause" | "totals" };
 
 type Flow = (bytes: Buffer) => void;
 
@@ -49,6 +59,7 @@ const MAX_LATENESS_MS = 5;
 
 const totals: Totals = { receivedBytes: 0, sentBytes: 0 };
 const timers = new Set<NodeJS.Timeout>();
+const opened: { to: Endpoint; flow: Flow }[] = [];
 
 function count(data: Buffer): void {
   totals.receivedBytes += data.length;
@@ -93,16 +104,25 @@ async function send(order: Send): Promise<void> {
   const payload = Buffer.alloc(Math.round(order.bytes / flows));
   for (const [index, together] of (staggerMs > 0 ? to.map((endpoint) => [endpoint]) : [to]).entries()) {
     // Every endpoint's first flow, then every endpoint's second, so that all their bursts start together.
-    const opened = await Promise.all(Array.from({ length: flows }, () => together.map(open)).flat());
+    const ends = Array.from({ length: flows }, () => together).flat();
+    const own = await Promise.all(ends.map(async (end) => ({ to: end, flow: await open(end) })));
+    opened.push(...own);
     repeat({ ...order, offsetMs: offsetMs + index * staggerMs }, () => {
-      for (const flow of opened) flow(payload);
+      for (const { flow } of own) flow(payload);
     });
   }
+}
+
+function burst({ to, bytes }: Burst): void {
+  const own = opened.filter((one) => one.to.address === to.address && one.to.port === to.port);
+  const payload = Buffer.alloc(Math.round(bytes / own.length));
+  for (const { flow } of own) flow(payload);
 }
 
 /** A round that a stall has swallowed is skipped: catching up would make a burst of traffic that was spread out. */
 function repeat(order: Send, round: () => void): void {
   const { everyMs, offsetMs = 0, fromMs = 0, untilMs = Number.POSITIVE_INFINITY } = order;
+  if (!everyMs) return;
   const dueMs = Math.ceil((Math.max(fromMs, Date.now()) - offsetMs) / everyMs) * everyMs + offsetMs;
   if (dueMs >= untilMs) return;
   const timer = setTimeout(() => {
@@ -116,6 +136,7 @@ function repeat(order: Send, round: () => void): void {
 function obey(order: Order): Promise<unknown> | Totals {
   if (order.type === "receive") return receive(order);
   if (order.type === "send") return send(order);
+  if (order.type === "burst") burst(order);
   if (order.type === "pause") {
     timers.forEach(clearTimeout);
     timers.clear();

@@ -9,10 +9,15 @@ export interface ScenarioEntry {
   load(): Promise<Scenario>;
 }
 
-export const DEFAULT_SCENARIO = "collocated";
+export const DEFAULT_SCENARIO = "unasked";
 
 /** What `rackscope demo --scenario` offers. */
 export const SCENARIOS: Record<string, ScenarioEntry> = {
+  unasked: {
+    summary: "a job in another rack floods one host, once, and the recorder explains it with nobody asking",
+    cause: "incast",
+    load: async () => (await import("./unasked.ts")).unasked,
+  },
   collocated: plot(
     "collocated",
     "one job bursts on most of a rack at once, beside a steady service that moves more",

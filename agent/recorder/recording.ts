@@ -1,0 +1,121 @@
+// The kernel's ring while it is attached. Each drain gives takes, which are watched at once and settle a little later.
+import { randomBytes } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import type { RecordedReading } from "../../bpf/types.ts";
+import type { RecorderSettings } from "../../events/agent/recorder.ts";
+import type { Port } from "../../events/samples/sample-set.ts";
+import { type NicState, nicChange, readNic } from "../host/nic.ts";
+import type { HostSampler } from "../host-sampler.ts";
+import type { Gap, Place } from "./places.ts";
+import type { Stretch } from "./splice.ts";
+import { type Labels, type Take, Takes } from "./takes.ts";
+import { Timeline } from "./timeline.ts";
+import type { Watch } from "./watch.ts";
+
+/** A packet that was stamped before a drain may still be in a program. */
+const SETTLE_MS = 2;
+/** A flood of signs delays triggers, so that judging them early takes at most this share of a core. */
+const JUDGING_SHARE = 0.01;
+/** Judging may always take this long without a rest. */
+const FREE_JUDGING_MS = 30;
+
+export interface RecordingDeps {
+  sampler: HostSampler;
+  labels: Labels;
+  watch: Watch;
+  settings(): RecorderSettings;
+  keep(stretches: Stretch[]): void;
+}
+
+export class Recording {
+  takes: Takes;
+  /** A port is gone, so the ports need another look. */
+  lostPort = false;
+  private run: Pick<Place, "run" | "after">;
+  private nextTick: number | undefined;
+  private nics = new Map<string, NicState>();
+  private unjudged = false;
+  private restUntilMs = 0;
+  private readonly timeline: Timeline;
+  private readonly deps: RecordingDeps;
+
+  private constructor(deps: RecordingDeps, timeline: Timeline, after: Gap) {
+    this.deps = deps;
+    this.timeline = timeline;
+    this.takes = new Takes(deps.labels);
+    this.run = newRun(after);
+    this.portsNow();
+  }
+
+  /** Undefined while a window holds the programs. */
+  static start(deps: RecordingDeps, after: Gap): Recording | undefined {
+    const timeline = new Timeline(deps.sampler.moment());
+    return deps.sampler.kernel.record(timeline.originNs) ? new Recording(deps, timeline, after) : undefined;
+  }
+
+  /** Takes what was recorded up to the drain before this one. */
+  drain(): void {
+    const { sampler, watch, settings } = this.deps;
+    const readings = sampler.kernel.drainRecording(this.timeline.mark(sampler.moment()));
+    for (const reading of readings) if (reading.buckets > 0) this.add(reading);
+    const due = this.takes.due();
+    if (due.length > 0) this.settle(due);
+    if (!this.unjudged || performance.now() < this.restUntilMs) return;
+    const startMs = performance.now();
+    this.unjudged = false;
+    watch.forLoss(this.takes, this.takes.judge(), settings());
+    this.restUntilMs = startMs + (performance.now() - startMs - FREE_JUDGING_MS) / JUDGING_SHARE;
+  }
+
+  /** Takes what was recorded up to now. */
+  async catchUp(): Promise<void> {
+    this.drain();
+    await delay(SETTLE_MS);
+    this.drain();
+  }
+
+  /** Detaches, and settles all that was taken. */
+  end(): void {
+    try {
+      this.deps.sampler.kernel.stopRecording();
+    } finally {
+      this.settle(this.takes.unsettled(), true);
+    }
+  }
+
+  private add(reading: RecordedReading): void {
+    const { tick, buckets } = reading;
+    if (tick !== (this.nextTick ?? tick)) {
+      this.settle(this.takes.unsettled(), true);
+      this.takes = new Takes(this.deps.labels);
+      this.run = newRun("stall");
+    }
+    this.nextTick = tick + buckets;
+    const take = { ...this.run, tick, buckets, ...this.timeline.timeOf(reading), reading, ports: this.portsNow() };
+    this.takes.add(take);
+    this.unjudged ||= reading.signs.length > 0;
+    this.lostPort ||= reading.ports.some(({ vanished }) => vanished);
+    this.deps.watch.forBursts(this.takes, take, this.deps.settings());
+  }
+
+  private settle(takes: Take[], ended = false): void {
+    const judged = this.takes.judge();
+    this.deps.watch.forLoss(this.takes, judged, this.deps.settings());
+    const stretches = this.takes.stretchesOf(takes, judged, ended);
+    this.takes.settled(takes);
+    this.deps.keep(stretches);
+  }
+
+  private portsNow(): Take["ports"] {
+    return this.deps.sampler.ports().map((port: Port) => {
+      const now = readNic(port.interface);
+      const change = nicChange(this.nics.get(port.interface) ?? now, now);
+      this.nics.set(port.interface, now);
+      return { ...port, ...change };
+    });
+  }
+}
+
+function newRun(after: Gap): Pick<Place, "run" | "after"> {
+  return { run: randomBytes(6).toString("hex"), after };
+}
