@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { AnalysisSettings } from "../events/reports/correlation.ts";
+import { newSettings } from "../events/reports/correlation.ts";
 import { analysisSettings } from "./analysis.ts";
 import { parseConfig } from "./file.ts";
 
 const settings = (text, switches) => analysisSettings(parseConfig(text, "rackscope.yaml"), switches);
 
 test("an empty file gives the defaults", () => {
-  expect(settings("")).toEqual(AnalysisSettings.parse({}));
+  expect(settings("")).toEqual(newSettings());
 });
 
 test("the sections are read as people type them", () => {
