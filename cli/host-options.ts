@@ -20,6 +20,8 @@ export function addHostOptions(command: Command): Command {
     "the switch that an interface is plugged into; may be repeated (default: the rack)",
     (text, earlier = []) => [...earlier, ...listed(text).map(parseSwitch)],
   );
+  add("--rack-pattern <regex>", "for --rack auto: its brackets pick the rack from the switch's name", parsePattern);
+  add("--lldp-file <file>", "for --rack auto: what `lldpcli -f json0 show neighbors` printed", String);
   add("--link-speed <speed>", "each port's speed, such as 25G (default: what the NIC says)", parseBitsPerSecond);
   add("--cgroup-root <dir>", "name the tasks below this cgroup (default: the cgroup v2 mount)", String);
   add("--pod-log-dir <dir>", "the kubelet's log folder, which names pods (default: /var/log/pods)", String);
@@ -40,6 +42,14 @@ export function addPlaceOptions(command: Command, rackDescription: string): Comm
 function listed(text: string): string[] {
   const items = text.split(",").filter((item) => item.trim());
   return items.length > 0 ? items : [text];
+}
+
+function parsePattern(text: string): RegExp {
+  try {
+    return new RegExp(text.trim());
+  } catch {
+    throw new UsageError(`"${text}" is not a regular expression.`, "Give one such as ^tor-(r[0-9]+).");
+  }
 }
 
 function parseSwitch(text: string): [string, string] {

@@ -37,6 +37,7 @@ function sampled(port: RackPort, withSeries: boolean): ReportPort {
     host: set.host,
     interface: samples.interface,
     switch: samples.switch,
+    ...(samples.switchPort && { switchPort: samples.switchPort }),
     status: "sampled",
     linkBitsPerSecond: samples.linkBitsPerSecond,
     clockErrorUs,

@@ -35,6 +35,7 @@ export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
         ...(withSeries && { series: [] }),
       }));
       total.user ??= user;
+      if (own.alias) total.alias = own.alias;
       if (total.hosts.at(-1) !== name) total.hosts.push(name);
       total.ingressBytes += own.ingressBytes;
       total.egressBytes = sumMeasured([total.egressBytes, own.egressBytes]);
@@ -84,15 +85,15 @@ function worstPeers(peers: TaskPeer[], counted: boolean): ReportTask["peers"] {
     .map((peer) => (counted ? peer : { ...peer, lostPackets: null }));
 }
 
-type HostTask = Pick<ReportTask, "task" | "workload" | "user" | "ingressBytes" | "egressBytes"> & {
+type HostTask = Pick<ReportTask, "task" | "workload" | "user" | "alias" | "ingressBytes" | "egressBytes"> & {
   series: () => number[];
 };
 
 /** One host's tasks that had traffic, and `unattributed` for what its ports saw beyond them. */
 function hostTasks(host: RackHost, bursts: Burst[], talks: ReadonlyMap<string, unknown>): HostTask[] {
   const { tasks: named, ports } = host;
-  const tasks = named.map(({ task, workload, user, egressBytes, ingressBytes, ingress }): HostTask => {
-    return { task, workload, user, egressBytes, ingressBytes, series: () => Array.from(ingress) };
+  const tasks = named.map(({ task, workload, user, alias, egressBytes, ingressBytes, ingress }): HostTask => {
+    return { task, workload, user, alias, egressBytes, ingressBytes, series: () => Array.from(ingress) };
   });
   const portIngress = sumBy(ports, (port) => port.totals.ingressBytes ?? 0);
   const portEgress = sumMeasured(ports.map((port) => port.totals.egressBytes));

@@ -5,6 +5,7 @@ import { LIMITS } from "../../base/limits.ts";
 import { compareNames, nearest } from "../../base/names.ts";
 import type { Port } from "../../events/samples/sample-set.ts";
 import { listFolder, readText } from "./files.ts";
+import type { Neighbour } from "./lldp.ts";
 import { defaultDevices } from "./routes.ts";
 
 export const SYS_NET = "/sys/class/net";
@@ -14,6 +15,8 @@ export interface PortOptions {
   interface?: string[];
   /** Interface and switch. A bond's switch is that of each member which has none of its own. */
   switch?: [string, string][];
+  /** What LLDP says of each port. A switch that is stated comes first. */
+  neighbours?: Neighbour[];
   linkSpeed?: number;
   rack: string;
 }
@@ -41,8 +44,10 @@ export function resolvePorts(options: PortOptions, known: Port[] = [], net: stri
       if (!linkBitsPerSecond) throw unknownSpeed(port);
       const stated = path.map((device) => switches.get(device)).find(Boolean);
       for (const device of path) seen.add(device);
-      const switchName = stated ?? ports.get(port)?.switch ?? last?.switch ?? options.rack;
-      ports.set(port, { interface: port, switch: switchName, linkBitsPerSecond });
+      const heard = options.neighbours?.find((neighbour) => neighbour.interface === port);
+      const switchName = stated ?? ports.get(port)?.switch ?? last?.switch ?? heard?.switch ?? options.rack;
+      const farEnd = heard?.switchPort ? { switchPort: heard.switchPort } : {};
+      ports.set(port, { interface: port, switch: switchName, ...farEnd, linkBitsPerSecond });
     }
   }
   // A deleted member is missed until a new port takes its place. One that was only released has left on purpose.

@@ -35,7 +35,11 @@ export function register(program: Command): void {
 }
 
 function ports(row: HostRow): string | null {
-  return row.ports.map((port) => `${port.interface} ${formatBitsPerSecond(port.linkBitsPerSecond)}`).join(", ") || null;
+  const each = row.ports.map((port) => {
+    const farEnd = port.switchPort ? ` to ${port.switch} ${port.switchPort}` : "";
+    return `${port.interface} ${formatBitsPerSecond(port.linkBitsPerSecond)}${farEnd}`;
+  });
+  return each.join(", ") || null;
 }
 
 function clock({ clock }: HostRow): string | null {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { correctedNowUs } from "../../agent/deps.ts";
+import { findPlace } from "../../agent/host/place.ts";
 import { type HostOptions, samplerOptionsOf } from "../../agent/options.ts";
 import { soon } from "../../agent/windows/soon.ts";
 import { sleep, systemClock } from "../../base/clock.ts";
@@ -30,7 +31,7 @@ export function register(program: Command): void {
 
 async function sample(options: SampleOptions): Promise<SampleSet> {
   const grid = gridOf(options);
-  const settings = samplerOptionsOf(options);
+  const settings = samplerOptionsOf(findPlace(options));
   const clock = { ...systemClock, nowUs: () => systemClock.nowUs() + settings.clockShiftUs };
   if (options.at !== undefined) checkStart(options.at, clock.nowUs());
   const { openHostSampler } = await import("../../agent/host-sampler.ts");
