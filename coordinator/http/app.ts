@@ -9,10 +9,11 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import type { Logger } from "../../base/logger.ts";
 import { printable } from "../../base/printable.ts";
-import type { Client } from "../../client/client.ts";
+import { Client } from "../../client/client.ts";
 import { renderPage } from "../../formats/html.ts";
+import type { Access } from "./access.ts";
 import { CAPTURE_ROUTES } from "./capture-routes.ts";
-import { authenticate, sameSiteOnly } from "./guard.ts";
+import { callerOf, checkOperates, sameSiteOnly } from "./guard.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
 import { WAN_ROUTES } from "./wan-routes.ts";
@@ -24,7 +25,7 @@ const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES];
 const STATUSES: [RegExp, ContentfulStatusCode][] = [
   [/^(usage|malformed)$/, 400],
   [/^no-token$/, 401],
-  [/^cross-site$/, 403],
+  [/^(cross-site|read-only|no-group)$/, 403],
   [/^unknown-/, 404],
   [/^(paused|rack-busy|no-sites)$/, 409],
   [/^too-large$/, 413],
@@ -43,12 +44,12 @@ export interface Monitoring {
 export interface AppOptions {
   /** The API goes through NATS like any client, so a standby serves it too. */
   client: Client;
-  token: string | undefined;
+  access: Access;
   monitoring: Monitoring;
   log: Logger;
 }
 
-export function createApp({ client, token, monitoring, log }: AppOptions): Hono {
+export function createApp({ client, access, monitoring, log }: AppOptions): Hono {
   const app = new Hono();
   app.use(secureHeaders({ strictTransportSecurity: false, xFrameOptions: "DENY" }), compress());
   const page = renderPage();
@@ -57,7 +58,13 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
     const trouble = monitoring.trouble();
     return context.text(`${trouble ?? "ok"}\n`, trouble ? 503 : 200);
   });
-  for (const path of ["/api/*", "/metrics"]) app.use(path, sameSiteOnly(), authenticate(token));
+  for (const path of ["/api/*", "/metrics"]) {
+    app.use(path, sameSiteOnly(), ({ req }, next) => {
+      const caller = callerOf(access, req);
+      if (req.method !== "GET" && req.method !== "HEAD") checkOperates(caller);
+      return next();
+    });
+  }
   app.get("/metrics", async (context) => context.text(await monitoring.metrics()));
   app.get(`${BASE}/openapi.json`, (context) => context.json(openApiDocument(ROUTES, BASE)));
 
@@ -65,7 +72,8 @@ export function createApp({ client, token, monitoring, log }: AppOptions): Hono 
     const path = BASE + route.path.replace(/\{(\w+)\}/g, ":$1");
     app.on(route.method, path, async (context) => {
       const sent = await readBody(context, route.maxBodyBytes ?? LIMITS.requestBytes);
-      const { status = 200, body } = await route.handle(client, inputOf(route, context, sent), sent);
+      const asCaller = new Client(client.connection, client.clock, callerOf(access, context.req).name);
+      const { status = 200, body } = await route.handle(asCaller, inputOf(route, context, sent), sent);
       return answer(context, body, status);
     });
   }

@@ -1,37 +1,32 @@
-import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { messageOf, RackscopeError, UsageError } from "../../base/errors.ts";
+import { UsageError } from "../../base/errors.ts";
 import { type Address, isLoopback, type Listening, listen } from "../../base/listen.ts";
 import type { Logger } from "../../base/logger.ts";
 import { Client } from "../../client/client.ts";
 import type { Connection } from "../../transport/connection.ts";
 import type { CoordinatorDaemon } from "../daemon.ts";
+import { type Access, type AccessOptions, accessOf, isOpen, TOKEN_REMEDY } from "./access.ts";
 
 const DEFAULT_HTTP: Address = { host: "127.0.0.1", port: 9470 };
-const MIN_TOKEN_LENGTH = 16;
 
 export interface HttpOptions {
   /** Where it is not given and the default is taken, a free port on loopback serves. */
   address?: Address;
-  token?: string;
+  access: Access;
 }
 
 /** Refuses to serve beyond loopback with no token. */
-export function httpOptionsOf(address: Address | undefined, tokenFile: string | undefined): HttpOptions {
-  const token = (tokenFile === undefined ? process.env.RACKSCOPE_TOKEN || undefined : readToken(tokenFile))?.trim();
-  const remedy = "Make one with `openssl rand -hex 24 > token`, and give --token-file token.";
-  if (token === undefined && address && !isLoopback(address.host)) {
-    throw new UsageError(`Listening on ${address.host} needs a token.`, remedy);
+export function httpOptionsOf(address: Address | undefined, options: AccessOptions | string = {}): HttpOptions {
+  const access = accessOf(typeof options === "string" ? { tokenFile: options } : options);
+  if (isOpen(access) && address && !isLoopback(address.host)) {
+    throw new UsageError(`Listening on ${address.host} needs a token.`, TOKEN_REMEDY);
   }
-  if (token !== undefined && !(/^[!-~]+$/.test(token) && token.length >= MIN_TOKEN_LENGTH)) {
-    throw new UsageError(`The token must be at least ${MIN_TOKEN_LENGTH} ASCII characters, with no spaces.`, remedy);
-  }
-  return { address, token };
+  return { address, access };
 }
 
 /** Serves the page, the API, metrics and health. */
 export async function runHttp(
-  { address, token }: HttpOptions,
+  { address, access }: HttpOptions,
   connection: Connection,
   coordinator: CoordinatorDaemon,
   log: Logger,
@@ -40,17 +35,9 @@ export async function runHttp(
   const { createApp } = await import("./app.ts");
   const { monitorCoordinator } = await import("../monitoring.ts");
   const client = new Client(connection);
-  const app = createApp({ client, token, monitoring: monitorCoordinator(coordinator, client), log });
+  const app = createApp({ client, access, monitoring: monitorCoordinator(coordinator, client), log });
   const at = (where: Address): Promise<Listening> => listen(createServer(getRequestListener(app.fetch)), where);
   const listening = await (address ? at(address) : at(DEFAULT_HTTP).catch(() => at({ ...DEFAULT_HTTP, port: 0 })));
   log.info({ url: listening.url }, "serving HTTP");
   return listening;
-}
-
-function readToken(path: string): string {
-  try {
-    return readFileSync(path, "utf8");
-  } catch (error) {
-    throw new RackscopeError("bad-token", `Cannot read ${path} (${messageOf(error)}).`, "Check --token-file.");
-  }
 }
