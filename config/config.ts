@@ -10,6 +10,7 @@ import { parseRackSample, SweepPlan } from "../events/requests/sweep.ts";
 import { checkGrid } from "../events/samples/window.ts";
 import { analysisSections } from "./analysis.ts";
 import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, text } from "./fields.ts";
+import { IncidentsConfig } from "./incidents.ts";
 import { NameRules } from "./names.ts";
 import { RecorderConfig } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
@@ -126,6 +127,7 @@ export const Config = section({
   ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
   /** Off unless it is given, so that an upgrade attaches nothing new. */
   recorder: RecorderConfig.optional(),
+  incidents: IncidentsConfig.prefault({}),
   links: Links.default(new Map()),
   retention: Retention.prefault({}),
   replicas: count.refine((n) => n >= 1 && n <= 5, "Give 1 to 5.").optional(),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { IncidentEvent } from "./reports/incidents.ts";
 import { Report } from "./reports/report.ts";
 import { PublishedAdvice, ReportEvent } from "./reports/report-event.ts";
 import { CaptureRequest } from "./requests/api.ts";
@@ -9,6 +10,7 @@ const CONTRACTS: Record<string, [description: string, contract: z.ZodType]> = {
   advice: ["A rack's advice: data.advice in the report event.", PublishedAdvice],
   report: ["What sample, capture, show and analyze print with --json.", Report],
   "capture-request": ["A request for a capture.", CaptureRequest],
+  "incident-event": ["The CloudEvent of an incident's opening or closing.", IncidentEvent],
   "link-event": ["The CloudEvent on rackscope.links.<link>.", LinkEvent],
 };
 
