@@ -8,21 +8,21 @@ import { liveConfig } from "../config/live.ts";
 import { type Connection, openConnection, type ServerOptions } from "../transport/connection.ts";
 import { patientBus } from "../transport/patient-bus.ts";
 import type { CoordinatorDaemon } from "./daemon.ts";
+import type { AccessOptions } from "./http/access.ts";
 import { httpOptionsOf, runHttp } from "./http/server.ts";
 
 /** A cluster that has just started needs a few seconds to elect its leaders. */
 const JETSTREAM_PATIENCE_MS = 20_000;
 
-export interface CoordinatorOptions extends ServerOptions {
+export interface CoordinatorOptions extends ServerOptions, AccessOptions {
   config?: string;
   stateDir?: string;
   listen?: Address;
-  tokenFile?: string;
 }
 
 /** The coordinator as a process of its own, with its page and API, until a signal. */
 export async function serveCoordinator(options: CoordinatorOptions): Promise<void> {
-  const httpOptions = httpOptionsOf(options.listen, options.tokenFile);
+  const httpOptions = httpOptionsOf(options.listen, options);
   const log = daemonLogger("coordinator");
   const config = liveConfig(options.config, log);
   const connection = await awaitServer(options, log);
