@@ -1,9 +1,11 @@
 import { RackscopeError } from "../../base/errors.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
-import { ReportSummary } from "../../events/reports/report.ts";
+import type { PART_QUERY, PartRequest } from "../../events/reports/picture.ts";
+import { type Report, ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
+import { partOf } from "../../formats/picture.ts";
 import type { CaptureContext } from "../../state-machines/capture.ts";
 import type { Handlers } from "../../transport/rpc.ts";
 import type { Stored } from "../../transport/store.ts";
@@ -14,13 +16,14 @@ import { reportIndex } from "../read-model/report-index.ts";
 import type { Dependencies } from "../services.ts";
 import { readCaptureEvents } from "./capture-events.ts";
 import { decodeNote } from "./note.ts";
+import { partNeeds } from "./parts.ts";
 
 export function reportHandlers(
   { store, analyser, clock, config }: Dependencies,
   database: Database,
   projection: Projection,
   term: Term,
-): Handlers<typeof REPORT_QUERIES> {
+): Handlers<typeof REPORT_QUERIES & { part: typeof PART_QUERY }> {
   const index = reportIndex(database, projection);
   const pending = (captureId: string): Promise<CaptureContext | undefined> =>
     term.read((state) => state.active.get(captureId)?.context);
@@ -49,19 +52,30 @@ export function reportHandlers(
     throw new RackscopeError("unknown-capture", `There is no capture ${captureId}.`, remedy);
   }
 
+  /** `fromTotals` answers where the sample sets are gone. */
+  async function detailOf<T>(
+    captureId: string,
+    series: boolean,
+    fromTotals: (report: Report) => T,
+    part?: PartRequest,
+  ): Promise<T | Uint8Array> {
+    const stored = await newestRevision(captureId);
+    const published = ReportSummary.parse(readReportEvent(stored.data).data);
+    const { scope, samples: all, hostsLeftOut } = decodeNote(stored.note);
+    if (hostsLeftOut) return fromTotals({ ...published, bursts: [], samplesExpired: true, tooLarge: true });
+    const samples = all.filter(({ host }) => !part || partNeeds(part, host));
+    const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
+    if (sets.includes(null)) return fromTotals({ ...published, bursts: [], samplesExpired: true });
+    const withData = samples.map(({ host }, place) => ({ host, data: sets[place] ?? null }));
+    return analyser.detail({ scope, samples: withData, series, published, part });
+  }
+
   return {
     captures: index.captures,
 
-    async report({ captureId, series }) {
-      const stored = await newestRevision(captureId);
-      const published = ReportSummary.parse(readReportEvent(stored.data).data);
-      const { scope, samples, hostsLeftOut } = decodeNote(stored.note);
-      if (hostsLeftOut) return { ...published, bursts: [], samplesExpired: true, tooLarge: true };
-      const sets = await term.samples.fetch(samples.map(({ seq }) => seq));
-      if (sets.includes(null)) return { ...published, bursts: [], samplesExpired: true };
-      const withData = samples.map(({ host }, place) => ({ host, data: sets[place] ?? null }));
-      return analyser.detail({ scope, samples: withData, series, published });
-    },
+    report: ({ captureId, series }) => detailOf(captureId, series, (report) => report),
+
+    part: (part) => detailOf(part.captureId, true, (report) => partOf(report, part), part),
 
     async fleet({ most, ...selection }) {
       return fleetSummary(await index.fleet(selection), analysisSettings(config()).thresholds, most);
