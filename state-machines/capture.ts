@@ -20,6 +20,7 @@ export const CaptureContext = z.object({
   grid: Grid,
   askedStartUs: TimeUs.nullable(),
   sweepId: Id.nullable(),
+  by: z.string().optional(),
   trigger: FirstSign.nullable().default(null),
   requestedAtUs: TimeUs,
   /** Where its events start in the log. */
@@ -67,6 +68,7 @@ export function newCapture(event: LogEventOf<"capture.requested">, atUs: number,
     askedStartUs: event.startUs ?? null,
     sweepId: event.sweepId ?? null,
     trigger: event.trigger ?? null,
+    ...(event.by && { by: event.by }),
     requestedAtUs: atUs,
     firstSeq: seq,
     window: null,
@@ -89,9 +91,9 @@ export function owingFarEnds({ farEnds }: CaptureContext): FarEnd[] {
   return farEnds.filter(({ answered }) => !answered);
 }
 
-export function causeOf({ trigger, sweepId, past }: CaptureContext): Cause {
+export function causeOf({ trigger, sweepId, past, by }: CaptureContext): Cause {
   if (trigger) return { kind: "trigger", trigger: trigger.kind, host: trigger.host, at: formatTime(trigger.atUs) };
-  return sweepId === null ? { kind: "request", ...(past && { past }) } : { kind: "sweep", sweepId };
+  return sweepId === null ? { kind: "request", ...(by && { by }), ...(past && { past }) } : { kind: "sweep", sweepId };
 }
 
 function absence({ host, ports, armed, refusal }: Outstanding): AbsentHost {

@@ -21,7 +21,7 @@ export const LogSnapshot = z.object({
   /** 2 while it holds work that a reader of format 1 would drop: a waiting episode, or a sender's side. */
   format: z.literal([1, 2]),
   leader: Name.nullable(),
-  paused: z.object({ reason: Text, atUs: TimeUs }).nullable(),
+  paused: z.object({ reason: Text, atUs: TimeUs, by: Text.optional() }).nullable(),
   roster: z.array(HostGroup),
   active: z.array(StoredCapture),
   awaitingLate: z.array(StoredCapture),

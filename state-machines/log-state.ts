@@ -19,7 +19,7 @@ const REMEMBERED_WINDOWS = 256;
 
 export interface LogState {
   leader: string | null;
-  paused: { reason: string; atUs: number } | null;
+  paused: { reason: string; atUs: number; by?: string } | null;
   hosts: Map<string, Host>;
   /** The names in `hosts`, by rack. */
   racks: Map<string, Set<string>>;
@@ -77,7 +77,7 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
       state.leader = event.coordinator;
       break;
     case "fleet.paused":
-      state.paused = { reason: event.reason, atUs: place.atUs };
+      state.paused = { reason: event.reason, atUs: place.atUs, ...(event.by && { by: event.by }) };
       break;
     case "fleet.resumed":
       state.paused = null;

@@ -24,17 +24,17 @@ export function controlHandlers(services: Services, writer: Writer, presence: Pr
       presence.forget(host);
       return {};
     },
-    async pause({ reason }) {
-      await writer.submit(({ state, emit }) => state.paused ?? emit({ type: "fleet.paused", reason }));
+    async pause({ reason, by }) {
+      await writer.submit(({ state, emit }) => state.paused ?? emit({ type: "fleet.paused", reason, by }));
       return {};
     },
-    async resume() {
-      await writer.submit(({ state, emit }) => state.paused && emit({ type: "fleet.resumed" }));
+    async resume({ by }) {
+      await writer.submit(({ state, emit }) => state.paused && emit({ type: "fleet.resumed", by }));
       return {};
     },
-    startSweep: ({ schedule, plan, key }) =>
+    startSweep: ({ schedule, plan, key, by }) =>
       writer.submit((entry) => {
-        const sweepId = startSweep(entry, config(), random, resolvePlan(config(), schedule, plan), key);
+        const sweepId = startSweep(entry, config(), random, resolvePlan(config(), schedule, plan), key, by);
         return sweepProgress(entry.state, sweepId);
       }),
     cancelSweep: ({ sweepId }) => writer.submit((entry) => cancelSweep(entry, sweepId)),

@@ -15,7 +15,7 @@ export function requestCapture(
   { state, nowUs, emit }: Transaction,
   config: Config,
   random: () => number,
-  request: CaptureRequest,
+  request: CaptureRequest & { by?: string },
 ): { captureId: string; rack: string } {
   const { host, startUs, key } = request;
   const named =
@@ -43,7 +43,7 @@ export function requestCapture(
   const isRecorded = window && window.startUs - nowUs < MIN_LEAD_US && asRecorded(config, rack, window);
   if (window && !isRecorded) checkFree(state, rack, window);
   const captureId = newId(nowUs, random);
-  emit({ type: "capture.requested", captureId, rack, grid, startUs, key });
+  emit({ type: "capture.requested", captureId, rack, grid, startUs, key, by: request.by });
   return { captureId, rack };
 }
 
@@ -77,7 +77,7 @@ export function checkNotPaused({ paused }: LogState): void {
   if (!paused) return;
   throw new RackscopeError(
     "paused",
-    `Sampling has been paused since ${formatTime(paused.atUs)}${paused.reason ? `: ${paused.reason}` : "."}`,
+    `Sampling has been paused since ${formatTime(paused.atUs)}${paused.by ? `, by ${paused.by}` : ""}${paused.reason ? `: ${paused.reason}` : "."}`,
     "`rackscope resume` allows it again.",
   );
 }

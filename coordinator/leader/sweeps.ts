@@ -34,6 +34,7 @@ export function startSweep(
   random: () => number,
   plan: SweepPlan,
   key?: string,
+  by?: string,
 ): string {
   const earlier = key === undefined ? undefined : state.keys.get(key);
   if (earlier?.rack) throw keyInUse();
@@ -67,7 +68,7 @@ export function startSweep(
     .map(({ rack }) => ({ rack, notBeforeUs: jitterUs > 0 ? nowUs + Math.floor(random() * jitterUs) : 0 }))
     .sort((a, b) => a.notBeforeUs - b.notBeforeUs);
   const sweepId = newId(nowUs, random);
-  emit({ type: "sweep.started", sweepId, name, grid, concurrency, turns, key });
+  emit({ type: "sweep.started", sweepId, name, grid, concurrency, turns, key, by });
   return sweepId;
 }
 

@@ -29,6 +29,8 @@ const event = <T extends string, S extends z.ZodRawShape>(
 ): z.ZodObject<{ type: z.ZodLiteral<T> } & S> => z.object({ type: z.literal(type), ...shape });
 
 const captureId = Id;
+/** Who asked. */
+const by = Text.optional();
 const revision = z.int().positive();
 /** Senders that are asked for their side from now on. */
 const farEnds = FarEnds.optional();
@@ -39,8 +41,8 @@ export const LogEvent = z.discriminatedUnion("type", [
   event("leader.elected", { coordinator: Name }),
   /** Its entry is the first to point at a new snapshot. */
   event("log.snapshotted", {}),
-  event("fleet.paused", { reason: Text }),
-  event("fleet.resumed", {}),
+  event("fleet.paused", { reason: Text, by }),
+  event("fleet.resumed", { by }),
   /** Also a move to another rack, or a change of ports. */
   event("host.joined", Host.shape),
   event("host.forgotten", { host: Name }),
@@ -52,6 +54,7 @@ export const LogEvent = z.discriminatedUnion("type", [
     startUs: TimeUs.optional(),
     key: Text.optional(),
     sweepId: Id.optional(),
+    by,
     /** Names the raised episode that it captures. */
     trigger: FirstSign.optional(),
   }),
@@ -99,6 +102,7 @@ export const LogEvent = z.discriminatedUnion("type", [
     grid: Grid,
     concurrency: z.int(),
     turns: z.array(Turn),
+    by,
     key: Text.optional(),
   }),
   event("sweep.skipped", { sweepId: Id, rack: Name }),

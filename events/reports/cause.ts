@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { Id, Name } from "../../base/names.ts";
+import { Id, Name, Text } from "../../base/names.ts";
 
 /** Why a capture was made. */
 export const Cause = z.discriminatedUnion("kind", [
-  /** `past` where it looked back: somebody chose the moment, knowing what had happened. */
-  z.object({ kind: z.literal("request"), past: z.literal(true).optional() }),
+  /** `past` where it looked back: somebody chose the moment, knowing what had happened. `by` is who asked. */
+  z.object({ kind: z.literal("request"), by: Text.optional(), past: z.literal(true).optional() }),
   z.object({ kind: z.literal("sweep"), sweepId: Id }),
   z.object({
     kind: z.literal("trigger"),
