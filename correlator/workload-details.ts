@@ -14,7 +14,7 @@ export function detailsOf(name: string, reports: ReportSummary[]): Details & { h
   const peers: Details["peers"] = [];
   const findings: Details["findings"] = [];
   const victims = new Map<string, number>();
-  for (const { captureId, rack, start, ...report } of reports) {
+  for (const { captureId, rack, start, intervalUs, ...report } of reports) {
     const own = report.tasks.filter(({ task, workload }) => task === name || workload === name);
     const isOwn = (workload: string | undefined): boolean => own.some((task) => task.workload === workload);
     for (const host of own.flatMap((task) => task.hosts)) entry(hosts, rack, () => new Set()).add(host);
@@ -23,7 +23,7 @@ export function detailsOf(name: string, reports: ReportSummary[]): Details & { h
     const about = report.findings
       .filter((one) => isOwn(one.culprit) || isOwn(one.victim) || one.victims?.some(({ workload }) => isOwn(workload)))
       .filter((one) => own.some((task) => task.hosts.some((host) => one.hosts.includes(host))));
-    findings.push(...about.map((finding) => ({ ...finding, captureId, rack, start })));
+    findings.push(...about.map((finding) => ({ ...finding, captureId, rack, start, intervalUs })));
     // Two findings about the same hosts list the same packets.
     const hurt = about.flatMap((finding) => (isOwn(finding.culprit) ? (finding.victims ?? []) : []));
     for (const [workload, same] of groupBy(hurt, (victim) => victim.workload)) {

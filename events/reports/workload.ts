@@ -73,7 +73,7 @@ export const WorkloadRecord = z.object({
   /** The other workloads that lost packets on the hosts of the findings against it. */
   victims: z.array(z.object({ workload: Text, lostPackets: amount })),
   /** The worst of each kind in each rack, worst first. */
-  findings: z.array(Finding.extend({ captureId: Id, rack: Name, start: z.string() })),
+  findings: z.array(Finding.extend({ captureId: Id, rack: Name, start: z.string(), intervalUs: z.int() })),
   /** In force now, whatever the time range. */
   advice: z.array(Spread),
 });
