@@ -23,6 +23,7 @@ export class NotQuickError extends Error {}
 /** `data` is null where a set has expired. Over the limit, the heaviest sets are left out. */
 export function admit(
   samples: Samples,
+  decode: (data: Uint8Array) => SampleSet = decodeSampleSet,
   quickBytes = Number.POSITIVE_INFINITY,
 ): { sets: SampleSet[]; absent: AbsentHost[] } {
   const taken: { host: string; set: SampleSet; bytes: number }[] = [];
@@ -30,6 +31,7 @@ export function admit(
   const lose = (host: string, reasonCode: string, reason: string): void =>
     void absent.push({ host, ports: [], status: "missing", reasonCode, reason: reason.slice(0, 300) });
   let totalBytes = 0;
+  let seenBytes = 0;
   for (const { host, data } of samples) {
     if (!data) {
       lose(
@@ -40,10 +42,11 @@ export function admit(
       continue;
     }
     try {
-      const set = checked(decodeSampleSet(data));
+      const set = checked(decode(data));
       const bytes = weigh(set);
       taken.push({ host, set, bytes });
       totalBytes += bytes;
+      seenBytes += bytes;
     } catch (error) {
       lose(host, isNewerFormat(error) ? error.code : "damaged-sample-set", messageOf(error));
     }
@@ -54,7 +57,7 @@ export function admit(
       const need = `Its samples would take ${formatBytes(heaviest.bytes)} to correlate, and a whole report may take ${formatBytes(MAX_REPORT_BYTES)}.`;
       lose(heaviest.host, "too-heavy", `${need} Capture fewer buckets, or longer ones.`);
     }
-    if (totalBytes > quickBytes) throw new NotQuickError();
+    if (seenBytes > quickBytes) throw new NotQuickError();
   }
   return { sets: taken.map(({ set }) => set), absent };
 }

@@ -1,6 +1,5 @@
 // The heavy work on a revision, from bytes to plain data, so that it can run in a worker thread.
 
-import { messageOf } from "../../base/errors.ts";
 import { encodeJson } from "../../base/json.ts";
 import { correlate } from "../../correlator/correlate.ts";
 import { evidenceOf } from "../../correlator/evidence.ts";
@@ -13,16 +12,15 @@ import type { ReportDigest } from "../../events/reports/fleet.ts";
 import type { PartRequest } from "../../events/reports/picture.ts";
 import { type Report, type ReportSummary, summarise } from "../../events/reports/report.ts";
 import { fitSummary } from "../../events/reports/report-event.ts";
-import { decodeSampleSet } from "../../events/samples/codec.ts";
-import type { SampleSet } from "../../events/samples/sample-set.ts";
-import { isNewerFormat } from "../../events/versions.ts";
+import { admit, type Samples } from "./admit.ts";
 import { answerPart, type Decode } from "./parts.ts";
 import { asPublished } from "./published.ts";
 
 export interface Revision {
   scope: ReportScope;
-  /** `data` is null where the sample set has expired. */
-  samples: { host: string; data: Uint8Array | null }[];
+  samples: Samples;
+  /** Gives up with NotQuickError where the work would take more memory. */
+  quickBytes?: number;
 }
 
 export type DetailRequest = Revision & { series: boolean; published: ReportSummary; part?: PartRequest };
@@ -52,7 +50,7 @@ export const inlineAnalyser: Analyser = {
   },
   async detail({ series, published, part, ...revision }) {
     const detail = (withSeries: boolean, decode?: Decode): Report => {
-      const fresh = reportOf(revision, withSeries, decode);
+      const fresh = reportOf(asAdmitted(revision, published), withSeries, decode);
       const sampled = new Set(published.ports.flatMap(({ host, status }) => (status === "sampled" ? host : [])));
       const lost = fresh.ports.find((port) => port.interface === null && sampled.has(port.host));
       return lost
@@ -63,20 +61,20 @@ export const inlineAnalyser: Analyser = {
   },
 };
 
-function reportOf({ scope, samples }: Revision, series: boolean, decode: Decode = decodeSampleSet): Report {
-  const sets: SampleSet[] = [];
-  const absent: AbsentHost[] = [...scope.absent];
-  for (const { host, data } of samples) {
-    const lost = (reasonCode: string, reason: string): void => {
-      // Without a sender's side, the sender stays an address.
-      if (!scope.farEnds?.includes(host)) absent.push({ host, ports: [], status: "missing", reasonCode, reason });
-    };
-    try {
-      if (data) sets.push(decode(data));
-      else lost("samples-expired", "Its sample set passed its retention before it was reported.");
-    } catch (error) {
-      lost(isNewerFormat(error) ? error.code : "damaged-sample-set", messageOf(error).slice(0, 300));
-    }
-  }
-  return correlate({ ...scope, absent }, sets, { series });
+function reportOf({ scope, samples, quickBytes }: Revision, series: boolean, decode?: Decode): Report {
+  const { sets, absent } = admit(samples, decode, quickBytes);
+  // Without a sender's side, the sender stays an address.
+  const own = absent.filter(({ host }) => !scope.farEnds?.includes(host));
+  return correlate({ ...scope, absent: [...scope.absent, ...own] }, sets, { series });
+}
+
+/** A set that the published report left out stays out, even where only its light parts are read now. */
+function asAdmitted({ scope, samples, ...rest }: Revision, { ports }: ReportSummary): Revision {
+  const absent = ports.flatMap(({ host, interface: port, reasonCode, reason = "" }): AbsentHost[] =>
+    port === null && reasonCode && samples.some((one) => one.host === host)
+      ? [{ host, ports: [], status: "missing", reasonCode, reason }]
+      : [],
+  );
+  const kept = samples.filter(({ host }) => !absent.some((one) => one.host === host));
+  return { ...rest, scope: { ...scope, absent: [...scope.absent, ...absent] }, samples: kept };
 }

@@ -1,44 +1,86 @@
+// Correlates in threads, so that it never delays arming. A report that turns out to be large moves to a second thread,
+// where it holds up no ordinary one. Each thread has a limit on its memory and on a job's time, and is replaced if it dies.
+import { once } from "node:events";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import { messageOf } from "../../base/errors.ts";
 import { PACKAGE_ROOT } from "../../base/package.ts";
 import type { Analyser, Revision } from "./analyse.ts";
 import type { Job, JobResult } from "./worker.ts";
 
-/** Correlates in a thread of its own, so that it never delays arming. A thread that dies is started again. */
+/** A rack of 92 hosts and 2,000 buckets takes about a third of this. */
+const QUICK_BYTES = 64_000_000;
+const HEAP_MB = 512;
+const JOB_MS = 60_000;
+
 export function workerAnalyser(): Analyser & { close(): Promise<void> } {
-  const waiting = new Map<number, (result: JobResult) => void>();
-  let nextId = 0;
-  let worker: Worker | undefined = start();
+  const [quick, slow] = [new Lane(true), new Lane(false)];
 
-  function start(): Worker {
-    let cause = "The correlator's thread ended";
-    return new Worker(join(PACKAGE_ROOT, "dist/coordinator/reports/worker.js"))
-      .on("message", (result: JobResult) => waiting.get(result.id)?.(result))
-      .on("error", (error) => {
-        cause = error.message;
-      })
-      .on("exit", () => {
-        worker = undefined;
-        for (const [id, settle] of waiting) settle({ id, error: cause });
-      });
-  }
-
-  function run<T>(method: Job["method"], revision: Revision): Promise<T> {
-    const id = nextId++;
-    worker ??= start();
-    worker.postMessage({ id, method, revision });
-    return new Promise((resolve, reject) => {
-      waiting.set(id, ({ value, error }) => {
-        waiting.delete(id);
-        if (error === undefined) resolve(value as T);
-        else reject(new Error(error));
-      });
-    });
+  async function run<T>(method: Job["method"], revision: Revision): Promise<T> {
+    const first = await quick.run(method, { ...revision, quickBytes: QUICK_BYTES });
+    const { value, error } = first.notQuick ? await slow.run(method, revision) : first;
+    if (error !== undefined) throw new Error(error);
+    return value as T;
   }
 
   return {
     summary: (revision) => run("summary", revision),
     detail: (revision) => run("detail", revision),
-    close: async () => void (await worker?.terminate()),
+    close: async () => void (await Promise.all([quick.close(), slow.close()])),
   };
+}
+
+/** One thread, and one job at a time, so that a job which kills the thread fails alone. */
+class Lane {
+  readonly #staysWarm: boolean;
+  #worker: Worker | undefined;
+  #last: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  /** A thread that does not stay warm gives its memory back after each job. */
+  constructor(staysWarm: boolean) {
+    this.#staysWarm = staysWarm;
+    if (staysWarm) this.#start();
+  }
+
+  run(method: Job["method"], revision: Revision): Promise<JobResult> {
+    const result = this.#last.then(() => this.#work(method, revision));
+    this.#last = result;
+    return result;
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#end();
+  }
+
+  async #work(method: Job["method"], revision: Revision): Promise<JobResult> {
+    if (this.#closed) return { error: "The coordinator is stopping" };
+    const signal = AbortSignal.timeout(JOB_MS);
+    try {
+      const worker = this.#worker ?? this.#start();
+      worker.postMessage({ method, revision });
+      const [result] = await once(worker, "message", { signal });
+      if (!this.#staysWarm) await this.#end();
+      return result;
+    } catch (error) {
+      await this.#end();
+      return { error: signal.aborted ? `It took over ${JOB_MS / 1000} s` : messageOf(error) };
+    }
+  }
+
+  #start(): Worker {
+    const resourceLimits = { maxOldGenerationSizeMb: HEAP_MB };
+    const worker = new Worker(join(PACKAGE_ROOT, "dist/coordinator/reports/worker.js"), { resourceLimits });
+    this.#worker = worker.on("error", () => {
+      if (this.#worker === worker) this.#worker = undefined;
+    });
+    return worker;
+  }
+
+  async #end(): Promise<void> {
+    const worker = this.#worker;
+    this.#worker = undefined;
+    await worker?.terminate();
+  }
 }
