@@ -74,11 +74,13 @@ export async function openStream(connection: Connection, spec: StreamSpec): Prom
   const { name } = spec;
   const client = manager.jetstream();
   async function bounds(): ReturnType<Stream["bounds"]> {
-    const { state } = await manager.streams.info(name).catch(async (error: unknown) => {
+    const { state, cluster } = await manager.streams.info(name).catch(async (error: unknown) => {
       // The servers may have come back with an empty store.
       if (hasCode(error, JetStreamApiCodes.StreamNotFound)) await declare();
       throw error;
     });
+    // A server that is cut off from the others still answers, from its own old copy.
+    if (cluster && !cluster.leader) throw new Error(`${name} has no leader`);
     return { first: state.messages === 0 ? state.last_seq + 1 : state.first_seq, last: state.last_seq };
   }
   return {
