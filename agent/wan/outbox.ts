@@ -48,7 +48,8 @@ export class Outbox {
       if (this.spool.wasRemoved(parse(file).name)) this.confirmedUs = Math.max(this.confirmedUs, endUs);
       if (endUs <= limitUs) this.lastEndUs = Math.max(this.lastEndUs, endUs);
     }
-    this.lastEndUs = Math.max(this.lastEndUs, this.confirmedUs);
+    // Behind what a coordinator has confirmed, it is the clock that is likelier to be wrong.
+    if (this.confirmedUs > limitUs) this.lastEndUs = Math.max(this.confirmedUs, spanOf(ids.at(-1) ?? "").endUs);
     for (const id of ids) if (!this.aside.has(id)) this.track(id);
   }
 

@@ -44,6 +44,14 @@ test("a restart on a clock that was set back waits for the last period's end, bu
   expect(new Periods(T0, T0 + 600 * SECOND).cut().startUs).toBe(T0);
 });
 
+test("a clock that returns from hours away to just before where it left counts no time twice", () => {
+  const periods = new Periods(T0, 0);
+  periods.advance(T0 + 4 * SECOND, 4 * SECOND, PERIOD);
+  periods.advance(T0 - 7199 * SECOND, SECOND, PERIOD);
+  periods.advance(T0 + 2 * SECOND, SECOND, PERIOD);
+  expect(spansOf(periods.advance(T0 + 10 * SECOND, 8 * SECOND, PERIOD))).toEqual([[4, 10]]);
+});
+
 test("whatever the clock does, periods never overlap and every byte is in one", () => {
   const reading = fc.record({
     elapsedUs: fc.integer({ min: 0, max: 40 * SECOND }),

@@ -9,6 +9,7 @@ const STEP_US = 1_000_000;
 const MAX_SETBACK_US = MAX_AHEAD_US;
 /** A longer stall is reported in periods as long as a roll-up. */
 const MAX_PERIODS_A_STALL = 100;
+const STEPS_KEPT = 16;
 
 export interface Span {
   startUs: number;
@@ -26,10 +27,13 @@ export class Periods {
   private startUs: number;
   /** The latest time that a reading had. */
   private reachedUs: number;
+  /** Where periods had got to before each of the last steps. The clock may return to just before one. */
+  private readonly leftUs: number[];
 
   /** `lastEndUs` is where an earlier run's periods ended. */
   constructor(nowUs: number, lastEndUs: number) {
-    this.startUs = lastEndUs - nowUs > MAX_SETBACK_US ? nowUs : Math.max(nowUs, lastEndUs);
+    this.leftUs = [lastEndUs];
+    this.startUs = this.resumeAt(nowUs);
     this.reachedUs = this.startUs;
   }
 
@@ -39,7 +43,8 @@ export class Periods {
     const beganUs = Math.round(nowUs - elapsedUs);
     if (beganUs - this.reachedUs > STEP_US || this.reachedUs - nowUs > MAX_SETBACK_US) {
       slices.push({ from: 0, to: 0, closes: this.cut() });
-      this.startUs = this.reachedUs = beganUs;
+      if (this.leftUs.push(this.reachedUs) > STEPS_KEPT) this.leftUs.shift();
+      this.startUs = this.reachedUs = this.resumeAt(beganUs);
     }
     const fromUs = this.reachedUs;
     const strideUs = nowUs - fromUs > MAX_PERIODS_A_STALL * periodUs ? ROLLUP_US : periodUs;
@@ -61,6 +66,10 @@ export class Periods {
     const span = { startUs: this.startUs, endUs: Math.max(this.reachedUs, this.startUs + 1) };
     this.startUs = this.reachedUs = span.endUs;
     return span;
+  }
+
+  private resumeAt(nowUs: number): number {
+    return Math.max(nowUs, ...this.leftUs.filter((endUs) => endUs - nowUs <= MAX_SETBACK_US));
   }
 }
 
