@@ -13,9 +13,19 @@ beforeEach(() => vi.useFakeTimers({ now: 1e12 }));
 afterEach(() => vi.useRealTimers());
 const pass = (ms) => vi.advanceTimersByTimeAsync(ms);
 
+const newDisk = () => ({ held: new Map(), removed: new Set() });
+const spoolOn = (disk) => ({
+  put: async (id, bytes) => void disk.held.set(id, bytes),
+  get: (id) => disk.held.get(id) ?? null,
+  remove: (id) => disk.held.delete(id) && disk.removed.add(id),
+  wasRemoved: (id) => disk.removed.has(id),
+  ids: () => [...disk.held.keys()],
+  bytes: () => 0,
+});
+
 /** The agent's logic on virtual time. `disk` outlives a restart. */
-function rig({ dutyCycle = 0.5, disk = { held: new Map(), removed: new Set() }, failure } = {}) {
-  const seen = { messages: [], published: [], sampled: [] };
+function rig({ dutyCycle = 0.5, disk = { ...newDisk(), triggers: newDisk() }, failure, recording } = {}) {
+  const seen = { messages: [], published: [], sampled: [], read: [] };
   let deliver;
   const bus = {
     publish(subject, data) {
@@ -38,15 +48,21 @@ function rig({ dutyCycle = 0.5, disk = { held: new Map(), removed: new Set() }, 
       return sampleSet(captureId, window);
     },
   };
-  const spool = {
-    put: async (id, bytes) => void disk.held.set(id, bytes),
-    get: (id) => disk.held.get(id) ?? null,
-    remove: (id) => disk.held.delete(id) && disk.removed.add(id),
-    wasRemoved: (id) => disk.removed.has(id),
-    ids: () => [...disk.held.keys()],
-    bytes: () => 0,
+  const spool = spoolOn(disk);
+  let listener;
+  const recorder = recording && {
+    configure() {},
+    state: () => recording,
+    async read(captureId, window) {
+      seen.read.push([captureId, systemClock.nowUs() - endUs(window)]);
+      return sampleSet(captureId, window);
+    },
+    listen(given) {
+      listener = given;
+    },
+    triggers: spoolOn(disk.triggers),
   };
-  const ports = { bus, sampler, spool, clock: systemClock, random: () => 0.5, log: silentLogger };
+  const ports = { bus, sampler, spool, recorder, clock: systemClock, random: () => 0.5, log: silentLogger };
   const agent = startAgent({ host: "h1", rack: "r1", dutyCycle, ...ports });
   const send = (command) => deliver({ data: command instanceof Uint8Array ? command : encodeJson(command) });
   return {
@@ -54,6 +70,7 @@ function rig({ dutyCycle = 0.5, disk = { held: new Map(), removed: new Set() }, 
     agent,
     disk,
     send,
+    tell: (news) => listener.news(news),
     arm(captureId, inMs, lengthMs = 100, rack = "r1") {
       const window = { startUs: (Date.now() + inMs) * 1000, intervalUs: 1000, buckets: lengthMs };
       send({ type: "arm", captureId, rack, window });
@@ -218,4 +235,56 @@ test("a window that was refused as late stays refused when the clock steps back"
   await pass(5000);
   expect(answers("a")).toEqual(["late", "late"]);
   expect(sampled).toEqual([]);
+});
+
+test("a recorder answers past, late and overlapping windows whatever the duty cycle, and the sampler the finer ones", async () => {
+  const { arm, send, answers, read, sampled, welcome } = rig({ recording: "recording", dutyCycle: 1 / 3600 });
+  arm("past", -30_000, 2000);
+  arm("begun", -100, 2000);
+  arm("ahead", 300, 2000);
+  send({
+    type: "arm",
+    captureId: "fine",
+    rack: "r1",
+    window: { startUs: (Date.now() + 500) * 1000, intervalUs: 100, buckets: 10 },
+  });
+  await pass(3000);
+  expect(["past", "begun", "ahead", "fine"].flatMap(answers)).toEqual(Array(4).fill("armed"));
+  expect(read).toEqual([
+    ["past", 28_000_000],
+    ["begun", 300_000],
+    ["ahead", 300_000],
+  ]);
+  expect(sampled).toEqual(["fine"]);
+  welcome(true);
+  arm("paused", -30_000);
+  expect(answers("paused")).toEqual(["paused"]);
+});
+
+test("only a recorder gives a sender's side, for any rack", async () => {
+  for (const [recording, answer] of [
+    ["recording", "armed"],
+    ["stopped", "armed"],
+    ["off", "not-recorded"],
+  ]) {
+    const { send, answers } = rig({ recording });
+    const window = { startUs: (Date.now() - 5000) * 1000, intervalUs: 1000, buckets: 10 };
+    send({ type: "arm", captureId: "a", rack: "elsewhere", window, peers: ["10.0.0.1"] });
+    expect(answers("a")).toEqual([answer]);
+  }
+});
+
+test("a trigger is repeated, through a restart, until it is confirmed", async () => {
+  const first = rig({ recording: "recording" });
+  const triggers = ({ messages }) => messages.filter(({ type }) => type === "trigger");
+  first.tell({ type: "trigger", kind: "loss", atUs: 5, lostPackets: 12 });
+  await pass(1500);
+  first.agent.stop();
+  const [trigger] = triggers(first);
+  expect(triggers(first)).toEqual([trigger, trigger]);
+  const second = rig({ recording: "recording", disk: first.disk });
+  second.send({ type: "confirm-trigger", triggerId: trigger.triggerId });
+  await pass(120_000);
+  expect(triggers(second)).toEqual([trigger]);
+  expect(first.disk.triggers.held.size).toBe(0);
 });

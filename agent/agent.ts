@@ -10,7 +10,7 @@ import { AgentCommand, type AgentSettings } from "../events/agent/messages.ts";
 import type { Reason, SampleSet } from "../events/samples/sample-set.ts";
 import { type Grid, onGrid } from "../events/samples/window.ts";
 import { SUBJECTS } from "../events/subjects.ts";
-import { type AgentDeps, correctedNowUs } from "./deps.ts";
+import { type AgentDeps, correctedNowUs, type RecorderState } from "./deps.ts";
 import { Presence } from "./presence.ts";
 import { NewsReporter } from "./recorder/news.ts";
 import { Captures } from "./windows/captures.ts";
@@ -32,6 +32,7 @@ export interface AgentStats {
   spoolSets: number;
   spoolBytes: number;
   clockErrorUs: number | null;
+  recorder: RecorderState;
 }
 
 export interface Agent {
@@ -124,6 +125,7 @@ export function startAgent(deps: AgentDeps): Agent {
       malformed,
       spoolSets: spool.ids().length,
       spoolBytes: spool.bytes(),
+      recorder: deps.recorder?.state() ?? "off",
       clockErrorUs: deps.sampler.clock().errorUs,
     }),
     settings: () => presence.settings,

@@ -42,17 +42,24 @@ export interface Spool {
 export type RecorderNews =
   Omit<Trigger, "host" | "rack" | "triggerId"> | Omit<BurstTimes, "host" | "rack"> | Omit<Summary, "host" | "rack">;
 
+/** `stopped` is configured but not sampling, as when it is paused or cannot attach. It may still hold the past. */
+export type RecorderState = "off" | "stopped" | "recording";
+
+export interface RecorderListener {
+  news(news: RecorderNews): void;
+  stateChanged(): void;
+}
+
 export interface Recorder {
   configure(settings: AgentSettings): void;
-  /** `stopped` is configured but not sampling, as when it is paused or cannot attach. It may still hold the past. */
-  state(): "off" | "stopped" | "recording";
+  state(): RecorderState;
   /**
    * Called READ_AFTER_US or more after the window's end, one at a time. Rejects with the code `not-recorded` where it
    * does not hold all of the window. `peers` makes it a sender's side: only the conversations with those addresses.
    */
   read(captureId: string, window: Window, peers?: string[]): Promise<SampleSet>;
   /** There is one listener. */
-  listen(listener: { news(news: RecorderNews): void; stateChanged(): void }): void;
+  listen(listener: RecorderListener): void;
   /** The triggers that no leader has confirmed. */
   triggers: Spool;
 }

@@ -13,7 +13,7 @@ import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { widened } from "../clock/reading.ts";
 import { openSpool, type SpoolFormat, type SpoolLimits } from "../delivery/spool.ts";
-import type { Recorder, RecorderNews, Spool } from "../deps.ts";
+import type { Recorder, RecorderListener, RecorderNews, RecorderState, Spool } from "../deps.ts";
 import { loadSettings, saveSettings } from "../host/kept-settings.ts";
 import type { HostSampler } from "../host-sampler.ts";
 import { forReport, sideOf } from "../samples.ts";
@@ -58,7 +58,7 @@ export class HostRecorder implements Recorder {
   /** Starts, stops and drains take turns. */
   private work: Promise<void> = Promise.resolve();
   private closed = false;
-  private listener: Parameters<Recorder["listen"]>[0] | undefined;
+  private listener: RecorderListener | undefined;
   private readonly watch = new Watch((news) => this.tell(news));
   private readonly summaries = new Summaries((news) => this.tell(news));
   private readonly deps: RecorderDeps;
@@ -89,12 +89,12 @@ export class HostRecorder implements Recorder {
     });
   }
 
-  state(): ReturnType<Recorder["state"]> {
+  state(): RecorderState {
     if (!this.settings.recorder) return "off";
     return this.current ? "recording" : "stopped";
   }
 
-  listen(listener: Parameters<Recorder["listen"]>[0]): void {
+  listen(listener: RecorderListener): void {
     this.listener = listener;
   }
 

@@ -1,19 +1,18 @@
 import { execFile } from "node:child_process";
 import { randomInt } from "node:crypto";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
-import { addon } from "../../bpf/addon.ts";
 import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { SERIES } from "../../events/samples/series.ts";
-import { hostFlags, startControlPlane } from "../lab/control-plane.ts";
-import { type Lab, openLab } from "../lab/lab.ts";
-import { buildRack, type Host, type Rack } from "../lab/rack.ts";
+import { hostFlags } from "../lab/control-plane.ts";
+import type { Lab } from "../lab/lab.ts";
+import type { Host, Rack } from "../lab/rack.ts";
 import { RACKSCOPE } from "../lab/system.ts";
 import { systemdService } from "../lab/tasks.ts";
 import { startWorkload } from "../lab/traffic.ts";
+import { kernelMemoryRows, onOneHost, usageRows } from "./agent-usage.ts";
 import type { Row } from "./benchmark.ts";
 import { FLOW_COUNTS, flowsLabel } from "./kernel/yardstick.ts";
 
@@ -21,48 +20,7 @@ export const title = "A host's footprint: the agent, its kernel memory and its s
 
 const TASKS = 4;
 const CAPTURES = 3;
-/** V8 goes on collecting for a while after work. */
-const SETTLE_MS = 20_000;
-const IDLE_MS = 60_000;
-const PER_CPU_ARRAY = 6;
-
-const field = (text: string, name: string): number =>
-  Number(new RegExp(`^${name}:\\s*(\\d+)`, "m").exec(text)?.[1] ?? 0);
-
-function limited(what: string, value: number, limit: number, unit: string): Row {
-  const measured = `${Number(value.toPrecision(3))}${unit}`;
-  return { what, measured, target: `at most ${limit}${unit}`, met: value <= limit };
-}
-
-/** What the kernel says that a process's maps and programs take. */
-function kernelMemoryRows(pid: number): Row[] {
-  const infos = readdirSync(`/proc/${pid}/fdinfo`).map((fd) => readFileSync(`/proc/${pid}/fdinfo/${fd}`, "utf8"));
-  const bytes = (perCpu: boolean): number =>
-    infos
-      .filter((info) => (field(info, "map_type") === PER_CPU_ARRAY) === perCpu)
-      .reduce((sum, info) => sum + field(info, "memlock"), 0);
-  return [
-    limited("Kernel memory for each CPU", bytes(true) / addon().possibleCpus() / 1e3, 300, " KB"),
-    limited("Kernel memory besides", bytes(false) / 1e6, 8, " MB"),
-  ];
-}
-
-async function idleRows(label: string, host: Host, pid: number): Promise<Row[]> {
-  // The agent has a cgroup to itself, which also counts the programs that it runs.
-  const stat = join(host.cgroupRoot, "system.slice/rackscope-agent.service/cpu.stat");
-  const usedUs = (): number => Number(/usage_usec (\d+)/.exec(readFileSync(stat, "utf8"))?.[1]);
-  await delay(SETTLE_MS);
-  const beforeUs = usedUs();
-  await delay(IDLE_MS);
-  const idlePercent = ((usedUs() - beforeUs) / (IDLE_MS * 1000)) * 100;
-  const status = readFileSync(`/proc/${pid}/status`, "utf8");
-  const megabytes = (name: string): number => (field(status, name) * 1024) / 1e6;
-  return [
-    limited(`${label}: resident memory, idle`, megabytes("VmRSS"), 100, " MB"),
-    limited(`${label}: resident memory, at its peak`, megabytes("VmHWM"), 100, " MB"),
-    limited(`${label}: share of a core, idle`, idlePercent, 0.1, "%"),
-  ];
-}
+const IDLE = { megabytes: 100, percent: 0.1 };
 
 /** Keeps the host's link full while `measure` runs. */
 async function whileBusy<T>(rack: Rack, flows: number, measure: () => Promise<T>): Promise<T> {
@@ -111,24 +69,6 @@ function sizeRow(label: string, set: SampleSet): Row {
   };
 }
 
-async function onOneHost(
-  config: object,
-  measure: (parts: { lab: Lab; rack: Rack; host: Host; url: string; pid: number }) => Promise<Row[]>,
-): Promise<Row[]> {
-  const lab = openLab();
-  try {
-    const rack = buildRack(lab, { name: "bench", hosts: 1, linkBitsPerSecond: 1e9 });
-    const control = await startControlPlane(lab, { config });
-    const [agent] = await control.startAgents(rack.hosts);
-    const [host] = rack.hosts;
-    const pid = agent?.process.child.pid;
-    if (!host || !pid) throw new Error("The agent did not start");
-    return await measure({ lab, rack, host, url: control.url, pid });
-  } finally {
-    await lab.close();
-  }
-}
-
 export async function run(): Promise<Row[]> {
   const sampling = await onOneHost({}, async ({ lab, rack, host, url, pid }) => {
     const rows: Row[] = [];
@@ -141,9 +81,12 @@ export async function run(): Promise<Row[]> {
         if (flows > 1) rows.push(sizeRow("simulated noise in every series", asNoise(set)));
       });
     }
-    const idle = await idleRows("Agent", host, pid);
-    return [...rows, ...kernelMemoryRows(pid), ...idle];
+    const idle = await usageRows("Agent, idle", host, pid, IDLE);
+    return [...rows, ...kernelMemoryRows(pid, 8), ...idle];
   });
   const sites = { here: "10.1.0.0/24", there: "10.1.255.0/24" };
-  return [...sampling, ...(await onOneHost({ sites }, ({ host, pid }) => idleRows("Agent with a ledger", host, pid)))];
+  return [
+    ...sampling,
+    ...(await onOneHost({ sites }, ({ host, pid }) => usageRows("Agent with a ledger, idle", host, pid, IDLE))),
+  ];
 }

@@ -12,8 +12,8 @@ import { slurmJob, systemdService } from "./tasks.ts";
 import { startWorkload } from "./traffic.ts";
 import { waitFor } from "./wait.ts";
 
-const EPISODES = Number(process.env.EPISODES ?? 4);
-const QUIET_MS = 1000 * Number(process.env.QUIET_SECONDS ?? 3);
+const EPISODES = Number(process.env.EPISODES || 4);
+const QUIET_MS = 1000 * Number(process.env.QUIET_SECONDS || 3);
 const THRESHOLD = 10;
 /** An episode's capture reaches a second each way, and its repairs may lose packets too. */
 const APART_MS = 2200;

@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { FlowPrograms } from "../../../bpf/flows/programs.ts";
 import type { BpfObject } from "../../../bpf/object.ts";
+import type { RecordedReading } from "../../../bpf/types.ts";
+import { block } from "../../lab/wait.ts";
 import { median, type Row } from "../benchmark.ts";
 import {
   FAR_SITE,
@@ -16,6 +18,7 @@ import {
 } from "./yardstick.ts";
 
 const ROUNDS = 15;
+const RECORDING_LEAD_MS = 25;
 const LINKS = [{ name: "lo", ifindex: 1, headerBytes: 14, mtuBytes: 1500 }];
 /** More than a round has packets. */
 const ENDLESS_FLOWS = 1_000_000;
@@ -26,6 +29,8 @@ export interface Load {
   version: 4 | 6;
   flows: number;
   window: boolean;
+  /** The window is a recording. */
+  recording?: boolean;
   /** The peers are not in another site. */
   ownSite?: boolean;
   outbound?: boolean;
@@ -74,7 +79,8 @@ function measureRound(yardstick: BpfObject, programs: FlowPrograms, load: Load):
   const clockNs = driven(yardstick.program("clock_only")) - emptyNs;
 
   programs.setSites([{ ...FAR_SITE, name: load.ownSite ? null : FAR_SITE.name }]);
-  if (load.window) programs.arm(openWindow(), LINKS);
+  if (load.recording) startRecording(programs);
+  else if (load.window) programs.arm(openWindow(), LINKS);
   // Each flow's first packet finds it an owner.
   for (const frame of inbound)
     for (const name of ["rackscope_in", "rackscope_recv"]) runOnce(object.program(name), frame);
@@ -86,9 +92,24 @@ function measureRound(yardstick: BpfObject, programs: FlowPrograms, load: Load):
     frames,
   );
 
-  const signs = load.window ? programs.collect().signs.length : 0;
+  const readings = load.recording ? stopRecording(programs) : load.window ? [programs.collect()] : [];
+  const signs = readings.flatMap((reading) => reading.signs).length;
   const charged = programs.drain().owners.length > 0;
   if (!load.allNew && (charged === Boolean(load.ownSite) || signs > 0))
     throw new Error(`${load.what} took another path`);
   return { costNs: portNs + socketNs, clockNs };
+}
+
+/** It starts a little ahead, and packets before that would take a shorter path. */
+function startRecording(programs: FlowPrograms): void {
+  programs.record(process.hrtime.bigint(), LINKS);
+  block(RECORDING_LEAD_MS);
+}
+
+function stopRecording(programs: FlowPrograms): RecordedReading[] {
+  const readings = [0, 1].flatMap(() => programs.drainRecording(0n, LINKS));
+  programs.disarm();
+  if (!readings.some(({ ports }) => ports[0]?.series.ingressBytes?.some(Boolean)))
+    throw new Error("Nothing was recorded");
+  return readings;
 }

@@ -20,6 +20,8 @@ export interface Send {
   bytes: number;
   /** To each endpoint. 1 by default. */
   flows?: number;
+  /** TCP flows leave from these addresses in turn. */
+  sources?: string[];
   /** Rounds fall on multiples of this since 1970, so senders keep step with no word between them. None by default. */
   everyMs?: number;
   /** Moves every round later. */
@@ -76,8 +78,8 @@ async function receive({ protocol = "tcp" }: Receive): Promise<number> {
   return socket.address().port;
 }
 
-async function tcpFlow({ address, port }: Endpoint): Promise<Flow> {
-  const socket = connect({ host: address, port, noDelay: true });
+async function tcpFlow({ address, port }: Endpoint, localAddress?: string): Promise<Flow> {
+  const socket = connect({ host: address, port, localAddress, noDelay: true });
   await once(socket, "connect");
   socket.on("error", () => {});
   return (bytes) => {
@@ -99,13 +101,15 @@ async function udpFlow({ address, port }: Endpoint): Promise<Flow> {
 }
 
 async function send(order: Send): Promise<void> {
-  const { to, flows = 1, offsetMs = 0, staggerMs = 0 } = order;
-  const open = order.protocol === "udp" ? udpFlow : tcpFlow;
+  const { to, flows = 1, sources = [], offsetMs = 0, staggerMs = 0 } = order;
+  const open: typeof tcpFlow = order.protocol === "udp" ? udpFlow : tcpFlow;
   const payload = Buffer.alloc(Math.round(order.bytes / flows));
   for (const [index, together] of (staggerMs > 0 ? to.map((endpoint) => [endpoint]) : [to]).entries()) {
     // Every endpoint's first flow, then every endpoint's second, so that all their bursts start together.
     const ends = Array.from({ length: flows }, () => together).flat();
-    const own = await Promise.all(ends.map(async (end) => ({ to: end, flow: await open(end) })));
+    const own = await Promise.all(
+      ends.map(async (end, at) => ({ to: end, flow: await open(end, sources[at % sources.length]) })),
+    );
     opened.push(...own);
     repeat({ ...order, offsetMs: offsetMs + index * staggerMs }, () => {
       for (const { flow } of own) flow(payload);
