@@ -35,7 +35,7 @@ export async function runUp(options: UpOptions): Promise<void> {
 async function run(options: UpOptions, defer: Defer): Promise<void> {
   const signalled = untilSignal();
   const place = samplerOptionsOf(options);
-  const httpOptions = httpOptionsOf(undefined, options.tokenFile);
+  const httpOptions = httpOptionsOf(undefined, options);
   const [agentLog, log] = [daemonLogger("agent"), daemonLogger("coordinator")];
   const config = liveConfig(
     options.config,

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { findPlace } from "../../agent/host/place.ts";
 import { parseListen } from "../../up/server.ts";
 import type { UpOptions } from "../../up/up.ts";
 import { addConfigOption, addTokenOption } from "../coordinator-options.ts";
@@ -16,5 +17,5 @@ export function register(program: Command): void {
       ),
     )
     .addOption(daemonOption("--no-recorder", "record only where --config says so"))
-    .action(async () => (await import("../../up/up.ts")).runUp(optionsOf<UpOptions>(command)));
+    .action(async () => (await import("../../up/up.ts")).runUp(findPlace(optionsOf<UpOptions>(command))));
 }
