@@ -8,6 +8,7 @@ import { type Cancel, type Clock, sleep, systemClock } from "../base/clock.ts";
 import { RackscopeError, UsageError } from "../base/errors.ts";
 import { encodeJson } from "../base/json.ts";
 import { Id } from "../base/names.ts";
+import { INCIDENT_QUERIES } from "../events/reports/incidents.ts";
 import type { Report } from "../events/reports/report.ts";
 import { type ReportEvent, readReportEvent } from "../events/reports/report-event.ts";
 import {
@@ -47,6 +48,7 @@ export class Client {
   readonly control: Ask<typeof CONTROL>;
   readonly state: Ask<typeof STATE_QUERIES>;
   readonly reports: Ask<typeof REPORT_QUERIES>;
+  readonly incidents: Ask<typeof INCIDENT_QUERIES>;
   readonly wan: Ask<typeof WAN_QUERIES>;
 
   /** `by` is whom the log names for this client's commands. */
@@ -57,6 +59,7 @@ export class Client {
     this.control = signed(asker(bus, clock, SUBJECTS.control, CONTROL), by);
     this.state = asker(bus, clock, SUBJECTS.stateQuery, STATE_QUERIES);
     this.reports = asker(bus, clock, SUBJECTS.reportQuery, REPORT_QUERIES);
+    this.incidents = asker(bus, clock, SUBJECTS.incidentQuery, INCIDENT_QUERIES);
     this.wan = asker(bus, clock, SUBJECTS.wanQuery, WAN_QUERIES);
   }
 

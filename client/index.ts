@@ -3,6 +3,7 @@
 import { RackscopeError, UsageError } from "../base/errors.ts";
 import { correlate as correlateSets } from "../correlator/correlate.ts";
 import { newSettings } from "../events/reports/correlation.ts";
+import type { Incident, IncidentEvent, IncidentFilter } from "../events/reports/incidents.ts";
 import type { Report } from "../events/reports/report.ts";
 import type { ReportEvent } from "../events/reports/report-event.ts";
 import type { CaptureProgress, CaptureRequest } from "../events/requests/api.ts";
@@ -11,6 +12,7 @@ import { Window } from "../events/samples/window.ts";
 import type { ServerOptions } from "../transport/connection.ts";
 import { connect as connectClient } from "./client.ts";
 
+export type { Incident, IncidentEvent, IncidentFilter };
 export { type CaptureProgress, type CaptureRequest, RackscopeError, type Report, type ReportEvent };
 
 export type ConnectOptions = Omit<ServerOptions, "inboxHost">;
@@ -23,6 +25,8 @@ export interface Rackscope {
   ): Promise<Report>;
   /** Resolves, once the server has the subscription, to its cancel. Events sent during an outage are missed. */
   subscribeReports(handle: (event: ReportEvent) => void, options?: { rack?: string }): Promise<() => void>;
+  /** Triggered captures, of the last day by default, with the repeats of one cause as one. */
+  incidents(filter?: IncidentFilter): Promise<Incident[]>;
   close(): Promise<void>;
 }
 
@@ -35,6 +39,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Rackscope> 
       await client.connection.flush();
       return cancel;
     },
+    incidents: (filter = {}) => client.incidents("incidents", filter),
     close: () => client.close(),
   };
 }

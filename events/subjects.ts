@@ -22,11 +22,12 @@ export const SUBJECTS = {
   allLedgers: "rackscope.ledger.*",
   allLinks: "rackscope.links.*",
   allReports: "rackscope.reports.*",
-  /** The leader answers these five. A reader needs only `rackscope.query.*`, which changes nothing. */
+  /** The leader answers these. A reader needs only `rackscope.query.*`, which changes nothing. */
   control: "rackscope.control",
   stateQuery: "rackscope.query.state",
   reportQuery: "rackscope.query.reports",
   wanQuery: "rackscope.query.wan",
+  incidentQuery: "rackscope.query.incidents",
   telemetry: "rackscope.telemetry",
   wanRecords: "rackscope.wan.records",
   wanRollups: "rackscope.wan.rollups",
