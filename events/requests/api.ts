@@ -5,6 +5,7 @@ import { Id, Name, Text, TimeUs } from "../../base/names.ts";
 import { EpisodeCounts } from "../log/episode.ts";
 import { LogEvent } from "../log/log.ts";
 import { FleetSummary } from "../reports/fleet.ts";
+import { PART_QUERY } from "../reports/picture.ts";
 import { Report, ReportStatus } from "../reports/report.ts";
 import { ClockReading, Port } from "../samples/sample-set.ts";
 import { SweepProgress } from "./sweep.ts";
@@ -141,6 +142,8 @@ export const STATE_QUERIES = {
 export const REPORT_QUERIES = {
   captures: { request: CaptureFilter, answer: z.array(CaptureRow) },
   report: { request: z.object({ captureId: Id, series: z.boolean().default(false) }), answer: Report },
+  /** For the page alone, and changes with it. */
+  part: PART_QUERY,
   /** `racks` are patterns; `most` caps the lists of racks and workloads, never the figures. */
   fleet: {
     request: CaptureFilter.pick({ sinceUs: true, untilUs: true, workload: true }).extend({
