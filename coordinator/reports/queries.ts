@@ -1,7 +1,7 @@
 import { RackscopeError } from "../../base/errors.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
-import type { PART_QUERY, PartRequest } from "../../events/reports/picture.ts";
+import type { PART_QUERY, PartRequest, Parts } from "../../events/reports/picture.ts";
 import { type Report, ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
@@ -9,6 +9,7 @@ import { partOf } from "../../formats/picture.ts";
 import type { CaptureContext } from "../../state-machines/capture.ts";
 import type { Handlers } from "../../transport/rpc.ts";
 import type { Stored } from "../../transport/store.ts";
+import { answerHandlers } from "../answers/handlers.ts";
 import type { Term } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
@@ -70,12 +71,17 @@ export function reportHandlers(
     return analyser.detail({ scope, samples: withData, series, published, part });
   }
 
+  const partAsked = (part: PartRequest): Promise<Parts[keyof Parts] | Uint8Array> =>
+    detailOf(part.captureId, true, (report) => partOf(report, part), part);
+
   return {
+    ...answerHandlers({ store, clock }, index, partAsked),
+
     captures: index.captures,
 
     report: ({ captureId, series }) => detailOf(captureId, series, (report) => report),
 
-    part: (part) => detailOf(part.captureId, true, (report) => partOf(report, part), part),
+    part: partAsked,
 
     async fleet({ most, ...selection }) {
       return fleetSummary(await index.fleet(selection), analysisSettings(config()).thresholds, most);
