@@ -1,5 +1,8 @@
 import { compareNames } from "../base/names.ts";
-import type { Avoidance } from "./board.ts";
+import type { Avoidance, Board } from "./board.ts";
+import { roomWithout, type SlurmNode, slurmNamer } from "./slurm-nodes.ts";
+
+export const DEFAULT_MAX_SHARE = 0.25;
 
 /** Anything else would mean something to Slurm's hostlist parser, or to the shell that passes the list on. */
 const NODE_NAME = /^\w[\w.-]*$/;
@@ -8,8 +11,39 @@ export interface Exclusion {
   nodes: string[];
   /** How many more the advice names, beyond the cap. */
   overCap: number;
-  /** Names that a hostlist cannot hold. */
+  /** Names that Slurm does not know, or that a hostlist cannot hold. */
   unfit: string[];
+}
+
+/** Gives each workload's exclusion. With `slurmNodes`, it holds only their names, and the other hosts are `unfit`. */
+export function slurmExcluder(
+  board: Board,
+  slurmNodes: SlurmNode[] | null,
+  maxShare: number,
+): (workload: string, nowUs: number) => Exclusion {
+  const namesOf = slurmNodes ? slurmNamer(slurmNodes) : (host: string): string[] => [host];
+  // 29% of 100 is 28.999… in floating point.
+  const maxNodes = Math.floor(board.nodeCount * maxShare + 1e-9);
+  return (workload, nowUs) => {
+    const avoid = board.avoid(workload, nowUs);
+    const found = exclusionOf(
+      avoid.map((rack) => ({ ...rack, nodes: rack.nodes.flatMap(namesOf) })),
+      maxNodes,
+    );
+    const unknown = avoid.flatMap(({ nodes }) => nodes.filter((host) => namesOf(host).length === 0));
+    return { ...found, unfit: [...unknown, ...found.unfit] };
+  };
+}
+
+/** What deploy/slurm/job_submit.lua reads: the time, and then the room, hostlist and name of each workload. */
+export function hookFile(board: Board, slurmNodes: SlurmNode[], maxShare: number, nowUs: number): string {
+  const exclude = slurmExcluder(board, slurmNodes, maxShare);
+  const workloads = board.workloads(nowUs).filter((workload) => /^slurm:\P{Cc}+$/u.test(workload));
+  const lines = workloads.flatMap((workload) => {
+    const { nodes } = exclude(workload, nowUs);
+    return nodes.length > 0 ? [`${roomWithout(slurmNodes, nodes)}\t${compressHostlist(nodes)}\t${workload}`] : [];
+  });
+  return `${[Math.floor(nowUs / 1e6), ...lines].join("\n")}\n`;
 }
 
 /** At most `maxNodes`, from the most harmed racks first. Part of a rack still limits how much of a job lands in it. */

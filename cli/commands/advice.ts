@@ -1,21 +1,21 @@
 import { type Command, Option } from "commander";
 import { systemClock } from "../../base/clock.ts";
-import { messageOf, UsageError } from "../../base/errors.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { nearest } from "../../base/names.ts";
 import { parseShare } from "../../base/units.ts";
 import { counted, listed, percent } from "../../base/wording.ts";
-import { Board } from "../../scheduler/board.ts";
-import { compressHostlist, exclusionOf } from "../../scheduler/slurm.ts";
-import { openConnection } from "../../transport/connection.ts";
-import { readLastReports } from "../../transport/report-feed.ts";
+import type { Board } from "../../scheduler/board.ts";
+import { readBoard } from "../../scheduler/read-board.ts";
+import { compressHostlist, DEFAULT_MAX_SHARE, hookFile, slurmExcluder } from "../../scheduler/slurm.ts";
+import { readSlurmNodes } from "../../scheduler/slurm-nodes.ts";
 import { maxAgeOption } from "../advice-options.ts";
 import { printList, toSecond } from "../list-output.ts";
-import { type CommonOptions, flag, optionsOf } from "../options.ts";
+import { type CommonOptions, daemonOption, flag, optionsOf } from "../options.ts";
 import { note, printJson } from "../output.ts";
 
 interface AdviceOptions extends CommonOptions {
   workload?: string;
-  format: "table" | "slurm";
+  format: "table" | "slurm" | "slurm-hook";
   maxShare: number;
   maxAge?: number;
 }
@@ -26,14 +26,14 @@ export function register(program: Command): void {
     .description("which workloads to spread, and the racks that they should avoid")
     .option("--workload <name>", "only this one, such as slurm:ada/train", (text) => text.trim())
     .addOption(
-      new Option("--format <format>", "slurm prints a hostlist for --exclude")
-        .choices(["table", "slurm"])
+      new Option("--format <format>", "slurm prints a hostlist, and slurm-hook what the submit hook reads")
+        .choices(["table", "slurm", "slurm-hook"])
         .default("table"),
     )
     .addOption(
-      new Option("--max-share <percent>", "the most of the cluster's nodes that the hostlist may hold")
+      daemonOption("--max-share <percent>", "the most of the cluster's nodes that the hostlist may hold")
         .argParser(flag("--max-share", parseShare))
-        .default(0.25, "25%"),
+        .default(DEFAULT_MAX_SHARE, "25%"),
     )
     .addOption(maxAgeOption())
     .action(async (_, command: Command) => {
@@ -42,40 +42,36 @@ export function register(program: Command): void {
       if (format === "slurm" && !workload) {
         throw new UsageError("A hostlist is for one workload.", "Add --workload, such as slurm:ada/train.");
       }
-      const board = await readBoard(options);
+      const board = await readBoard(options, note);
       const nowUs = systemClock.nowUs();
-      if (format === "slurm" && workload) printHostlist(board, workload, nowUs, options);
+      if (format === "slurm" && workload) await printHostlist(board, workload, nowUs, options);
+      else if (format === "slurm-hook") await printHookFile(board, nowUs, options);
       else printTable(board, nowUs, options);
     });
 }
 
-async function readBoard(options: AdviceOptions): Promise<Board> {
-  const board = new Board(options.maxAge);
-  const connection = await openConnection(options, "rackscope advice");
-  try {
-    await readLastReports(connection, (event) => {
-      try {
-        board.take(event);
-      } catch (error) {
-        note(`Skipped the last event on ${event.subject}: ${messageOf(error)}`);
-      }
-    });
-  } finally {
-    await connection.close();
-  }
-  return board;
+async function printHookFile(board: Board, nowUs: number, { maxShare }: AdviceOptions): Promise<void> {
+  const slurmNodes = await readSlurmNodes();
+  if (!slurmNodes) throw new RackscopeError("no-slurm", "sinfo is not installed.", "Run this beside slurmctld.");
+  process.stdout.write(hookFile(board, slurmNodes, maxShare, nowUs));
 }
 
-function printHostlist(board: Board, workload: string, nowUs: number, { maxShare, json }: AdviceOptions): void {
-  const avoid = board.avoid(workload, nowUs);
-  // 29% of 100 is 28.999… in floating point.
-  const { nodes, overCap, unfit } = exclusionOf(avoid, Math.floor(board.nodeCount * maxShare + 1e-9));
-  if (avoid.length === 0) note(nothingFor(board, workload, nowUs));
+async function printHostlist(
+  board: Board,
+  workload: string,
+  nowUs: number,
+  { maxShare, json }: AdviceOptions,
+): Promise<void> {
+  const advised = board.avoid(workload, nowUs).length > 0;
+  const slurmNodes = advised ? await readSlurmNodes() : [];
+  const { nodes, overCap, unfit } = slurmExcluder(board, slurmNodes, maxShare)(workload, nowUs);
+  if (!advised) note(nothingFor(board, workload, nowUs));
+  if (!slurmNodes) note("sinfo is not installed here, so the names are not checked against Slurm's.");
   if (overCap > 0) {
     const cap = `${percent(maxShare)} of the ${counted(board.nodeCount, "node")} in reports`;
     note(`Left out ${counted(overCap, "node")}, to stay within ${cap}. --max-share changes that.`);
   }
-  if (unfit.length > 0) note(`Left out ${listed(unfit)}: not Slurm's names. Give their agents --node-name.`);
+  if (unfit.length > 0) note(`Left out ${listed(unfit)}: not Slurm's nodes. If one is, give its agent --node-name.`);
   const hostlist = compressHostlist(nodes);
   if (json) printJson({ workload, hostlist, nodes });
   else if (hostlist) process.stdout.write(`${hostlist}\n`);
