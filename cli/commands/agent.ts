@@ -1,5 +1,8 @@
+import { join } from "node:path";
 import type { Command } from "commander";
+import { AUTO, findPlace } from "../../agent/host/place.ts";
 import type { ServeOptions } from "../../agent/serve.ts";
+import { daemonLogger, defaultStateDir, untilSignal } from "../../base/daemon.ts";
 import { UsageError } from "../../base/errors.ts";
 import { parseAddress } from "../../base/listen.ts";
 import { parseBytes, parseDurationUs, shareOf } from "../../base/units.ts";
@@ -8,7 +11,7 @@ import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
 
 export function register(program: Command): void {
   const command = program.command("agent").description("sample this host whenever the coordinator asks");
-  addHostOptions(addPlaceOptions(command, "the rack that this host is in (required)"))
+  addHostOptions(addPlaceOptions(command, "the rack that this host is in, or auto to ask lldpd (required)"))
     .addOption(
       daemonOption("--node-name <name>", "what a scheduler calls this host (default: --host)").argParser(
         flag("--node-name", parseName),
@@ -36,12 +39,26 @@ export function register(program: Command): void {
         flag("--listen", parseAddress),
       ),
     )
+    .addOption(daemonOption("--enrol-token <file>", "in Kubernetes: trade this token and --creds for its node's own"))
     .action(async () => {
-      const options = optionsOf<ServeOptions>(command);
-      if (!options.rack) throw new UsageError("The agent has no rack.", "Give --rack NAME, or set RACKSCOPE_RACK.");
-      const signalled = (await import("../../base/daemon.ts")).untilSignal();
-      await (await import("../../agent/serve.ts")).serveAgent(options, signalled);
+      const given = optionsOf<ServeOptions & { enrolToken?: string }>(command);
+      if (!given.rack) {
+        throw new UsageError("The agent has no rack.", "Give --rack NAME or --rack auto, or set RACKSCOPE_RACK.");
+      }
+      const signalled = untilSignal();
+      const options = given.enrolToken ? await Promise.race([enrolled(given, given.enrolToken), signalled]) : given;
+      // The signal came while it waited, and the next attempt would keep it alive.
+      if (!options) process.exit();
+      await (await import("../../agent/serve.ts")).serveAgent(findPlace(options), signalled);
     });
+}
+
+/** The same options, with the name, credentials and rack that the enroller gave. */
+async function enrolled(options: ServeOptions, tokenFile: string): Promise<ServeOptions> {
+  const { keepEnrolled } = await import("../../transport/access/enrolment.ts");
+  const creds = join(options.stateDir ?? defaultStateDir("agent"), "enrolled.creds");
+  const { host, rack } = await keepEnrolled({ ...options, tokenFile, path: creds }, daemonLogger("agent"));
+  return { ...options, creds, host, rack: options.rack === AUTO ? (rack ?? AUTO) : options.rack };
 }
 
 function parsePeriodUs(text: string): number {

@@ -4,7 +4,8 @@ import { expandHostlist } from "../../base/hostlist.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { printable } from "../../base/names.ts";
 import { ROLES, type Role } from "../../transport/access/roles.ts";
-import { daemonOption, optionsOf, parseName } from "../options.ts";
+import { parseLifetimeS } from "../lifetime.ts";
+import { daemonOption, flag, optionsOf, parseName } from "../options.ts";
 import { note, printJson } from "../output.ts";
 
 const ROLE_LINES = Object.entries(ROLES).map(([role, may]) => `  ${role.padEnd(13)}${may}`);
@@ -37,31 +38,56 @@ export function register(program: Command): void {
       const { dir, json } = optionsOf<{ dir: string }>(command);
       const files = await (await authority()).initAuthority(dir, namesOf(servers));
       if (json) return printJson(files);
-      note(`Copy the files in ${files.folder} to /etc/nats/rackscope on each NATS server (see deploy/nats.conf).`);
+      note(`Copy the files in ${files.folder} to /etc/nats/rackscope on each NATS server (see docs/install.md).`);
       note(`Keep the rest of ${dir} secret, and back it up. Next: rackscope credentials issue agent HOSTS`);
     });
 
-  forNames("issue")
-    .description("write a credentials file for each name; the servers need no change")
-    .action(async (role: Role, lists: string[], _, command: Command) => {
-      const { dir, json } = optionsOf<{ dir: string }>(command);
-      const names = namesOf(lists);
-      let index = 0;
-      for await (const file of (await authority()).issueCredentials(dir, role, names)) {
-        if (json) printJson({ role, name: names[index++], file });
-        else process.stdout.write(`${printable(file)}\n`);
-      }
+  const issuing = (name: "issue" | "rotate", description: string): Command =>
+    forNames(name)
+      .description(description)
+      .option(
+        "--expires <duration>",
+        "such as 90d, or never (default: as the name's last did, or never)",
+        flag("--expires", parseExpiry),
+      )
+      .action(async (role: Role, lists: string[], _, command: Command) => {
+        const { dir, json, expires } = optionsOf<{ dir: string; expires?: number }>(command);
+        const names = namesOf(lists);
+        const options = { lifetimeS: expires === 0 ? null : expires, rotate: name === "rotate" };
+        let index = 0;
+        for await (const file of (await authority()).issueCredentials(dir, role, names, options)) {
+          if (json) printJson({ role, name: names[index++], file });
+          else process.stdout.write(`${printable(file)}\n`);
+        }
+        if (options.rotate)
+          note("Put each file in place of the old one, and then run `rackscope credentials revoke --old`.");
+      });
+  issuing("issue", "write a credentials file for each name; the servers need no change");
+  issuing("rotate", "give each name a new key, while its old one stays good");
+
+  credentials
+    .command("kubernetes")
+    .description("print the Secrets of the Helm chart, for kubectl apply")
+    .argument("[cluster]", "the name to issue them under", parseName, "kubernetes")
+    .action(async (cluster: string, _, command: Command) => {
+      const { kubernetesSecrets } = await import("../../transport/access/kubernetes-secrets.ts");
+      printJson(await kubernetesSecrets(optionsOf<{ dir: string }>(command).dir, cluster));
     });
 
   forNames("revoke")
     .description("shut out the credentials of these names")
+    .option("--old", "only the keys that `rotate` replaced")
     .action(async (role: Role, lists: string[], _, command: Command) => {
-      const { dir, json } = optionsOf<{ dir: string }>(command);
-      const files = await (await authority()).revokeCredentials(dir, role, namesOf(lists));
+      const { dir, json, old } = optionsOf<{ dir: string; old?: boolean }>(command);
+      const files = await (await authority()).revokeCredentials(dir, role, namesOf(lists), old);
       if (json) return printJson(files);
       note(`To put this in force, copy ${files.accounts} to each NATS server and ${RELOAD}.`);
       note("`rackscope up` does so by itself.");
     });
+}
+
+function parseExpiry(text: string): number {
+  return /^\s*never\s*$/i.test(text) ? 0 : parseLifetimeS(text);
 }
 
 function namesOf(lists: string[]): string[] {

@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { z } from "zod";
+import { Client } from "../../client/client.ts";
 import { startRig, until } from "../../testing/rack.fixture.ts";
 import { startSnmpd } from "../../testing/snmpd.fixture.ts";
 import { at, deliver, period, SITES } from "../../testing/wan.fixture.ts";
@@ -133,6 +134,38 @@ test("beyond loopback it will not start without a token, and then asks for it", 
     ]);
   }
   expect(rig.coordinator.output.stderr).not.toContain(token);
+});
+
+test("a reader only reads, a sign-in proxy's groups decide, and the log says who asked", async () => {
+  const [readToken, proxyToken] = ["a-token-that-only-reads", "a-token-for-the-proxy"];
+  writeFileSync(join(rig.folder, "read-token"), readToken);
+  writeFileSync(join(rig.folder, "proxy-token"), proxyToken);
+  const files = ["token", "read-token", "proxy-token"].flatMap((name) => [`--${name}-file`, join(rig.folder, name)]);
+  await rig.coordinator.stop();
+  await rig.startCoordinator(...files, "--operator-groups", "net, sre", "--reader-groups", "staff");
+  const signedIn = (groups, proof = proxyToken) => ({
+    "x-rackscope-proxy": proof,
+    "x-forwarded-user": "ada",
+    "x-forwarded-groups": groups,
+  });
+  const body = '{"rack":"r1","buckets":50}';
+  const statuses = async (headers) => [
+    (await ask("/api/v1/hosts", { headers })).status,
+    (await ask("/api/v1/captures", { headers, body })).status,
+  ];
+  expect(await statuses({ authorization: `Bearer ${readToken}` })).toEqual([200, 403]);
+  expect(await statuses(signedIn("staff"))).toEqual([200, 403]);
+  expect(await statuses(signedIn("guests,sre-interns"))).toEqual([403, 403]);
+  expect(await statuses(signedIn("sre", readToken))).toEqual([401, 401]);
+
+  const { captureId } = (await ask("/api/v1/captures", { headers: signedIn("staff,sre"), body })).body;
+  expect((await rig.client.waitForReport(captureId)).cause).toEqual({ kind: "request", by: "user ada" });
+  const [first] = await rig.client.reports("history", { captureId });
+  expect(first.event).toMatchObject({ type: "capture.requested", by: "user ada" });
+
+  await new Client(rig.client.connection, undefined, "operator bo").control("pause", { reason: "cabling" });
+  await expect(rig.client.requestCapture({ rack: "r1" })).rejects.toThrow("by operator bo: cabling");
+  await rig.client.control("resume", {});
 });
 
 test("a question about sites, where none is configured, is not the server's failure", async () => {

@@ -86,16 +86,37 @@ export async function accountsConfig(keys: Keys): Promise<string> {
 }
 
 /** Gives what signs a role's credentials: for a new user, or anew for the user of `seed`. */
-export function userSigner(keys: Keys, role: Role): (name: string, seed?: string) => Promise<string> {
+export function userSigner(
+  keys: Keys,
+  role: Role,
+): (name: string, seed?: string, lifetimeS?: number) => Promise<string> {
   const account = load(keys[accountOf(role)]);
-  return async (name, seed) => {
+  return async (name, seed, lifetimeS) => {
     const user = load(seed ?? seedOf(createUser()));
-    const { publish, subscribe } = grantOf(role, name);
-    // The library's base64 takes only Latin-1.
-    const label = `${role} ${name.replace(/[^ -~]+/gu, encodeURIComponent)}`;
-    const jwt = await encodeUser(label, user, account, { pub: { allow: publish }, sub: { allow: subscribe } });
-    return Buffer.from(fmtCreds(jwt, user)).toString();
+    return Buffer.from(fmtCreds(await signUser(account, role, name, user, lifetimeS), user)).toString();
   };
+}
+
+/** Gives what signs a key whose seed only its agent has. */
+export function agentSigner(
+  accountSeed: string,
+): (host: string, publicKey: string, lifetimeS: number) => Promise<string> {
+  const account = load(accountSeed);
+  return (host, publicKey, lifetimeS) => signUser(account, "agent", host, publicKey, lifetimeS);
+}
+
+function signUser(
+  account: KeyPair,
+  role: Role,
+  name: string,
+  user: KeyPair | string,
+  lifetimeS?: number,
+): Promise<string> {
+  const { publish, subscribe } = grantOf(role, name);
+  // The library's base64 takes only Latin-1.
+  const label = `${role} ${name.replace(/[^ -~]+/gu, encodeURIComponent)}`;
+  const validity = lifetimeS ? { exp: Math.floor(Date.now() / 1000) + lifetimeS } : {};
+  return encodeUser(label, user, account, { pub: { allow: publish }, sub: { allow: subscribe } }, validity);
 }
 
 /** The library derives a key anew at each use, in JavaScript, which is most of the cost of issuing for a fleet. */

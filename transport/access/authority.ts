@@ -15,7 +15,11 @@ import type { Role } from "./roles.ts";
 const SECRETS = "authority.json";
 const MAX_FILE_NAME = 200;
 
-const Secrets = Keys.extend({ ca: z.object({ cert: z.string(), key: z.string() }) });
+const Secrets = Keys.extend({
+  ca: z.object({ cert: z.string(), key: z.string() }),
+  /** For each "ROLE NAME", the keys that a rotation replaced and that are not yet revoked. */
+  replaced: z.record(z.string(), z.array(z.string())).default({}),
+});
 type Secrets = z.infer<typeof Secrets>;
 
 export type ServerFiles = Record<"folder" | "accounts" | "ca" | "cert" | "key", string>;
@@ -32,7 +36,8 @@ export async function initAuthority(dir: string, serverNames: string[]): Promise
   if (wrong !== undefined) {
     throw new UsageError(`"${wrong}" is not a host's name or address.`, "Give it with no scheme and no port.");
   }
-  if (!existsSync(join(dir, SECRETS))) saveSecrets(dir, { ...(await newKeys()), ca: await newCertificateAuthority() });
+  if (!existsSync(join(dir, SECRETS)))
+    saveSecrets(dir, { ...(await newKeys()), ca: await newCertificateAuthority(), replaced: {} });
   const secrets = readSecrets(dir);
   const files = serverFiles(dir);
   const { cert, key } = await certify(secrets.ca, serverNames);
@@ -43,41 +48,90 @@ export async function initAuthority(dir: string, serverNames: string[]): Promise
   return files;
 }
 
-/** Yields each file's path. A name keeps its key when it is issued again, so that one revocation covers every copy. */
-export async function* issueCredentials(dir: string, role: Role, names: string[]): AsyncGenerator<string> {
+export interface IssueOptions {
+  /** Null for no expiry. By default, as long as the name's last credentials were good for. */
+  lifetimeS?: number | null;
+  /** Gives the name a new key. Its old ones stay good until they expire or are revoked. */
+  rotate?: boolean;
+}
+
+/** Yields each file's path. Unless it is rotated, a name keeps its key. */
+export async function* issueCredentials(
+  dir: string,
+  role: Role,
+  names: string[],
+  { lifetimeS, rotate }: IssueOptions = {},
+): AsyncGenerator<string> {
   if (role === "consumer") names.forEach(checkConsumerName);
   const secrets = readSecrets(dir);
+  if (rotate) {
+    // Before any file is replaced, or a crash would leave a key that cannot be revoked.
+    for (const name of names) {
+      const key = issuedKey(dir, role, name, "rotated");
+      secrets.replaced[`${role} ${name}`] = [...new Set([...(secrets.replaced[`${role} ${name}`] ?? []), key])];
+    }
+    saveSecrets(dir, secrets);
+  }
   const sign = userSigner(secrets, role);
   for (const name of names) {
     const path = credentialsPath(dir, role, name);
     const before = existsSync(path) ? readCredentials(path) : undefined;
-    const revoked = before && before.claims.sub in secrets.revoked[accountOf(role)];
+    const { sub = "", iat, exp } = before?.claims ?? {};
+    const seed = rotate || sub in secrets.revoked[accountOf(role)] ? undefined : before?.seed;
+    const ownS = lifetimeS === undefined ? exp && iat && exp - iat : (lifetimeS ?? undefined);
     // NATS's own tools ignore the certificate, and rackscope needs no other file.
-    save(path, `${await sign(name, revoked ? undefined : before?.seed)}\n${secrets.ca.cert}`);
+    save(path, `${await sign(name, seed, ownS)}\n${secrets.ca.cert}`);
     yield path;
   }
 }
 
-/** All of them or none. It takes effect when the servers have the new accounts file. */
-export async function revokeCredentials(dir: string, role: Role, names: string[]): Promise<ServerFiles> {
+/**
+ * Every key of each name, or with `onlyOld` those that a rotation replaced. All of them or none. It takes effect when
+ * the servers have the new accounts file.
+ */
+export async function revokeCredentials(
+  dir: string,
+  role: Role,
+  names: string[],
+  onlyOld = false,
+): Promise<ServerFiles> {
   const secrets = readSecrets(dir);
-  const paths = names.map((name) => {
-    const path = credentialsPath(dir, role, name);
-    if (existsSync(path)) return path;
-    throw new RackscopeError(
-      "unknown-credentials",
-      `There are no credentials for ${role} ${name} in ${dir}, so nothing was revoked.`,
-      "Check the role and the name. If the file was moved, put a copy back.",
-    );
-  });
   // NATS refuses what was issued up to this time; a clock that has stepped back must not let any through.
   const untilSeconds = Math.floor(Date.now() / 1000) + 365 * 86_400;
-  for (const path of paths) secrets.revoked[accountOf(role)][readCredentials(path).claims.sub] = untilSeconds;
+  for (const name of names) {
+    const current = issuedKey(dir, role, name, "revoked");
+    const old = (secrets.replaced[`${role} ${name}`] ?? []).filter((key) => key !== current);
+    if (onlyOld && old.length === 0) {
+      const message = `${role} ${name} has no old key, so nothing was revoked.`;
+      throw new RackscopeError(
+        "unknown-credentials",
+        message,
+        "Give it a new one with `rackscope credentials rotate`.",
+      );
+    }
+    for (const key of onlyOld ? old : [...old, current]) secrets.revoked[accountOf(role)][key] = untilSeconds;
+    delete secrets.replaced[`${role} ${name}`];
+  }
   saveSecrets(dir, secrets);
   const files = serverFiles(dir);
   save(files.accounts, await accountsConfig(secrets), 0o644);
-  for (const path of paths) rmSync(path);
+  if (!onlyOld) for (const name of names) rmSync(credentialsPath(dir, role, name));
   return files;
+}
+
+/** The seed that signs a role's credentials. */
+export function signingKeyOf(dir: string, role: Role): string {
+  return readSecrets(dir)[accountOf(role)];
+}
+
+function issuedKey(dir: string, role: Role, name: string, done: string): string {
+  const path = credentialsPath(dir, role, name);
+  if (existsSync(path)) return readCredentials(path).claims.sub;
+  throw new RackscopeError(
+    "unknown-credentials",
+    `There are no credentials for ${role} ${name} in ${dir}, so nothing was ${done}.`,
+    "Check the role and the name. If the file was moved, put a copy back.",
+  );
 }
 
 function credentialsPath(dir: string, role: Role, name: string): string {

@@ -9,6 +9,8 @@ export const ROLES = {
   reader: "queries and reports",
   consumer: "reads the report stream through a durable consumer of its own name",
   service: "sends telemetry, as a mirror or a cache does",
+  joiner: "asks the enroller for an agent's credentials, in Kubernetes",
+  enroller: "answers those requests",
 } as const;
 export type Role = keyof typeof ROLES;
 
@@ -19,6 +21,9 @@ export interface Grant {
   publish: string[];
   subscribe: string[];
 }
+
+/** Both ends are in the same account, so it crosses nothing. */
+export const ENROL = "rackscope.enrol";
 
 const QUERIES = "rackscope.query.*";
 const EVENTS = [SUBJECTS.allReports, SUBJECTS.allLinks];
@@ -72,5 +77,9 @@ export function grantOf(role: Role, name: string): Grant {
       return { publish: [...consumerCalls(own), consumerPull(own), ...STREAM_READS], subscribe: [inbox] };
     case "service":
       return { publish: [SUBJECTS.telemetry], subscribe: [inbox] };
+    case "joiner":
+      return { publish: [ENROL], subscribe: [inbox] };
+    case "enroller":
+      return { publish: ["_INBOX.joiner.>"], subscribe: [ENROL] };
   }
 }
