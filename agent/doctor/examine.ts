@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { silentLogger } from "../../base/logger.ts";
+import { findProgram } from "../../base/package.ts";
 import { formatBitsPerSecond } from "../../base/units.ts";
 import { probeKernel } from "../../bpf/index.ts";
 import { onGrid } from "../../events/samples/window.ts";
@@ -8,7 +9,10 @@ import { resolveCgroupRoot } from "../host/cgroup-root.ts";
 import { listFolder, readText } from "../host/files.ts";
 import { resolvePorts } from "../host/interfaces.ts";
 import { readStatistic } from "../host/nic.ts";
+import { AUTO, findPlace } from "../host/place.ts";
 import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../host-sampler.ts";
+import { classify } from "../tasks/classify.ts";
+import { DEFAULT_POD_LOG_DIR, Pods } from "../tasks/pods.ts";
 import { soon } from "../windows/soon.ts";
 import {
   type Check,
@@ -19,6 +23,7 @@ import {
   namesCheck,
   ok,
   ownersCheck,
+  podsCheck,
   rdmaCheck,
 } from "./verdicts.ts";
 
@@ -33,8 +38,14 @@ const WAYS = [
 ] as const;
 
 /** Checks what an agent with these options would need. Where it could sample, it samples one second. */
-export async function examineHost(options: HostSamplerOptions): Promise<Check[]> {
+export async function examineHost(given: HostSamplerOptions): Promise<Check[]> {
+  let options = given;
+  const rack = (): Check => {
+    options = findPlace(given);
+    return ok("rack", `By LLDP, this host is in rack ${options.rack}.`);
+  };
   const checks = [
+    ...(given.rack === AUTO ? [attempt("rack", rack)] : []),
     attempt("kernel", () => {
       const probe = probeKernel();
       if (!probe.usable) throw probe.error;
@@ -42,12 +53,17 @@ export async function examineHost(options: HostSamplerOptions): Promise<Check[]>
     }),
     attempt("ports", () => {
       const ports = resolvePorts(options).map(
-        (port) => `${port.interface} at ${formatBitsPerSecond(port.linkBitsPerSecond)} to switch ${port.switch}`,
+        (port) =>
+          `${port.interface} at ${formatBitsPerSecond(port.linkBitsPerSecond)} to switch ${port.switch}${port.switchPort ? `, port ${port.switchPort}` : ""}`,
       );
       return ok("ports", `${ports.join("; ")}.`);
     }),
     attempt("cgroups", () => cgroupCheck(resolveCgroupRoot(options.cgroupRoot), memberships())),
-    namesCheck(BigInt(`0x${/^CapEff:\s*(\w+)/m.exec(readText("/proc/self/status") ?? "")?.[1] ?? 0}`)),
+    namesCheck(
+      BigInt(`0x${/^CapEff:\s*(\w+)/m.exec(readText("/proc/self/status") ?? "")?.[1] ?? 0}`),
+      findProgram("squeue") !== undefined,
+    ),
+    ...podNames(options.podLogDir ?? DEFAULT_POD_LOG_DIR),
   ];
   if (checks.some(({ status }) => status === "fail")) return checks;
   let sampler: HostSampler | undefined;
@@ -98,6 +114,13 @@ function rdmaBytes(): Map<string, number> {
       // They count words of four bytes.
       .reduce((sum, counter) => sum + 4 * (Number(readText(counter)) || 0), 0);
   return new Map(listFolder(RDMA_DEVICES).map((device) => [device, bytesOf(join(RDMA_DEVICES, device, "ports"))]));
+}
+
+function podNames(logDir: string): Check[] {
+  const placements = memberships().map((text) => classify(/^0::(.*)$/m.exec(text)?.[1] ?? "/"));
+  const running = new Set(placements.filter(({ kind }) => kind === "pod").map(({ id }) => id));
+  const pods = new Pods(logDir);
+  return podsCheck(running, (uid) => pods.ownerOf(uid) !== undefined);
 }
 
 function memberships(): string[] {

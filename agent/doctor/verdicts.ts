@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../base/errors.ts";
 import { formatBytes, formatDuration } from "../../base/units.ts";
-import { percent } from "../../base/wording.ts";
+import { counted, percent } from "../../base/wording.ts";
 import type { ClockReading, SampleSet } from "../../events/samples/sample-set.ts";
 
 export interface Check {
@@ -115,13 +115,22 @@ export function cgroupCheck(root: string | null, memberships: string[]): Check {
 }
 
 /** `capabilities` is CapEff. */
-export function namesCheck(capabilities: bigint): Check {
+export function namesCheck(capabilities: bigint, hasSqueue: boolean): Check {
   const has = (bit: bigint): boolean => ((capabilities >> bit) & 1n) === 1n;
   const [dacOverride, dacReadSearch, sysPtrace] = [has(1n), has(2n), has(19n)];
-  if (sysPtrace && (dacOverride || dacReadSearch)) return ok("names", "Slurm's job names and pods' names can be read.");
+  if (sysPtrace && (dacOverride || dacReadSearch)) return ok("names", "Batch jobs' names can be read.");
   return warn(
     "names",
-    "Slurm workloads are named by user alone, and pods may be named by uid.",
-    "Add to the agent's unit: AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_READ_SEARCH",
+    `Other users' processes cannot be read, so ${hasSqueue ? "Slurm's job names come from squeue, and other" : "batch"} jobs are grouped by user alone.`,
+    "Add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH to the agent's AmbientCapabilities and CapabilityBoundingSet.",
   );
+}
+
+/** `running` has the uid of each pod that has a process here. */
+export function podsCheck(running: Set<string>, isNamed: (uid: string) => boolean): Check[] {
+  if (running.size === 0) return [];
+  const unnamed = [...running].filter((uid) => !isNamed(uid)).length;
+  if (unnamed === 0) return [ok("pods", `Each of ${counted(running.size, "pod")} has its name.`)];
+  const message = `${unnamed} of ${counted(running.size, "pod")} would be named by uid, which the extender cannot match.`;
+  return [warn("pods", message, "Let the agent read /var/log/containers or /var/log/pods, or give --pod-log-dir.")];
 }
