@@ -7,8 +7,8 @@ import { launch } from "../testing/rack.fixture.ts";
 const read = (...names) => names.map((name) => readFileSync(join(PACKAGE_ROOT, "deploy", name), "utf8")).join("\n");
 
 test.concurrent.each([
-  ["agent", ["kubernetes/daemonset.yaml"]],
-  ["coordinator", []],
+  ["agent", ["kubernetes/chart/templates/agent.yaml"]],
+  ["coordinator", ["kubernetes/chart/templates/coordinator.yaml"]],
 ])("the %s's deploy files set only what it reads", async (daemon, more) => {
   const text = read(`systemd/rackscope-${daemon}.service`, `systemd/${daemon}.env`, ...more);
   const { stdout } = await launch([daemon, "--help"]).ended;
@@ -21,5 +21,5 @@ test.concurrent.each([
 
 test("an agent and the extender can share a node", () => {
   const [, port] = /urlPrefix: .*:(\d+)/.exec(read("kube-scheduler.yaml"));
-  expect(read("kubernetes/daemonset.yaml", "systemd/agent.env")).not.toContain(port);
+  expect(read("kubernetes/chart/templates/agent.yaml", "systemd/agent.env")).not.toContain(port);
 });

@@ -68,6 +68,9 @@ want_header libelf.h libelf-dev
 want_header zlib.h zlib1g-dev
 if [ "$goal" = test ]; then
   want_program python3 python3
+  want_program mmdebstrap mmdebstrap
+  want_program rpmbuild rpm
+  want_program gpg-agent gnupg
   want_program tcpdump tcpdump
   want_program tshark tshark
   want_program ethtool ethtool
@@ -88,6 +91,13 @@ if [ -n "$missing" ]; then
   as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
     apt-get install -y -qq --no-install-recommends --no-remove -o DPkg::Lock::Timeout=120 $missing >/dev/null ||
     fail "apt-get could not install$missing." "Mend what it reports above, and run this again."
+fi
+
+# It takes a while, so the rest goes on beside it.
+root_build=
+if [ "$goal" = test ]; then
+  as_root sh scripts/build-root.sh systemd &
+  root_build=$!
 fi
 
 # unpack PACKAGE PROGRAM...: puts each program in .tools/bin, with whichever libraries this machine lacks.
@@ -148,4 +158,7 @@ if [ ! -e node_modules/.package-lock.json ] || [ package-lock.json -nt node_modu
   npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2
 fi
 
-if [ "$goal" = test ]; then sh scripts/build-releases.sh; fi
+if [ "$goal" = test ]; then
+  sh scripts/build-releases.sh
+  wait "$root_build" || fail "mmdebstrap could not build a Debian system." "Mend what it reports above, and run this again."
+fi
