@@ -51,6 +51,6 @@ export function bufferOf(rack: Rack, name: string): SwitchBuffer | undefined {
 }
 
 /** What each may hold, when so many queues are full. */
-export function queueShare({ alpha, bufferBytes }: SwitchBuffer, queues: number): number {
+export function queueShare({ alpha, bufferBytes }: Omit<SwitchBuffer, "switch">, queues: number): number {
   return Math.round((alpha * bufferBytes) / (1 + alpha * queues));
 }

@@ -7,6 +7,7 @@ import type { Remedy } from "../../events/reports/remedy.ts";
 import { sumSparse } from "../../events/samples/sparse.ts";
 import { peak, sumBy } from "../arrays.ts";
 import type { Rack, RackPort } from "../rack.ts";
+import { queueShare } from "./buffer-share.ts";
 import type { Weighed } from "./harm.ts";
 import { type Overflow, overflowsOf } from "./overflows.ts";
 import { countsOf, hostsOf, type Owned } from "./owners.ts";
@@ -40,7 +41,7 @@ export function withRemedy(rack: Rack, finding: Weighed, faulty: ReadonlySet<Rac
   const parts = {
     moreQueueBytes: moreQueue(excess, suffices),
     ...(finding.kind === "incast" && fewerSenders(overflows, suffices)),
-    ...(finding.kind.endsWith("-contention") && fewerHosts(rack, bursts, suffices)),
+    ...(finding.kind.endsWith("-contention") && fewerHosts(rack, bursts, overflows, suffices)),
   };
   const remedy: Remedy = {
     estimate: true,
@@ -88,8 +89,7 @@ function fewerSenders(overflows: Overflow[], suffices: Suffices): Pick<Remedy, "
   const cut = least(99, (cut) => suffices((one) => one.offeredBytes * (1 - cut / 100) - one.heldBytes));
   if (cut === undefined) return {};
   const share = (100 - cut) / 100;
-  const counts = overflows.map(addressesIn).sort((a, b) => a - b);
-  const usual = counts[counts.length >> 1] ?? 0;
+  const usual = median(overflows.map(addressesIn));
   const atOnce = Math.floor(usual * share);
   const isKnown = usual >= MIN_ADDRESSES && atOnce > 0;
   return { senders: isKnown ? { share, atOnce, of: usual } : { share, atOnce: null, of: null } };
@@ -104,18 +104,23 @@ function addressesIn({ port, start, end }: Overflow): number {
   return addresses.includes(OTHER) ? 0 : addresses.length;
 }
 
-/** Each of S busy queues may hold αB / (1 + αS), so the buffer's size drops out of the ratio. */
-function fewerHosts(rack: Rack, bursts: Owned[], suffices: Suffices): Pick<Remedy, "hosts"> {
+/** Each of S busy queues may hold αB / (1 + αS). The ports share one B, so it is the usual one of all their overflows. */
+function fewerHosts(rack: Rack, bursts: Owned[], overflows: Overflow[], suffices: Suffices): Pick<Remedy, "hosts"> {
   const of = hostsOf(bursts).length;
   const own = countsOf(bursts, rack.scope.window.buckets);
+  const alpha = overflows[0]?.buffer?.alpha ?? USUAL_ALPHA;
+  const bufferBytes = median(overflows.map(({ heldBytes, queues }) => (heldBytes * (1 + alpha * queues)) / alpha));
   const move = least(of - 1, (move) =>
-    suffices(({ start, end, offeredBytes, heldBytes, queues, buffer }) => {
-      const alpha = buffer?.alpha ?? USUAL_ALPHA;
+    suffices(({ start, end, offeredBytes, queues }) => {
       const left = Math.max(1, queues - (peak(own, start, end) * move) / of);
-      return offeredBytes - (heldBytes * (1 + alpha * queues)) / (1 + alpha * left);
+      return offeredBytes - queueShare({ alpha, bufferBytes }, left);
     }),
   );
   return move === undefined ? {} : { hosts: { move, of } };
+}
+
+function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
 }
 
 function inWords({ moreQueueBytes, senders, hosts }: Parts, { culprit }: Weighed, overflows: Overflow[]): string {

@@ -18,6 +18,8 @@ export interface BufferOptions extends Partial<typeof DEFAULT_BUFFER> {
 export interface SharedBuffer {
   /** For each host, in the rack's order, since the start. */
   counters(): Promise<PortCounters[]>;
+  /** Makes way for another. */
+  remove(): Promise<void>;
 }
 
 /** Gives a rack's switch one buffer for all its ports, so that a burst on one takes room from the others. */
@@ -27,10 +29,15 @@ export async function shareBuffer(rack: Rack, { faults = [], ...options }: Buffe
   const ports = rack.hosts.map(({ port }, index) => ({ name: port.name, ...faults[index] }));
   const settings: BufferSettings = { ...DEFAULT_BUFFER, ...options, linkBitsPerSecond, ports };
   const command = [...nodeProgram("lab/programs/shared-buffer"), JSON.stringify(settings)];
-  const ask = asker(rack.switch.spawn(command, { ipc: true }));
+  const holder = rack.switch.spawn(command, { ipc: true });
+  const ask = asker(holder);
   const counters = (): Promise<PortCounters[]> => ask("counters");
   await counters();
-  return { counters };
+  const remove = async (): Promise<void> => {
+    await holder.stop();
+    for (const { name } of ports) rack.switch.tc(`qdisc del dev ${name} clsact`);
+  };
+  return { counters, remove };
 }
 
 export function totalDrops(counters: PortCounters[]): number {
