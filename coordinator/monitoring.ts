@@ -1,11 +1,13 @@
 import { healthMetric, troubleOf } from "../base/health.ts";
 import { byLabel, type Metric, renderMetrics } from "../base/metrics.ts";
+import { parseTimeUs } from "../base/units.ts";
 import type { Client } from "../client/client.ts";
 import { type CaptureRow, HostRow } from "../events/requests/api.ts";
 import type { CoordinatorDaemon } from "./daemon.ts";
 import type { Monitoring } from "./http/app.ts";
+import { linkMetrics } from "./link-metrics.ts";
 
-/** The only label that users name. Hosts, tasks and users are never labels here. */
+/** Users name only racks and links. Hosts, tasks and users are never labels here. */
 const MAX_RACK_LABELS = 1000;
 const RECENT_US = 2 * 3600 * 1_000_000;
 /** The log may be out of reach, and a scrape must still answer. */
@@ -22,7 +24,10 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
           metrics.then(resolve, () => resolve([]));
         });
       const leading = coordinator.term() !== undefined;
-      const ofLeader = leading ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client)].map(inTime)) : [];
+      const ofLinks = async (): Promise<Metric[]> => linkMetrics(await client.wan("links", {}, 0), Date.now() * 1000);
+      const ofLeader = leading
+        ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client), ofLinks()].map(inTime))
+        : [];
       const health = coordinator.health();
       return renderMetrics([
         healthMetric("coordinator", health),
@@ -61,7 +66,12 @@ async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metr
       hosts.set(status, (hosts.get(status) ?? 0) + 1);
     }
     const sweeps = [...state.sweeps.values()].filter(({ status }) => status === "active");
+    // Beyond the limit, a rack might be in this gauge and not in the others, and so seem unwatched.
+    const racks = state.racks.size > MAX_RACK_LABELS ? [] : [...state.racks];
+    const records = (host: string): boolean => presence.status(host) === "alive" && presence.isRecording(host);
+    const recording = racks.map(([rack, members]): [string, number] => [rack, [...members].filter(records).length]);
     return [
+      ["rackscope_rack_recording_hosts", "The rack's live hosts whose recorder runs.", byLabel("rack", recording)],
       ["rackscope_hosts", "Hosts on the roster.", byLabel("status", hosts)],
       ["rackscope_paused", "1 while sampling is paused.", Number(state.paused !== null)],
       ["rackscope_captures_active", "Captures that are queued, sampling or being reported.", state.active.size],
@@ -86,6 +96,9 @@ async function rackMetrics(client: Client): Promise<Metric[]> {
     ),
   ];
   return [
+    gauge("capture_age_seconds", "The time since the start", (row) =>
+      Math.max(0, Date.now() / 1e3 - parseTimeUs(row.start) / 1e6),
+    ),
     gauge("bursts", "Bursts", (row) => row.bursts),
     gauge("lossy_bursts", "Lossy bursts", (row) => row.lossyBursts),
     gauge("lost_packets", "Lost packets", (row) => row.lostPackets ?? null),
