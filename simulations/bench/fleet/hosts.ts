@@ -3,6 +3,7 @@
 import { crc32, deflateRawSync, inflateRawSync } from "node:zlib";
 import { decodeJson, encodeJson } from "../../../base/json.ts";
 import { AgentCommand, type AgentMessage } from "../../../events/agent/messages.ts";
+import { READ_AFTER_US } from "../../../events/agent/recorder.ts";
 import { encodeSampleSet, SAMPLE_FORMAT } from "../../../events/samples/codec.ts";
 import type { ClockReading, Port, SampleSet } from "../../../events/samples/sample-set.ts";
 import { DEFAULT_GRID, endUs, type Window } from "../../../events/samples/window.ts";
@@ -26,6 +27,7 @@ export interface Template {
 
 interface VirtualHost {
   host: string;
+  address: string;
   rack: string;
   template: Template;
   settingsId: string | null;
@@ -34,6 +36,7 @@ interface VirtualHost {
 
 export const rackName = (index: number): string => `rack-${String(index).padStart(4, "0")}`;
 export const hostName = (rack: string, index: number): string => `${rack}-h${index}`;
+export const addressOf = (rack: number, host: number): string => `10.${rack >> 8}.${rack & 255}.${host + 1}`;
 export const portsOf = (rack: string): Port[] => [{ interface: "eth0", switch: rack, linkBitsPerSecond: 12.5e9 }];
 
 /** The sample sets of this many different simulated racks. */
@@ -67,11 +70,13 @@ export interface VirtualHosts {
   stop(): void;
 }
 
-export function startHosts(bus: Bus, racks: string[], templates: Template[][]): VirtualHosts {
+/** Hosts that are `recording` answer past windows too. A sender's side is then as large as any sample set. */
+export function startHosts(bus: Bus, racks: string[], templates: Template[][], recording = false): VirtualHosts {
   const hosts = racks.flatMap((rack, rackIndex) =>
     (templates[rackIndex % templates.length] ?? []).map(
       (template, index): VirtualHost => ({
         host: hostName(rack, index),
+        address: addressOf(rackIndex, index),
         rack,
         template,
         settingsId: null,
@@ -90,7 +95,7 @@ export function startHosts(bus: Bus, racks: string[], templates: Template[][]): 
     const { host, rack, template } = state;
     if (state.armed !== captureId) {
       const { startUs } = window;
-      if (startUs <= Date.now() * 1000) {
+      if (!recording && startUs <= Date.now() * 1000) {
         say({ type: "refused", host, captureId, startUs, reasonCode: "late", reason: "The start had passed." });
         return;
       }
@@ -100,7 +105,7 @@ export function startHosts(bus: Bus, racks: string[], templates: Template[][]): 
         sentBytes += bytes.length;
         bus.publish(SUBJECTS.samples(host), bytes);
       };
-      setTimeout(deliver, endUs(window) / 1000 - Date.now());
+      setTimeout(deliver, (endUs(window) + (recording ? READ_AFTER_US : 0)) / 1000 - Date.now());
     }
     say({ type: "armed", host, captureId });
   }
@@ -118,7 +123,7 @@ export function startHosts(bus: Bus, racks: string[], templates: Template[][]): 
   const heartbeats = setInterval(() => {
     const due = welcomed < hosts.length ? JOINS_PER_TICK : (hosts.length * TICK_MS) / heartbeatMs;
     for (let sent = 0; sent < due; sent++) {
-      const { host, rack, settingsId } = hosts[next++ % hosts.length] as VirtualHost;
+      const { host, rack, address, settingsId } = hosts[next++ % hosts.length] as VirtualHost;
       say({
         type: "hello",
         host,
@@ -129,6 +134,7 @@ export function startHosts(bus: Bus, racks: string[], templates: Template[][]): 
         ports: portsOf(rack),
         clock: CLOCK,
         settingsId,
+        ...(recording && { recording, addresses: [address] }),
       });
     }
   }, TICK_MS);
