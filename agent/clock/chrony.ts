@@ -10,6 +10,8 @@ export interface Server {
 }
 
 export interface Tracking {
+  /** ptp4l said so, not chrony. */
+  byPtp?: true;
   /** Positive where the clock is slow. */
   offsetUs: number;
   /** Against UTC, once the offset is corrected for. */

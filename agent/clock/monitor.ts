@@ -1,12 +1,13 @@
 import type { Logger } from "../../base/logger.ts";
 import type { KernelClocks } from "../../bpf/types.ts";
-import { askChrony } from "./chrony.ts";
+import { askChrony, type ChronyAnswer } from "./chrony.ts";
+import { askPtp } from "./ptp.ts";
 import { type ChronyState, type Moment, readingOf, statedReading } from "./reading.ts";
 import { ServerBound } from "./server-bound.ts";
 import { probeServer } from "./server-probe.ts";
 
 export interface ClockOptions {
-  /** A stated bound, in microseconds. chrony is then never asked. */
+  /** A stated bound, in microseconds. No time daemon is then asked. */
   clockError?: number;
   chronyAddress?: string;
 }
@@ -49,11 +50,17 @@ export async function watchClock(
     return { clocks, reading: readingOf(state, clocks), frequencyPpm: state.last?.tracking.frequencyPpm };
   }
 
+  async function ask(): Promise<ChronyAnswer> {
+    const answer = await askChrony(chronyAddress);
+    const tracking = answer.status === "absent" || answer.status === "unsynchronised" ? await askPtp(readClocks) : null;
+    return tracking ? { status: "tracking", tracking } : answer;
+  }
+
   async function poll(): Promise<void> {
     clearTimeout(timer);
     askedMs = performance.now();
     // Starting a process can fail on a host that is short of memory. The cache then ages, and its bound with it.
-    const answer = await askChrony(chronyAddress).catch(() => ({ status: "hung" as const }));
+    const answer = await ask().catch(() => ({ status: "hung" as const }));
     const fresh = answer.status === "tracking" ? { tracking: answer.tracking, at: readClocks() } : null;
     if (fresh && !stopped) fresh.tracking.server ??= await ownBound.of(fresh.tracking, fresh.at).catch(() => null);
     if (stopped) return;
@@ -63,7 +70,10 @@ export async function watchClock(
     const moving = before && fresh && Math.abs(fresh.tracking.offsetUs - before.tracking.offsetUs) > MOVING_US;
     periodMs = moving || reading.status !== status ? FIRST_POLL_MS : Math.min(periodMs * 2, LAST_POLL_MS);
     if (reading.status !== status) {
-      log[reading.status === "synchronised" ? "info" : "warn"]({ clock: reading }, `chrony is ${reading.status}`);
+      log[reading.status === "synchronised" ? "info" : "warn"](
+        { clock: reading },
+        `${fresh?.tracking.byPtp ? "ptp4l" : "chrony"} is ${reading.status}`,
+      );
     }
     status = reading.status;
     clearTimeout(timer);

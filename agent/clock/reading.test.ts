@@ -20,6 +20,13 @@ test("without chrony the bound is the kernel's, where it has one", () => {
   expect(readingOf(absent, clocks(0))).toMatchObject({ source: "none", errorUs: null, offsetUs: null });
 });
 
+test("a maximum error that timesyncd or phc2sys has zeroed is no bound", () => {
+  for (const maxErrorUs of [0, 500, 16_000]) {
+    const reading = readingOf({ status: "absent", last: null }, { ...clocks(0), synchronised: true, maxErrorUs });
+    expect(reading).toMatchObject({ source: "none", errorUs: null });
+  }
+});
+
 test("a cached reading ages, faster once chrony is stale or hung, and follows a step", () => {
   expect(readingOf(state(), clocks(10))).toMatchObject({ status: "synchronised", errorUs: 50 });
   expect(readingOf(state({}, "hung"), clocks(10))).toMatchObject({ status: "hung", errorUs: 50 + 15 * 11 });

@@ -1,4 +1,4 @@
-// From what chrony and the kernel say to a correction and its bound. Pure.
+// From what chrony, ptp4l and the kernel say to a correction and its bound. Pure.
 import type { KernelClocks } from "../../bpf/types.ts";
 import type { ClockReading } from "../../events/samples/sample-set.ts";
 import type { ChronyAnswer, Tracking } from "./chrony.ts";
@@ -20,9 +20,17 @@ const STALE_PERIODS = 8;
 /** With polls under a second apart, a few discarded samples are no sign of trouble. */
 const MIN_STALE_S = 4;
 /** NTP's allowance for a clock that nothing corrects. */
-const FREE_RUNNING_PPM = 15;
+export const FREE_RUNNING_PPM = 15;
 /** Anything smaller may be the gap between reading two clocks. */
 const MIN_STEP_US = 100;
+
+/**
+ * systemd-timesyncd and phc2sys set the kernel's maximum error to 0, however wrong the clock still is, and the kernel adds
+ * 500 µs each second. Such a figure is no bound. One true bound in 500 looks the same, and is given up too.
+ */
+export function wasZeroed({ synchronised, maxErrorUs }: KernelClocks): boolean {
+  return synchronised && maxErrorUs % 500 === 0;
+}
 
 export function statedReading(errorUs: number): ClockReading {
   return { source: "stated", status: "synchronised", offsetUs: null, errorUs, server: null };
@@ -31,7 +39,7 @@ export function statedReading(errorUs: number): ClockReading {
 export function readingOf({ status, last }: ChronyState, now: KernelClocks): ClockReading {
   if (!last) {
     const rest = { status: status === "tracking" ? "absent" : status, offsetUs: null, server: null } as const;
-    return now.synchronised
+    return now.synchronised && !wasZeroed(now)
       ? { source: "kernel", errorUs: now.maxErrorUs, ...rest }
       : { source: "none", errorUs: null, ...rest };
   }
@@ -43,7 +51,8 @@ export function readingOf({ status, last }: ChronyState, now: KernelClocks): Clo
     tracking.driftPpm * sinceS + FREE_RUNNING_PPM * freeRunningS + slewUs(at, now, tracking.frequencyPpm);
   return widened(
     {
-      source: "chrony",
+      // Released readers know no source for PTP.
+      source: tracking.byPtp ? "kernel" : "chrony",
       status: status === "hung" ? "hung" : stale ? "stale" : "synchronised",
       offsetUs: Math.round(tracking.offsetUs - stepUs(at, now)),
       errorUs: tracking.errorUs,
