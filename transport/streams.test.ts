@@ -91,3 +91,19 @@ test("a stream that is only ever appended to comes back after the server loses i
   await restart("second");
   expect(await until(() => stream.add("b", { id: "b" }))).toBe(1);
 });
+
+test("a stream whose subjects overlapped at the first try, as when two coordinators start together, is made", async () => {
+  // NATS loses that race once in hundreds of starts. Here another stream holds the subject for just one request.
+  const { streams } = await jetstreamManager(connection.nats);
+  await streams.add({ name: "rival", subjects: ["overlap"] });
+  const request = connection.nats.request.bind(connection.nats);
+  const answers = [];
+  const spy = vi.spyOn(connection.nats, "request").mockImplementation(async (subject, ...rest) => {
+    const answer = await request(subject, ...rest);
+    if (subject.endsWith("CREATE.overlap") && answers.push(answer.string()) === 1) await streams.delete("rival");
+    return answer;
+  });
+  const stream = await open("overlap").finally(() => spy.mockRestore());
+  expect(answers[0]).toContain("subjects overlap");
+  expect(await stream.add("a")).toBe(1);
+});
