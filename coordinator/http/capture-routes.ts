@@ -111,4 +111,22 @@ export const CAPTURE_ROUTES: Route[] = [
         : { body: await client.reports.json("report", { captureId, series }) };
     },
   }),
+  route({
+    method: "get",
+    path: "/captures/{captureId}/parts/{part}",
+    id: "getCapturePart",
+    summary: "A part of a report, as the page draws it. It changes with the page: programs should use getCapture",
+    input: REPORT_QUERIES.part.request.strict(),
+    answers: {
+      200: { description: "The part", schema: REPORT_QUERIES.part.answer },
+      202: { description: "There is no report yet", schema: CaptureProgress },
+    },
+    async handle(client, request) {
+      const [progress] = await client.state("pending", {
+        captureId: request.captureId,
+        withSenders: request.part === "picture",
+      });
+      return progress ? { status: 202, body: progress } : { body: await client.reports.json("part", request) };
+    },
+  }),
 ];

@@ -1,7 +1,7 @@
 import { RackscopeError } from "../../base/errors.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
-import type { PART_QUERY, PartRequest, Parts } from "../../events/reports/picture.ts";
+import type { PartRequest, Parts } from "../../events/reports/picture.ts";
 import { type Report, ReportSummary } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
@@ -24,7 +24,7 @@ export function reportHandlers(
   database: Database,
   projection: Projection,
   term: Term,
-): Handlers<typeof REPORT_QUERIES & { part: typeof PART_QUERY }> {
+): Handlers<typeof REPORT_QUERIES> {
   const index = reportIndex(database, projection);
   const pending = (captureId: string): Promise<CaptureContext | undefined> =>
     term.read((state) => state.active.get(captureId)?.context);
