@@ -143,6 +143,7 @@ unpack nats-server nats-server
 unpack chrony chronyd chronyc
 if [ "$goal" = test ]; then
   unpack snmpd snmpd
+  unpack linuxptp ptp4l pmc
   unpack openssh-server sshd
   unpack prometheus prometheus
   # Later releases give promtool a package of its own.

@@ -14,6 +14,7 @@ import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../h
 import { classify } from "../tasks/classify.ts";
 import { DEFAULT_POD_LOG_DIR, Pods } from "../tasks/pods.ts";
 import { soon } from "../windows/soon.ts";
+import { memoryCheck } from "./memory.ts";
 import {
   type Check,
   cgroupCheck,
@@ -66,6 +67,7 @@ export async function examineHost(given: HostSamplerOptions): Promise<Check[]> {
     ...podNames(options.podLogDir ?? DEFAULT_POD_LOG_DIR),
   ];
   if (checks.some(({ status }) => status === "fail")) return checks;
+  checks.push(memoryCheck(resolvePorts(options).length));
   let sampler: HostSampler | undefined;
   try {
     const opened = await openHostSampler(options, silentLogger);

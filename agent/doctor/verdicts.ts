@@ -25,7 +25,8 @@ const MIN_ATTRIBUTED_SHARE = 0.9;
 
 const CLOCK_REMEDIES: Record<ClockReading["status"], string> = {
   synchronised: "Point every host of the rack at one nearby server in chrony.conf, then: systemctl restart chrony",
-  absent: "Install chrony (apt install chrony), or under PTP state the bound with --clock-error.",
+  absent:
+    "Install chrony (apt install chrony); timesyncd gives no bound. Under PTP, let the agent use pmc, or give --clock-error.",
   hung: "Run: systemctl restart chrony",
   unsynchronised: "Give chrony a server that it can reach. To see which answer: chronyc sources -v",
   stale: "chrony has lost its server. To see which answer: chronyc sources -v",
@@ -59,9 +60,10 @@ export function clockCheck({ source, status, errorUs, server }: ClockReading): C
   if (source === "stated") return ok("clock", `Stated to be ${bound}.`);
   if (status !== "synchronised")
     return warn("clock", `chrony is ${status}. By ${source}, the clock is ${bound}.`, remedy);
+  const daemon = source === "chrony" ? source : "ptp4l";
   return Math.min(errorUs, server?.errorUs ?? errorUs) < GOOD_CLOCK_US
-    ? ok("clock", `chrony has it ${bound}.`)
-    : warn("clock", `chrony has it only ${bound}, so contention in 1 ms buckets is uncertain.`, remedy);
+    ? ok("clock", `${daemon} has it ${bound}.`)
+    : warn("clock", `${daemon} has it only ${bound}, so contention in 1 ms buckets is uncertain.`, remedy);
 }
 
 /** `countedBytes` is the interface's own count within the hook's window, or null where it could not be had. */

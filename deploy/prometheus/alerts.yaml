@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: No rackscope coordinator leads, so nothing is captured.
           description: Check the coordinators' logs, and that JetStream has a quorum.
+      - alert: RackscopePartFailing
+        expr: rackscope_coordinator_part_ok == 0 or rackscope_agent_part_ok == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A rackscope daemon's part cannot work: {{ $labels.part }}."
+          description: Its /healthz gives the cause.
       - alert: RackscopeLeaderFlapping
         expr: sum(increase(rackscope_coordinator_elections_total[15m])) > 5
         labels: { severity: warning }
