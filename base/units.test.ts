@@ -8,6 +8,7 @@ import {
   parseBitsPerSecond,
   parseBytes,
   parseDurationUs,
+  parseStartUs,
   parseTimeUs,
 } from "./units.ts";
 
@@ -50,6 +51,14 @@ test("a time keeps its microseconds and its zone", () => {
 test.each(["2026-12-25T06:00:00", "2026-02-30T00:00:00Z", "2026-13-01T00:00:00Z", "soon"])("%j is no time", (text) =>
   expect(() => parseTimeUs(text)).toThrow(UsageError),
 );
+
+test("a start may be how long ago, but a bare duration could as well be ahead", () => {
+  for (const text of ["90s ago", " 1 min 30 s  AGO "]) {
+    const [beforeUs, startUs, afterUs] = [Date.now() * 1000, parseStartUs(text) + 90e6, Date.now() * 1000];
+    expect(beforeUs <= startUs && startUs <= afterUs).toBe(true);
+  }
+  for (const text of ["30s", "ago", "30 ago"]) expect(() => parseStartUs(text)).toThrow(UsageError);
+});
 
 test("amounts round into the next unit", () => {
   expect([999, 999_999, 1_500_000].map(formatBytes)).toEqual(["999 B", "1 MB", "1.5 MB"]);

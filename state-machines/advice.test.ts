@@ -41,6 +41,19 @@ test.each([
   expect(shown(fold(hourly(captures)))).toBe(expected);
 });
 
+test("picked captures count only when they are well apart", () => {
+  const minutely = (letters, picked = true) =>
+    [...letters].map((letter, minute) => ({
+      ...evidence(minute / 60, letter),
+      captureId: `m${minute}`,
+      startUs: minute * 60e6,
+      ...(picked && { picked }),
+    }));
+  expect(shown(fold(minutely("L".repeat(21))))).toBe(`${"-".repeat(20)}A`);
+  expect(shown(fold(minutely("LLL", false)))).toBe("--A");
+  expect(shown(fold(minutely("L.L.L..."), { apartUs: 120e6 }))).toBe("----AAAA");
+});
+
 test("a capture that was dated in the future does not hold off advice", () => {
   const settings = AnalysisSettings.parse({});
   let state;

@@ -8,8 +8,10 @@ import { Episode, type EpisodeCounts, nonePassed, PassCounts, PassReason } from 
 import type { LogEventOf } from "../events/log/log.ts";
 
 /** The budget holds for any stretch of this length. */
-export const BUDGET_PERIOD_US = 60_000_000;
-export const EPISODES_PER_RACK = 64;
+const BUDGET_PERIOD_US = 60_000_000;
+const EPISODES_PER_RACK = 64;
+/** Those that were captured longest ago are forgotten first. */
+const REMEMBERED_RACKS = 10_000;
 
 const Waiting = Episode.extend({ raisedAtUs: TimeUs });
 export type Waiting = z.infer<typeof Waiting>;
@@ -54,6 +56,9 @@ export function captureEpisode(episodes: Episodes, rack: string, atUs: number, n
   const before = episodes.racks.get(rack);
   const signsUs = [...(before?.signsUs ?? []).filter((us) => !isAhead(us, nowUs)), atUs].sort((a, b) => a - b);
   const forgotten = signsUs.length > EPISODES_PER_RACK ? signsUs.shift() : undefined;
+  episodes.racks.delete(rack);
+  const [oldest = ""] = episodes.racks.keys();
+  if (episodes.racks.size >= REMEMBERED_RACKS) episodes.racks.delete(oldest);
   episodes.racks.set(rack, { capturedAtUs: nowUs, signsUs, forgottenUs: forgotten ?? before?.forgottenUs ?? null });
   episodes.spentAtUs = [...spentLately(episodes, nowUs), nowUs];
   episodes.captured++;

@@ -90,7 +90,7 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
     case "host.forgotten": {
       const rack = state.hosts.get(event.host)?.rack ?? "";
       removeHost(state, event.host);
-      if (!state.racks.has(rack)) for (const byRack of [state.advice, state.episodes.racks]) byRack.delete(rack);
+      if (!state.racks.has(rack)) state.advice.delete(rack);
       break;
     }
     case "schedule.advanced":

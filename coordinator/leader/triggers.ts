@@ -72,9 +72,7 @@ export class TriggerDesk {
 
   #note(sign: Sign): void {
     const { clock, config } = this.#services;
-    // A host speaks only for the rack that it is in.
-    const isOwn = this.#state.hosts.get(sign.host)?.rack === sign.rack;
-    if (!isOwn || this.#isLogged(sign) || this.#heard.wasPassed(sign)) {
+    if (this.#isLogged(sign) || this.#heard.wasPassed(sign)) {
       if (this.#settled.length < MAX_UNCONFIRMED) this.#settled.push(sign);
       if (this.#hasRoom) this.#writer.wake();
       return;
@@ -145,7 +143,7 @@ export class TriggerDesk {
     this.#heldBack = 0;
     for (const [episode, reason] of passed) {
       counts[reason]++;
-      this.#heard.notePassed(episode);
+      if (transaction.state.racks.has(episode.rack)) this.#heard.notePassed(episode);
     }
     const raised = [...passed.keys()].filter((episode) => !isHeard(episode));
     if (passed.size + counts["held-back"] > 0) transaction.emit({ type: "trigger.passed", counts, raised });

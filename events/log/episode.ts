@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Name, TimeUs } from "../../base/names.ts";
 import { EPISODE_US, RECORDER_INTERVAL_US } from "../agent/recorder.ts";
-import { endUs, type Window } from "../samples/window.ts";
+import type { Window } from "../samples/window.ts";
 
 /** For each capture. */
 export const MAX_FAR_ENDS = 32;
@@ -39,12 +39,15 @@ export const EpisodeCounts = z.object({ captured: z.int(), waiting: z.int(), pas
 export type EpisodeCounts = z.infer<typeof EpisodeCounts>;
 
 export function windowAround(firstSignUs: number): Window {
-  const startUs = Math.max(0, firstSignUs - (firstSignUs % RECORDER_INTERVAL_US) - EPISODE_US);
+  const startUs = Math.max(0, bucketStartUs(firstSignUs) - EPISODE_US);
   return { startUs, intervalUs: RECORDER_INTERVAL_US, buckets: (2 * EPISODE_US) / RECORDER_INTERVAL_US };
 }
 
 /** Whether a sign belongs to the episode that began at `firstSignUs`. */
 export function isInEpisode(firstSignUs: number, signUs: number): boolean {
-  const window = windowAround(firstSignUs);
-  return window.startUs <= signUs && signUs < endUs(window);
+  return Math.abs(bucketStartUs(firstSignUs) - bucketStartUs(signUs)) < EPISODE_US;
+}
+
+function bucketStartUs(timeUs: number): number {
+  return timeUs - (timeUs % RECORDER_INTERVAL_US);
 }
