@@ -8,6 +8,7 @@ import { FleetSummary } from "../reports/fleet.ts";
 import { PART_QUERY } from "../reports/picture.ts";
 import { Report, ReportStatus } from "../reports/report.ts";
 import { ClockReading, Port } from "../samples/sample-set.ts";
+import { ANSWER_QUERIES } from "./answers.ts";
 import { SweepProgress } from "./sweep.ts";
 
 const Key = z.string().min(1).max(128);
@@ -155,4 +156,5 @@ export const REPORT_QUERIES = {
   /** How many captures a newer release has reported, which `captures` and `fleet` cannot read. */
   newerCaptures: { request: nothing, answer: z.int() },
   history: { request: z.object({ captureId: Id }), answer: z.array(CaptureEventRow) },
+  ...ANSWER_QUERIES,
 };
