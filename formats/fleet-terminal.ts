@@ -2,7 +2,8 @@ import { printable } from "../base/printable.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, percent } from "../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/reports/fleet.ts";
-import { hostsSampled, pickedCaptures, unsampledRacks } from "./fleet-words.ts";
+import { hostsSampled, pickedCaptures, recordedInWords, unsampledRacks } from "./fleet-words.ts";
+import { lossOfTask } from "./loss.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen, wrap } from "./text.ts";
 
@@ -21,12 +22,18 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
       wrap(printable(line) + (index === 0 ? ` \`rackscope ${lister}\` lists them.` : ""), screen.columns),
     )
     .map((line) => paint(screen, "yellow", line));
-  if (fleet.captures === 0)
-    return [...unsampled, ...pickedCaptures(fleet).flatMap((line) => wrap(line, screen.columns))].join("\n");
   const table = (columns: Column[], cells: Cell[][]): string[] => {
     const [titles = "", ...lines] = renderTable(columns, cells).split("\n");
     return lines.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
   };
+  const sentences = (lines: string[]): string[] => lines.flatMap((line) => wrap(printable(line), screen.columns));
+  const join = (sections: string[][]): string =>
+    sections.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n");
+  const recorded = [
+    sentences(recordedInWords(fleet)),
+    ...recordedTables(fleet, rows).map(([columns, cells]) => table(columns, cells)),
+  ];
+  if (fleet.captures === 0) return join([unsampled, ...recorded, sentences(pickedCaptures(fleet))]);
   const byName = new Map(fleet.racks.map((rack) => [rack.rack, rack]));
   const lossiest = fleet.lossiestRacks.flatMap((name) => byName.get(name) ?? []);
   const withTrend = fleet.racks.some((rack) => rack.trend.length > 1);
@@ -63,6 +70,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
   const sections = [
     opening(fleet, screen),
     unsampled,
+    ...recorded,
     table(["MEAN CONTENTION", "RACKS", ""], histogram(fleet)),
     table(["DISTRIBUTION", ...right("P50", "P75", "P90", "P99", "MAX")], distributions(fleet)),
     table(
@@ -86,7 +94,27 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
     ),
     wrap(note, screen.columns).map((line) => paint(screen, "dim", line)),
   ];
-  return sections.flatMap((lines) => (lines.length > 0 ? lines.join("\n") : [])).join("\n\n");
+  return join(sections);
+}
+
+function recordedTables({ recorded }: FleetSummary, rows: number): [Column[], Cell[][]][] {
+  const { racks = [], workloads = [] } = recorded ?? {};
+  const counts = (one: (typeof workloads)[number] | (typeof racks)[number]): Cell[] => [
+    one.bursts.toLocaleString("en-US"),
+    one.lossyBursts.toLocaleString("en-US"),
+    lossOfTask({ lossExact: true, ...one }),
+  ];
+  const columns = right("BURSTS", "LOSSY", "LOST");
+  return [
+    [
+      [{ title: "RECORDED RACK", maxWidth: 40 }, ...columns, ...right("COVERED")],
+      racks.slice(0, rows).map((one) => [one.rack, ...counts(one), percent(one.coveredShare)]),
+    ],
+    [
+      [{ title: "RECORDED WORKLOAD", maxWidth: 40 }, ...columns],
+      workloads.slice(0, rows).map((one) => [one.workload, ...counts(one)]),
+    ],
+  ];
 }
 
 function opening(fleet: FleetSummary, screen: Screen): string[] {

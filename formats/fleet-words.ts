@@ -1,6 +1,7 @@
 // What the terminal and the page both say of the fleet.
-import { counted, listed } from "../base/wording.ts";
+import { counted, listed, percent } from "../base/wording.ts";
 import type { FleetRack, FleetSummary } from "../events/reports/fleet.ts";
+import { lossInWords } from "./loss.ts";
 
 const MAX_NAMES = 12;
 const MAX_REASONS = 5;
@@ -41,5 +42,17 @@ export function pickedCaptures({ pickedCaptures: count }: FleetSummary): string[
   if (!count) return [];
   return [
     `Rates and percentiles leave out ${counted(count, "capture")} that a trigger or a look back picked for trouble.`,
+  ];
+}
+
+/** What the recorders saw, and over how much of the time. One line, or none. */
+export function recordedInWords({ recorded, recordedUnknown }: FleetSummary): string[] {
+  if (!recorded) return recordedUnknown ? [`What the recorders saw is unknown for now. ${recordedUnknown}`] : [];
+  const { from, to, coveredShare, bursts, lossyBursts, lostPackets, lossExact } = recorded;
+  const range = `from ${from.slice(0, 19)}Z to ${to.slice(0, 19)}Z`;
+  if (coveredShare === 0) return [`Nothing was recorded ${range}.`];
+  const lost = lossInWords({ packets: lostPackets, exact: lossExact });
+  return [
+    `The recorders covered ${percent(coveredShare)} of the hosts' time ${range}. They saw ${counted(bursts, "burst")}, ${lossyBursts.toLocaleString("en-US")} of them lossy. Lost: ${lost}.`,
   ];
 }

@@ -18,7 +18,7 @@ export function lossInWords({ packets, exact }: { packets: number; exact: boolea
 }
 
 /** For a table's cell: "12", or "≥12" for a lower bound. */
-export function lossOfTask({ lostPackets, lossExact }: ReportTask): string | null {
+export function lossOfTask({ lostPackets, lossExact }: Pick<ReportTask, "lostPackets" | "lossExact">): string | null {
   return typeof lostPackets === "number" ? `${lossExact ? "" : "≥"}${lostPackets.toLocaleString("en-US")}` : null;
 }
 

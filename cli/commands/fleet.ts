@@ -57,7 +57,10 @@ export function register(program: Command): void {
     const most = Math.min((options.json && limit) || Infinity, FLEET_LIMITS.racks);
     const fleet = await (paths.length > 0 ? fromFiles(paths, matches, most, options) : fromCoordinator(most, options));
     if (options.json) printJson(fleet);
-    else if (fleet.captures + fleet.failedCaptures + (fleet.pickedCaptures ?? 0) === 0)
+    else if (
+      fleet.captures + fleet.failedCaptures + (fleet.pickedCaptures ?? 0) === 0 &&
+      !(fleet.recorded ?? fleet.recordedUnknown)
+    )
       note(
         `No captures match. ${paths.length > 0 || options.workload ? "Check --rack, --workload, --since and --until." : "`rackscope capture RACK` takes one, and `rackscope sweep` many."}`,
       );

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Id, Name, Text } from "../../base/names.ts";
+import { INCIDENT_LIMITS, INCIDENT_QUERIES } from "../../events/reports/incidents.ts";
 import { Report } from "../../events/reports/report.ts";
 import {
   CaptureProgress,
@@ -61,6 +62,27 @@ export const CAPTURE_ROUTES: Route[] = [
         body: await client.reports.json("fleet", { sinceUs, untilUs, racks: racks ? [racks] : undefined, ...rest }),
       };
     },
+  }),
+  route({
+    method: "get",
+    path: "/incidents",
+    id: "listIncidents",
+    summary: "Triggered captures, of the last day by default, with the repeats of one cause as one",
+    input: z.strictObject({
+      ...range,
+      rack: Name.optional(),
+      workload: Text.min(1).optional(),
+      limit: countUpTo(INCIDENT_LIMITS.listed).optional(),
+    }),
+    answers: {
+      200: {
+        description: "The open ones first, and then those that lost the most",
+        schema: INCIDENT_QUERIES.incidents.answer,
+      },
+    },
+    handle: async (client, { since: sinceUs, until: untilUs, ...rest }) => ({
+      body: await client.incidents.json("incidents", { sinceUs, untilUs, ...rest }),
+    }),
   }),
   route({
     method: "get",

@@ -47,7 +47,9 @@ export function reportIndex(database: Database, projection: Projection): ReportI
   }
 
   const read: ReportIndex["read"] = (selection, work) =>
-    readSoFar(selection, (scope, wholeFromUs, refuse) => (scope.sinceUs < wholeFromUs ? refuse() : work(scope)));
+    readSoFar(selection, (scope, wholeFromUs, refuse) =>
+      Math.max(0, scope.sinceUs) < wholeFromUs ? refuse() : work(scope),
+    );
 
   return {
     read,

@@ -53,7 +53,7 @@ function wasWatched({ status, linkDown, burstCount }: Port): boolean {
 }
 
 function figuresOf(report: ReportSummary, digest: ReportDigest): Own<CaptureRecord> {
-  const { revision, status, intervalUs, buckets, ports, burstCounts, tasks, findings } = report;
+  const { revision, status, intervalUs, buckets, ports, burstCounts, tasks, findings, cause } = report;
   const hostsOf = (some: Port[]): number => new Set(some.map(({ host }) => host)).size;
   const sampled = ports.filter((port) => port.status === "sampled");
   const watched = sampled.filter(wasWatched);
@@ -66,6 +66,8 @@ function figuresOf(report: ReportSummary, digest: ReportDigest): Own<CaptureReco
   const loss = totalLoss(ports);
   return {
     revision,
+    trigger: cause?.kind === "trigger" ? cause.trigger : null,
+    signUs: cause?.kind === "trigger" ? parseTimeUs(cause.at) : null,
     status,
     simulated: digest.simulated,
     intervalUs,

@@ -26,6 +26,9 @@ export interface CaptureRecord extends OfCapture {
   revision: number;
   /** When the revision was logged. */
   loggedUs: number;
+  /** Of a triggered capture: the kind of trigger, and the time of its first sign. */
+  trigger: string | null;
+  signUs: number | null;
   status: ReportStatus;
   simulated: boolean;
   intervalUs: number;
@@ -123,6 +126,8 @@ export const COLUMNS: { [Table in keyof Records]: Columns<Records[Table]> } = {
     captureId: "TEXT",
     revision: "BIGINT",
     loggedUs: "BIGINT",
+    trigger: "TEXT",
+    signUs: "BIGINT",
     status: "TEXT",
     simulated: "BOOLEAN",
     intervalUs: "INT",

@@ -2,13 +2,14 @@
 
 import { z } from "zod";
 import { decodeJson } from "../../base/json.ts";
+import type { Metric } from "../../base/metrics.ts";
 import { parseTimeUs } from "../../base/units.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored } from "../../transport/store.ts";
 import { decodeNote } from "../reports/note.ts";
 import { addUpDay, CREATE_DAY_TABLES, DAY_US, dropDays } from "./day-tallies.ts";
-import type { Projector } from "./projection.ts";
+import type { Projection, Projector } from "./projection.ts";
 import { recordsOf } from "./report-records.ts";
 import { type CaptureRecord, COLUMNS, type RecordLists, TABLES } from "./report-tables.ts";
 import { type Columns, createTable, insertRows, oneOf, type Rows, rowsOn } from "./sql.ts";
@@ -32,7 +33,7 @@ export const CREATE_REPORT_TABLES =
 export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<RecordLists | Newer> {
   return {
     name: "reports",
-    version: 3,
+    version: 4,
     newestFirst: true,
     createTables: CREATE_REPORT_TABLES,
     read(stored) {
@@ -61,6 +62,11 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
       await addUpDay(rows, nowUs);
     },
   };
+}
+
+export async function rebuildMetrics(reports: Projection): Promise<Metric[]> {
+  const done = (await reports.backlog())?.done ?? 1;
+  return [["rackscope_coordinator_read_model_rebuilt", "The share of a rebuild that is done, or 1.", done]];
 }
 
 export async function insertReports(rows: Rows, reports: RecordLists[]): Promise<void> {

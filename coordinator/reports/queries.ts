@@ -1,4 +1,4 @@
-import { RackscopeError } from "../../base/errors.ts";
+import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
 import type { PartRequest, Parts } from "../../events/reports/picture.ts";
@@ -15,6 +15,7 @@ import type { Database } from "../read-model/database.ts";
 import type { Projection } from "../read-model/projection.ts";
 import { reportIndex } from "../read-model/report-index.ts";
 import type { Dependencies } from "../services.ts";
+import type { Summaries } from "../summaries/summaries.ts";
 import { readCaptureEvents } from "./capture-events.ts";
 import { decodeNote } from "./note.ts";
 import { partNeeds } from "./parts.ts";
@@ -24,6 +25,7 @@ export function reportHandlers(
   database: Database,
   projection: Projection,
   term: Term,
+  summaries?: Pick<Summaries, "recorded">,
 ): Handlers<typeof REPORT_QUERIES> {
   const index = reportIndex(database, projection);
   const pending = (captureId: string): Promise<CaptureContext | undefined> =>
@@ -84,7 +86,12 @@ export function reportHandlers(
     part: partAsked,
 
     async fleet({ most, ...selection }) {
-      return fleetSummary(await index.fleet(selection), analysisSettings(config()).thresholds, most);
+      const recording = summaries?.recorded(term, selection, most).then(
+        (recorded) => ({ recorded }),
+        (error: unknown) => ({ recordedUnknown: messageOf(error) }),
+      );
+      const sums = await index.fleet(selection);
+      return { ...fleetSummary(sums, analysisSettings(config()).thresholds, most), ...(await recording) };
     },
 
     newerCaptures: index.countNewer,

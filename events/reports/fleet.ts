@@ -147,6 +147,8 @@ export const FleetSummary = z.object({
   pickedCaptures: amount.optional(),
   /** Counts over all the time that was recorded, and not only in captures. Absent where nothing was. */
   recorded: Recorded.optional(),
+  /** Why there is no `recorded` though there may be summaries, as during a rebuild. */
+  recordedUnknown: z.string().optional(),
   /** Captures that sampled no host. They are in no other figure. */
   failedCaptures: amount,
   /** The racks whose newest capture failed, by name. Both lists are cut like the others. */

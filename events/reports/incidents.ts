@@ -67,7 +67,7 @@ export function incidentEvent(data: IncidentEvent["data"], time: string): Incide
 export const IncidentFilter = z.object({
   rack: Name.optional(),
   workload: Text.min(1).optional(),
-  /** A day ago, by default. */
+  /** By default, a day before the end. */
   sinceUs: TimeUs.optional(),
   untilUs: TimeUs.optional(),
   limit: z.int().min(1).max(INCIDENT_LIMITS.listed).default(1000),
