@@ -21,13 +21,12 @@ export function workloadSheet(report: WorkloadReport): Sheet {
       tables: report.sites?.length ? [sites(report)] : [],
     };
   }
-  const picked = `${counted(totals.picked, "capture")} of ${totals.captures.toLocaleString("en-US")}`;
   return {
     ...verdictOf(report),
     caveats: [
       simulated && "Simulated data: no real traffic was measured.",
       totals.picked > 0 &&
-        `The moment of ${picked} was picked for what happened in it, so loss looks more common than it is.`,
+        `This includes ${counted(totals.picked, "triggered or past capture")}, so loss may look more common than it is.`,
     ].filter((caveat) => caveat !== false),
     facts: factsOf(report),
     tables: [racks(report), captures(report), victims(report), peers(report), sites(report)],
@@ -55,29 +54,13 @@ function verdictOf({ name, workload, totals }: WorkloadReport): Pick<Sheet, "ton
 }
 
 function factsOf({ workload, tasks, totals, advice }: WorkloadReport): Fact[] {
-  const { seconds, ingressBytes, egressBytes, burstBytes, contendedBytes, bursts, causedPackets, causedExact } = totals;
-  const share = (bytes: number | null, what: string): string | false =>
-    bytes !== null && ingressBytes > 0 && `${percent(Math.min(1, bytes / ingressBytes))} of its bytes came in ${what}`;
-  const some = (count: number | null | undefined, what: string): string | false =>
-    typeof count === "number" && `${count.toLocaleString("en-US")} ${what}`;
-  const phrases = (...parts: (string | false)[]): string[] => [parts.filter(Boolean).join(", ")];
+  const { seconds, ingressBytes, egressBytes, causedPackets, causedExact } = totals;
   const out = egressBytes === null ? "" : ` and ${formatBytes(egressBytes)} out`;
   const facts: (Fact | false)[] = [
     workload !== null && ["Workload", workloadLinks([workload])],
     tasks.length > 0 && ["Tasks", workloadLinks(tasks)],
     ["Traffic", [`${formatBytes(ingressBytes)} in${out}, in the ${formatDuration(seconds * 1e6)} that were sampled`]],
-    [
-      "Bursts",
-      burstBytes === 0
-        ? ["none"]
-        : phrases(
-            some(bursts?.all, "were mostly its own"),
-            some(bursts?.contended, "contended"),
-            some(bursts?.lossy, "lossy"),
-            share(burstBytes, "bursts"),
-            share(contendedBytes, "contended ones"),
-          ),
-    ],
+    ["Bursts", [burstsInWords(totals)]],
     causedPackets !== null && [
       "Loss caused",
       [
@@ -92,6 +75,18 @@ function factsOf({ workload, tasks, totals, advice }: WorkloadReport): Fact[] {
     ),
   ];
   return facts.filter((fact) => fact !== false);
+}
+
+function burstsInWords({ ingressBytes, burstBytes, contendedBytes, bursts }: WorkloadReport["totals"]): string {
+  if (burstBytes === 0) return "none";
+  const share = (bytes: number): string => percent(Math.min(1, bytes / ingressBytes));
+  const contended = contendedBytes === null ? "" : `, and ${share(contendedBytes)} in contended ones`;
+  const bytes = `${share(burstBytes)} of its bytes came in bursts${contended}`;
+  if (!bursts?.all) return bytes;
+  const kinds = (["contended", "lossy"] as const).map((kind) =>
+    bursts[kind] === null ? "" : `, ${whole(bursts[kind])} ${kind}`,
+  );
+  return `${whole(bursts.all)} of its own${kinds.join("")}; ${bytes}`;
 }
 
 function workloadLinks(names: string[]): (string | Link)[] {

@@ -1,4 +1,4 @@
-import { UsageError } from "../../base/errors.ts";
+import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { compare } from "../../correlator/compare/compare.ts";
 import { tallyCapture } from "../../correlator/compare/slices.ts";
 import { Tally } from "../../correlator/compare/tally.ts";
@@ -25,6 +25,12 @@ export async function answerCompare(sources: Sources, request: CompareRequest): 
   }
   if (Math.min(a.untilUs, b.untilUs) - Math.max(a.sinceUs, b.sinceUs) > SLACK_US)
     throw new UsageError("A and B overlap.", "End one where the other starts, such as 2h..1h and 1h..now.");
+  if ((await sources.index.captures({ rack, limit: 1 })).length === 0)
+    throw new RackscopeError(
+      "unknown-rack",
+      `There is no capture of rack ${rack}.`,
+      "`rackscope fleet` lists the racks.",
+    );
   return compare(await tallyRange(sources, rack, a), await tallyRange(sources, rack, b));
 }
 

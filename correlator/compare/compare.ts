@@ -160,8 +160,7 @@ function sideCaveats({ name, tally, side }: Named): (string | false)[] {
   return [
     tally.partial > 0 &&
       `${tally.partial} of ${name}'s ${counted(side.captures, "capture")} did not sample every host.`,
-    picked > 0 &&
-      `${name} leaves out ${counted(picked, "capture")} of moments that were picked for what happened in them.`,
+    picked > 0 && `${name} leaves out ${counted(picked, "triggered or past capture")}, as those are no fair sample.`,
     failed > 0 && `${name} leaves out ${counted(failed, "capture")} that sampled no host.`,
     beyondLimit > 0 && `${name} has ${counted(beyondLimit, "more capture")}. Those used are spread evenly over it.`,
   ];
