@@ -4,6 +4,7 @@ import { endUs, type Window } from "../../events/samples/window.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
 import { eventsOf, finalReport, isOwed, type Observations } from "./observations.ts";
+import * as triggerCheckers from "./trigger-checkers.ts";
 
 type Breaches = Generator<string>;
 
@@ -37,7 +38,7 @@ function* keysHold(observed: Observations): Breaches {
   }
 }
 
-/** Both as the log planned them, where a window that every agent refused holds nothing, and as hosts sampled them. */
+/** Both as the log planned them, where a window that every agent refused holds nothing, and as hosts sampled them. A past one holds nothing either. */
 function* windowsApart(observed: Observations): Breaches {
   const overlap = (a: Window, b: Window): boolean => a.startUs < endUs(b) && b.startUs < endUs(a);
   const racks = new Map(eventsOf(observed, "capture.requested").map(({ captureId, rack }) => [captureId, rack]));
@@ -48,7 +49,7 @@ function* windowsApart(observed: Observations): Breaches {
     if (event.type === "host.forgotten") agents.delete(event.host);
     if (event.type === "capture.postponed") held.delete(event.captureId);
     if (event.type === "capture.refused") held.get(event.captureId)?.willing.delete(event.host);
-    if (event.type !== "capture.scheduled") continue;
+    if (event.type !== "capture.scheduled" || event.past) continue;
     const { captureId, window, hosts } = event;
     for (const [otherId, other] of held) {
       const rivals = racks.get(otherId) === racks.get(captureId) && other.willing.size > 0;
@@ -56,10 +57,10 @@ function* windowsApart(observed: Observations): Breaches {
     }
     held.set(captureId, { window, willing: new Set(hosts.filter((host) => agents.has(host))) });
   }
-  for (const a of observed.spooled) {
-    const b = observed.spooled.find(
-      (b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window),
-    );
+  const past = new Set(eventsOf(observed, "capture.scheduled").flatMap((event) => (event.past ? event.captureId : [])));
+  const armed = observed.spooled.filter(({ captureId, ingressBytes }) => !past.has(captureId) && ingressBytes !== null);
+  for (const a of armed) {
+    const b = armed.find((b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window));
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;
   }
 }
@@ -80,6 +81,7 @@ function* samplesKept(observed: Observations): Breaches {
     if (!acknowledged || port?.totals.ingressBytes === ingressBytes) continue;
     const own = (event: { captureId: string; host: string }): boolean =>
       event.captureId === captureId && event.host === host;
+    if (ingressBytes === null && deliveries.some(own)) continue;
     const tooLate = !deliveries.some(own) && (closed.has(captureId) || refusals.some(own));
     const expired =
       port?.reasonCode === "samples-expired" && (report?.storedAtMs ?? 0) - atMs > observed.sampleRetentionMs;
@@ -168,6 +170,7 @@ export const CHECKERS = {
   replayMatches,
   oneWriter,
   fleetRecovers,
+  ...triggerCheckers,
 };
 export type Checker = keyof typeof CHECKERS;
 

@@ -1,4 +1,6 @@
 // What happened in a run, as seen from outside the coordinators. It is all that the checkers get.
+import type { RecorderConfig } from "../../config/recorder.ts";
+import type { Trigger } from "../../events/agent/recorder.ts";
 import type { LogEntry, LogEvent, LogEventOf } from "../../events/log/log.ts";
 import type { ReportEvent } from "../../events/reports/report-event.ts";
 import type { Window } from "../../events/samples/window.ts";
@@ -10,13 +12,19 @@ export interface Spooled {
   host: string;
   rack: string;
   window: Window;
-  ingressBytes: number;
+  /** Null in a sender's side. */
+  ingressBytes: number | null;
   /** When it was sampled, on virtual time. */
   atMs: number;
   /** Whether a coordinator has told the agent to drop it. */
   acknowledged: boolean;
   /** The disk would not take it, and then its agent died. */
   diedInMemory: boolean;
+}
+
+/** A trigger that reached a host's spool. */
+export interface Raised extends Trigger, Pick<Spooled, "atMs" | "diedInMemory"> {
+  acknowledgedAtMs: number | null;
 }
 
 /** A ledger period that a host has cut. */
@@ -39,6 +47,8 @@ export interface Probe {
 export interface Observations {
   /** The whole log, with what has expired. Sequence n is at index n - 1. */
   log: LogEntry[];
+  /** When each entry was stored, on virtual time. */
+  loggedAtMs: number[];
   /** Each report event that reached NATS, repeats included, and when it was first stored. */
   reports: { text: string; event: ReportEvent; storedAtMs: number }[];
   /** What the operator was told, for each request that was accepted. */
@@ -46,6 +56,10 @@ export interface Observations {
   /** Accepted captures that a coordinator called finished when they had no report. */
   calledDoneEarly: string[];
   spooled: Spooled[];
+  recorder: RecorderConfig | null;
+  raised: Raised[];
+  /** The losses that came when every fault had ended, and neither cooldown nor budget stood in their way. */
+  lastTroubles: { rack: string; hosts: string[]; atUs: number; atMs: number }[];
   counted: Counted[];
   /** Each period in the ledger's stream. */
   ledger: Pick<Counted, "host" | "startUs" | "bytes">[];

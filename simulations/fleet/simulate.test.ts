@@ -7,7 +7,8 @@ import { CHECKERS, check } from "./checkers.ts";
 import { simulatedDemo } from "./demo.ts";
 import { FAULTS } from "./faults.ts";
 import { eventsOf } from "./observations.ts";
-import { simulate } from "./simulate.ts";
+import { records, simulate } from "./simulate.ts";
+import * as triggerCheckers from "./trigger-checkers.ts";
 
 const SEEDS = 200;
 
@@ -34,7 +35,8 @@ test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () =>
   for (const type of ["postponed", "abandoned", "refused", "deadline", "closed"]) {
     expect(events).toContain(`capture.${type}`);
   }
-  for (const type of ["log.snapshotted", "sweep.cancelled", "host.forgotten"]) expect(events).toContain(type);
+  for (const type of ["log.snapshotted", "sweep.cancelled", "host.forgotten", "trigger.raised", "trigger.passed"])
+    expect(events).toContain(type);
   expect(laterRevisions).toBeGreaterThan(10);
   expect(repeatedReports).toBeGreaterThan(10);
 });
@@ -50,6 +52,30 @@ const appending = (name, change) => ({
     const stream = given.store[name];
     const append = (subject, data, options) => change(stream.append, subject, data, options, given);
     return { ...given, store: { ...given.store, [name]: { ...stream, append } } };
+  },
+});
+
+/** `confirmationOf` gives what the agent hears in answer to what it publishes, if anything. */
+const confirmingItself = (confirmationOf) => ({
+  wireAgent: (given) => {
+    const publish = (subject, data) => {
+      given.bus.publish(subject, data);
+      const confirm = confirmationOf(subject, data);
+      if (confirm) given.clock.after(1, () => obey({ subject, data: encodeJson(confirm), respond() {} }));
+    };
+    let obey = (_message) => {};
+    const subscribe = (subject, handle) => {
+      obey = handle;
+      return given.bus.subscribe(subject, handle);
+    };
+    return { ...given, bus: { ...given.bus, publish, subscribe } };
+  },
+});
+
+const scoping = (change) => ({
+  wireCoordinator: (given) => {
+    const summary = (revision) => given.analyser.summary({ ...revision, scope: change(revision.scope) });
+    return { ...given, analyser: { ...given.analyser, summary } };
   },
 });
 
@@ -70,22 +96,14 @@ const PLANTS = {
   ],
   samplesKept: [
     "a sample set is confirmed as soon as it is sent",
-    {
-      wireAgent: (given) => {
-        const publish = (subject, data) => {
-          given.bus.publish(subject, data);
-          if (subject !== SUBJECTS.samples(given.host)) return;
-          const confirm = { type: "confirm", captureId: readSampleHead(data).captureId, inReport: true };
-          given.clock.after(1, () => obey({ subject, data: encodeJson(confirm), respond() {} }));
-        };
-        let obey = (_message) => {};
-        const subscribe = (subject, handle) => {
-          obey = handle;
-          return given.bus.subscribe(subject, handle);
-        };
-        return { ...given, bus: { ...given.bus, publish, subscribe } };
-      },
-    },
+    confirmingItself(
+      (subject, data) =>
+        subject.startsWith(SUBJECTS.samples("")) && {
+          type: "confirm",
+          captureId: readSampleHead(data).captureId,
+          inReport: true,
+        },
+    ),
   ],
   ledgerCountsOnce: [
     "a new leader takes every period for new",
@@ -107,6 +125,30 @@ const PLANTS = {
     "the log takes appends with no fence",
     appending("log", (append, subject, data) => append(subject, data, {})),
   ],
+  triggersKept: [
+    "a trigger is confirmed as soon as it is sent",
+    confirmingItself((subject, data) => {
+      const { type, triggerId } = subject.startsWith(SUBJECTS.fromAgent("")) ? JSON.parse(`${Buffer.from(data)}`) : {};
+      return type === "trigger" && { type: "confirm-trigger", triggerId };
+    }),
+  ],
+  capturedOnce: ["the leader forgets what it has captured", { corrupt: (state) => state.episodes.racks.clear() }],
+  budgetHeld: ["the leader forgets what it has spent", { corrupt: (state) => state.episodes.spentAtUs.splice(0) }],
+  troubleIsCaught: [
+    "a cooldown lasts a day",
+    {
+      wireCoordinator(given) {
+        const { recorder } = given.config();
+        const config = { ...given.config(), recorder: recorder && { ...recorder, cooldown: 86_400e6 } };
+        return { ...given, config: () => config };
+      },
+    },
+  ],
+  pastStays: [
+    "a host that does not hold the time is said to have refused",
+    scoping((scope) => ({ ...scope, absent: scope.absent.map((host) => ({ ...host, status: "refused" })) })),
+  ],
+  farEndsJoin: ["a far end is taken for a host of the rack", scoping((scope) => ({ ...scope, farEnds: undefined }))],
   fleetRecovers: [
     "an agent stays ahead for ever after a clock step",
     {
@@ -127,9 +169,10 @@ describe("planted faults", () => {
   test.each(Object.keys(CHECKERS))("%s catches its own", async (checker) => {
     const [defect, plant] = PLANTS[checker];
     let caught = false;
+    const seeds = Array.from({ length: SEEDS }, (_, index) => index + 1);
     // The test above shows that these seeds pass with nothing planted.
-    for (let seed = 1; seed <= SEEDS && !caught; seed++) {
-      caught = !CHECKERS[checker]((await simulate(seed, plant)).observed).next().done;
+    for (const seed of checker in triggerCheckers ? seeds.filter(records) : seeds) {
+      caught ||= !CHECKERS[checker]((await simulate(seed, plant)).observed).next().done;
     }
     expect(caught, defect).toBe(true);
   });

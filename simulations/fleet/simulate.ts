@@ -5,6 +5,7 @@ import { messageOf } from "../../base/errors.ts";
 import { decodeJson } from "../../base/json.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { Config } from "../../config/config.ts";
+import type { RecorderConfig } from "../../config/recorder.ts";
 import { fold, loadReplica } from "../../coordinator/log/replica.ts";
 import { newStats } from "../../coordinator/services.ts";
 import { LogEntry } from "../../events/log/log.ts";
@@ -19,6 +20,7 @@ import { type FaultName, injectFaults, MAX_FAULT_MS } from "./faults.ts";
 import { storedPeriods } from "./ledger.ts";
 import { isOwed, type Observations, type Probe, type Spooled } from "./observations.ts";
 import type { Process } from "./process.ts";
+import { Recorders } from "./recorder.ts";
 import { runWorkload } from "./workload.ts";
 import { type Operator, World, type WorldOptions } from "./world.ts";
 
@@ -28,6 +30,7 @@ const REJOIN_MS = 6000;
 const PATIENCE_MS = 180_000;
 /** After the last fault, the ledger has this long to be whole again. */
 const HEALING_MS = 30_000;
+const RECORDING_SHARE = 0.3;
 const RACKS = ["r1", "Row.B", "стойка"];
 
 /** A defect that is put in on purpose, to show that a checker finds it. */
@@ -41,16 +44,23 @@ export interface Run {
   faults: FaultName[];
 }
 
+export function records(seed: number): boolean {
+  return new Random(seed, "recording").chance(RECORDING_SHARE);
+}
+
 export async function simulate(seed: number, plant: Plant = {}, trace?: (line: string) => void): Promise<Run> {
   const random = new Random(seed, "fleet");
   const racks = RACKS.slice(0, random.whole(1, 3)).map((rack) => planRack({ seed, rack, hosts: random.whole(1, 3) }));
+  const troubles = new Random(seed, "troubles");
   const config = Config.parse({
+    recorder: records(seed) ? recorderSection(troubles) : undefined,
     racks: random.chance(0.2) ? { r1: { hosts: "no-agent" } } : {},
     sweeps: random.chance(0.3) ? [{ name: "often", every: "10s", interval: "10ms", buckets: 20 }] : [],
     retention: { events: random.chance(0.7) ? "2s" : "1d", samples: random.chance(0.25) ? "12s" : "1d" },
   });
   const spooled: Spooled[] = [];
   const ledgerHosts = random.shuffled(racks.flatMap(({ hosts }) => hosts)).slice(0, random.whole(0, 3));
+  const oldAgent = troubles.chance(0.2) ? racks[0]?.hosts[0] : undefined;
   const world: World = new World({
     seed,
     config,
@@ -59,9 +69,13 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     wireCoordinator: plant.wireCoordinator,
     ledgerHosts,
     wireLedger: plant.wireLedger,
-    wireAgent: (deps, process) => watchSpool(process, plant.wireAgent?.(deps, process) ?? deps, spooled),
+    wireAgent(bare, process) {
+      const deps = config.recorder && bare.host !== oldAgent ? recorders.wire(bare, process) : bare;
+      return watchSpool(process, plant.wireAgent?.(deps, process) ?? deps, spooled);
+    },
   });
   const { time } = world;
+  const recorders = new Recorders(time, racks);
   const nodes = [
     ...["a", "b", "c"].slice(0, random.whole(1, 3)).map((name) => world.startCoordinator(name)),
     ...racks.flatMap((plan) => plan.hosts.map((host) => world.startHost(host, plan))),
@@ -73,7 +87,8 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   const faults: FaultName[] = [];
   const probes: Probe[] = [];
   injectFaults(world, racks, FAULTY_MS, (name) => faults.push(name));
-  const answers = runWorkload(world, operator, racks, FAULTY_MS);
+  const answers = runWorkload(world, operator, racks, FAULTY_MS, Boolean(config.recorder));
+  if (config.recorder) recorders.stir(troubles, FAULTY_MS);
   const stopProbing = every(operator.process.clock, 5000, () => probeLeaders(world, probes));
   const { corrupt } = plant;
   if (corrupt) every(operator.process.clock, 500, () => readLeaders(world, corrupt, () => {}));
@@ -87,6 +102,7 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     Math.max(calmAtMs + HEALING_MS - time.nowMs, 0),
     () => !world.counted.some((one) => isOwed(one, calmAtMs)),
   );
+  const lastTroubles = config.recorder ? await loseOnceMore(world, operator, recorders, config.recorder, oldAgent) : [];
   probeLeaders(world, probes);
   await Promise.all([probeColdStart(world, operator, probes), time.run(100)]);
 
@@ -94,12 +110,16 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   const observed: Observations = {
     ...answers,
     log: log.archive.map(({ data }) => decodeJson(LogEntry, data)),
+    loggedAtMs: log.archive.map(({ atMs }) => atMs),
     reports: reports.offered.map((data) => ({
       text: Buffer.from(data).toString(),
       event: decodeJson(ReportEvent, data),
       storedAtMs: reports.archive.find((stored) => Buffer.compare(stored.data, data) === 0)?.atMs ?? 0,
     })),
     spooled,
+    recorder: config.recorder ?? null,
+    raised: recorders.raised,
+    lastTroubles,
     counted: world.counted,
     ledger: storedPeriods(world.streams.records).map((one) => ({
       host: one.host,
@@ -116,11 +136,38 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   return { observed, faults };
 }
 
+/** A small budget goes with a short memory, or a run would wait for minutes. */
+function recorderSection(random: Random): Record<string, unknown> {
+  const cooldown = random.shuffled(["0s", "0s", "3s", "10s"])[0];
+  return random.chance(0.4)
+    ? { cooldown, budget: random.whole(1, 4), keep: random.chance(0.3) ? "75s" : "20s" }
+    : { cooldown };
+}
+
+/** One loss in a rack, where the budget is ample. */
+async function loseOnceMore(
+  world: World,
+  { process }: Operator,
+  recorders: Recorders,
+  { budget, cooldown }: RecorderConfig,
+  oldAgent: string | undefined,
+): Promise<Observations["lastTroubles"]> {
+  const recording = [...world.hosts].filter(([host]) => host !== oldAgent);
+  const rack = recording.at(-1)?.[1].plan.rack;
+  if (rack === undefined || budget <= recorders.raised.length) return [];
+  await world.time.run(cooldown / 1000);
+  const hosts = recording.flatMap(([host, { plan }]) => (plan.rack === rack ? host : []));
+  const trouble = { rack, hosts, atUs: process.clock.nowUs(), atMs: world.time.nowMs };
+  recorders.lose(rack, 10);
+  await untilIdle(world);
+  return [trouble];
+}
+
 function watchSpool(process: Process, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
   const { host, rack, spool } = deps;
   const put = (captureId: string, bytes: Uint8Array): Promise<void> => {
     const { startUs, intervalUs, buckets, ports } = decodeSampleSet(bytes);
-    const ingressBytes = ports[0]?.series.ingressBytes?.reduce((sum, value) => sum + value, 0) ?? 0;
+    const ingressBytes = ports[0]?.series.ingressBytes?.reduce((sum, value) => sum + value, 0) ?? null;
     const window = { startUs, intervalUs, buckets };
     const atMs = process.clock.monotonicMs();
     const set = { captureId, host, rack, window, ingressBytes, atMs, acknowledged: false, diedInMemory: false };
@@ -156,10 +203,10 @@ async function recover(world: World, { control }: Operator, racks: RackPlan[]): 
 
 async function untilIdle(world: World): Promise<void> {
   let idle = false;
-  const isIdle = ({ active, sweeps }: LogState): boolean =>
-    active.size === 0 &&
+  const isIdle = ({ active, sweeps, episodes }: LogState): boolean =>
+    active.size + episodes.waiting.length === 0 &&
     [...sweeps.values()].every(({ status }) => status === "done") &&
-    [...world.hosts.values()].every(({ spool }) => spool.ids().length === 0);
+    [...world.hosts.values()].every(({ spools }) => spools.every((spool) => spool.ids().length === 0));
   for (let waitedMs = 0; !idle && waitedMs < PATIENCE_MS; waitedMs += 500) {
     await world.time.run(450);
     readLeaders(

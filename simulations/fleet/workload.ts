@@ -14,7 +14,13 @@ const FAIR_REFUSALS =
 
 export type Answers = Pick<Observations, "accepted" | "calledDoneEarly">;
 
-export function runWorkload(world: World, operator: Operator, racks: RackPlan[], forMs: number): Answers {
+export function runWorkload(
+  world: World,
+  operator: Operator,
+  racks: RackPlan[],
+  forMs: number,
+  records: boolean,
+): Answers {
   const { random, time } = world;
   const { control, state, process } = operator;
   const answers: Answers = { accepted: [], calledDoneEarly: [] };
@@ -69,10 +75,12 @@ export function runWorkload(world: World, operator: Operator, racks: RackPlan[],
   }
 
   const chosenStart = (): Promise<void> => capture(process.clock.nowUs() + random.whole(0, 6000) * 1000);
+  const pastStart = (): Promise<void> => capture(process.clock.nowUs() - random.whole(0, 8_000_000));
   const forget = (): Promise<unknown> => control("forget", { host: pick(world, [...world.hosts.keys()]) });
   const mix: [() => Promise<unknown>, number][] = [
     [() => capture(), random.whole(3, 8)],
     [chosenStart, random.whole(0, 3)],
+    [pastStart, records ? random.whole(1, 3) : 0],
     [sweep, random.whole(0, 2)],
     [pause, Number(random.chance(0.25))],
     [forget, Number(random.chance(0.25))],

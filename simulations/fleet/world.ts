@@ -45,7 +45,8 @@ export interface CoordinatorNode {
 export interface HostNode {
   process: Process;
   plan: RackPlan;
-  spool: Spool;
+  /** Of sample sets, and of triggers. */
+  spools: Spool[];
   agent: Agent;
 }
 
@@ -133,7 +134,13 @@ export class World {
     const own = { host, rack: plan.rack, dutyCycle: 1, spool, sampler: syntheticSampler(plan, host, process.clock) };
     const deps = { ...basics, ...own };
     const ledger = ledgerHosts?.includes(host) ? countOnHost(deps, process, this.counted) : undefined;
-    const node = { process, plan, spool, agent: startAgent(wireAgent({ ...deps, ledger }, process)) };
+    const wired = wireAgent({ ...deps, ledger }, process);
+    const node = {
+      process,
+      plan,
+      spools: wired.recorder ? [spool, wired.recorder.triggers] : [spool],
+      agent: startAgent(wired),
+    };
     this.hosts.set(host, node);
     return node;
   }
