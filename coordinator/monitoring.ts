@@ -65,6 +65,7 @@ async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metr
       const status = presence.status(host);
       hosts.set(status, (hosts.get(status) ?? 0) + 1);
     }
+    const { captured, waiting, passed } = state.episodes;
     const sweeps = [...state.sweeps.values()].filter(({ status }) => status === "active");
     // Beyond the limit, a rack might be in this gauge and not in the others, and so seem unwatched.
     const racks = state.racks.size > MAX_RACK_LABELS ? [] : [...state.racks];
@@ -76,6 +77,9 @@ async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metr
       ["rackscope_paused", "1 while sampling is paused.", Number(state.paused !== null)],
       ["rackscope_captures_active", "Captures that are queued, sampling or being reported.", state.active.size],
       ["rackscope_sweeps_running", "Sweeps that are running.", sweeps.length],
+      ["rackscope_episodes_captured_total", "Episodes that a trigger captured.", captured],
+      ["rackscope_episodes_waiting", "Episodes that wait for a cooldown or for the budget.", waiting.length],
+      ["rackscope_episodes_passed_total", "Episodes that got no capture.", byLabel("reason", Object.entries(passed))],
     ];
   });
   return metrics ?? [];
