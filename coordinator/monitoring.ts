@@ -25,9 +25,8 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
         });
       const leading = coordinator.term() !== undefined;
       const ofLinks = async (): Promise<Metric[]> => linkMetrics(await client.wan("links", {}, 0), Date.now() * 1000);
-      const ofLeader = leading
-        ? await Promise.all([fleetMetrics(coordinator), rackMetrics(client), ofLinks()].map(inTime))
-        : [];
+      const ofLeader = leading ? [fleetMetrics(coordinator), rackMetrics(client), ofLinks()] : [];
+      const queried = await Promise.all([...ofLeader, ...coordinator.readModelMetrics()].map(inTime));
       const health = coordinator.health();
       return renderMetrics([
         healthMetric("coordinator", health),
@@ -52,7 +51,7 @@ export function monitorCoordinator(coordinator: CoordinatorDaemon, client: Clien
           "Revisions published.",
           byLabel("status", Object.entries(stats.reports)),
         ],
-        ...ofLeader.flat(),
+        ...queried.flat(),
       ]);
     },
   };
