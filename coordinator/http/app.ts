@@ -12,6 +12,7 @@ import { printable } from "../../base/printable.ts";
 import { Client } from "../../client/client.ts";
 import { renderPage } from "../../formats/html.ts";
 import type { Access } from "./access.ts";
+import { ANSWER_ROUTES } from "./answer-routes.ts";
 import { CAPTURE_ROUTES } from "./capture-routes.ts";
 import { callerOf, checkOperates, sameSiteOnly } from "./guard.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -20,7 +21,7 @@ import { WAN_ROUTES } from "./wan-routes.ts";
 
 const BASE = "/api/v1";
 const MAX_DISCARDED_BYTES = 16 * 1024 * 1024;
-const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES];
+const ROUTES = [...CAPTURE_ROUTES, ...WAN_ROUTES, ...ANSWER_ROUTES];
 
 const STATUSES: [RegExp, ContentfulStatusCode][] = [
   [/^(usage|malformed)$/, 400],
