@@ -87,6 +87,7 @@ const MAY_SUBSCRIBE = {
   [SUBJECTS.toAgent("other")]: [],
   [SUBJECTS.allReports]: ["operator", "reader"],
   [SUBJECTS.allLinks]: ["operator", "reader"],
+  [SUBJECTS.allIncidents]: ["operator", "reader"],
   [SUBJECTS.allSamples]: [],
   [SUBJECTS.control]: [],
   "_INBOX.reader.page.x": ["reader"],

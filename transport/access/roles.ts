@@ -26,7 +26,7 @@ export interface Grant {
 export const ENROL = "rackscope.enrol";
 
 const QUERIES = "rackscope.query.*";
-const EVENTS = [SUBJECTS.allReports, SUBJECTS.allLinks];
+const EVENTS = [SUBJECTS.allReports, SUBJECTS.allLinks, SUBJECTS.allIncidents];
 const AGENT_APIS = "rackscope.host.*.api";
 /** Reads that leave nothing behind on the server: which racks have reports, and the last of each. */
 const STREAM_READS = [
