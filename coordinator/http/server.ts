@@ -16,8 +16,8 @@ export interface HttpOptions {
 }
 
 /** Refuses to serve beyond loopback with no token. */
-export function httpOptionsOf(address: Address | undefined, options: AccessOptions | string = {}): HttpOptions {
-  const access = accessOf(typeof options === "string" ? { tokenFile: options } : options);
+export function httpOptionsOf(address: Address | undefined, options: AccessOptions): HttpOptions {
+  const access = accessOf(options);
   if (isOpen(access) && address && !isLoopback(address.host)) {
     throw new UsageError(`Listening on ${address.host} needs a token.`, TOKEN_REMEDY);
   }
