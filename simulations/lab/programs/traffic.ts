@@ -28,6 +28,8 @@ export interface Send {
   offsetMs?: number;
   /** Moves each endpoint's rounds this much later than the one before. */
   staggerMs?: number;
+  /** A round that is later than this is skipped. 5 by default. */
+  maxLatenessMs?: number;
   /** No round comes before this time, or at or after that one, in ms since 1970. */
   fromMs?: number;
   untilMs?: number;
@@ -131,7 +133,7 @@ function repeat(order: Send, round: () => void): void {
   if (dueMs >= untilMs) return;
   const timer = setTimeout(() => {
     timers.delete(timer);
-    if (Date.now() - dueMs <= MAX_LATENESS_MS) round();
+    if (Date.now() - dueMs <= (order.maxLatenessMs ?? MAX_LATENESS_MS)) round();
     repeat({ ...order, fromMs: dueMs + 1 }, round);
   }, dueMs - Date.now());
   timers.add(timer);
