@@ -2,17 +2,22 @@
 
 import { RackscopeError, UsageError } from "../base/errors.ts";
 import { correlate as correlateSets } from "../correlator/correlate.ts";
+import type { CompareRequest, Comparison } from "../events/reports/comparison.ts";
 import { newSettings } from "../events/reports/correlation.ts";
 import type { Incident, IncidentEvent, IncidentFilter } from "../events/reports/incidents.ts";
 import type { Report } from "../events/reports/report.ts";
 import type { ReportEvent } from "../events/reports/report-event.ts";
+import type { WorkloadReport } from "../events/reports/workload.ts";
 import type { CaptureProgress, CaptureRequest } from "../events/requests/api.ts";
 import { decodeSampleSet } from "../events/samples/codec.ts";
 import { Window } from "../events/samples/window.ts";
 import type { ServerOptions } from "../transport/connection.ts";
 import { connect as connectClient } from "./client.ts";
+import { compare } from "./compare.ts";
+import { describeWorkload, type WorkloadOptions } from "./workload.ts";
 
 export type { Incident, IncidentEvent, IncidentFilter };
+export type { CompareRequest, Comparison, WorkloadOptions, WorkloadReport };
 export { type CaptureProgress, type CaptureRequest, RackscopeError, type Report, type ReportEvent };
 
 export type ConnectOptions = Omit<ServerOptions, "inboxHost">;
@@ -27,6 +32,10 @@ export interface Rackscope {
   subscribeReports(handle: (event: ReportEvent) => void, options?: { rack?: string }): Promise<() => void>;
   /** Triggered captures, of the last day by default, with the repeats of one cause as one. */
   incidents(filter?: IncidentFilter): Promise<Incident[]>;
+  /** One task or workload, across racks, captures and links: over the last day, unless the options say otherwise. */
+  workload(name: string, options?: WorkloadOptions): Promise<WorkloadReport>;
+  /** Whether B is better than A: two captures by id, or two time ranges of a rack. */
+  compare(request: CompareRequest): Promise<Comparison>;
   close(): Promise<void>;
 }
 
@@ -40,6 +49,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Rackscope> 
       return cancel;
     },
     incidents: (filter = {}) => client.incidents("incidents", filter),
+    workload: (name, range) => describeWorkload(client, name, range),
+    compare: (request) => compare(client, request),
     close: () => client.close(),
   };
 }
