@@ -1,7 +1,8 @@
 import { type Episode, type FarEnd, type FirstSign, isInEpisode, MAX_FAR_ENDS } from "../../events/log/episode.ts";
 
-/** Past this many, a trigger is ignored until its agent repeats it. */
+/** Past either of these, a trigger is ignored until its agent repeats it. */
 const MAX_SIGNS = 50_000;
+const MAX_SIGNS_PER_RACK = 1024;
 const PASSED_PER_RACK = 64;
 
 /** A trigger. One that the leader found itself has no id. */
@@ -30,9 +31,10 @@ export class Heard {
   }
 
   add(sign: Sign, nowMs: number): void {
-    if (this.#signs >= MAX_SIGNS) return;
     const { rack, kind, host, atUs } = sign;
     const episodes = this.#racks.get(rack) ?? [];
+    const inRack = episodes.reduce((sum, { signs }) => sum + signs.size, 0);
+    if (this.#signs >= MAX_SIGNS || inRack >= MAX_SIGNS_PER_RACK) return;
     let episode = episodes.find((one) => isInEpisode(one.atUs, atUs));
     if (!episode) {
       episode = { rack, kind, host, atUs, lostPackets: 0, farEnds: [], heardAtMs: nowMs, signs: new Map() };

@@ -58,7 +58,13 @@ export class Reporter {
         (value === "correlating" || value === "publishing") && !this.#taken.has(context.captureId),
     );
     due.sort((a, b) => placeInLine(a.context) - placeInLine(b.context));
-    for (const capture of due.slice(0, JOBS_AT_ONCE - this.#running)) void this.#run(capture);
+    // The correlator takes its jobs in turn, so a queue there would stand before the report that somebody is waiting for.
+    const isAwaited = [...state.active.values()].some(
+      ({ value, context }) => value === "sampling" && !context.trigger && !context.sweepId,
+    );
+    for (const capture of due) {
+      if (this.#running < (isAwaited && capture.context.trigger ? 1 : JOBS_AT_ONCE)) void this.#run(capture);
+    }
   }
 
   async #run(capture: Capture): Promise<void> {
