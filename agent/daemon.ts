@@ -1,12 +1,14 @@
 import { join } from "node:path";
 import { systemClock } from "../base/clock.ts";
 import { defaultStateDir } from "../base/daemon.ts";
+import type { Health } from "../base/health.ts";
 import type { Logger } from "../base/logger.ts";
 import { token } from "../events/subjects.ts";
 import type { Connection } from "../transport/connection.ts";
 import { type Agent, startAgent } from "./agent.ts";
 import { openSpool } from "./delivery/spool.ts";
 import { correctedNowUs } from "./deps.ts";
+import { AgentHealth } from "./health.ts";
 import { DEFAULT_HISTORY_BYTES, DEFAULT_HISTORY_PERIOD_US, startHistory } from "./history/history.ts";
 import { HistoryStore } from "./history/store.ts";
 import { openHostSampler } from "./host-sampler.ts";
@@ -24,7 +26,7 @@ export interface AgentOptions extends HostOptions {
   historySize?: number;
 }
 
-export type RunningAgent = Omit<Agent, "stop"> & { stop(): Promise<void> };
+export type RunningAgent = Omit<Agent, "stop"> & { health(): Promise<Health>; stop(): Promise<void> };
 
 /** Starts this host's agent, or throws where it cannot sample. `stop` leaves the connection open. */
 export async function runAgent(
@@ -52,7 +54,8 @@ export async function runAgent(
     refreshPorts: sampler.refreshPorts,
   });
   const recorder = await HostRecorder.open({ host, rack, log, sampler, folder: join(folder, "recorder") });
-  const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler, spool, ledger, recorder });
+  const health = new AgentHealth(sampler, folder);
+  const agent = startAgent({ ...shared, nodeName, dutyCycle, clock, sampler: health.sampler, spool, ledger, recorder });
   const periodUs = options.history === false ? null : (options.historyPeriod ?? DEFAULT_HISTORY_PERIOD_US);
   const stopHistory = startHistory({ host, bus, clock, random: Math.random, log, agent, store, periodUs });
   log.info(
@@ -61,6 +64,11 @@ export async function runAgent(
   );
   return {
     ...agent,
+    health: async () => ({
+      ...(await health.now()),
+      ledger: ledger.trouble(),
+      recorder: recorder.state() === "stopped" && !agent.settings()?.paused ? "the recorder has stopped" : null,
+    }),
     async stop() {
       stopHistory();
       await Promise.all([ledger.stop(), recorder.close()]);

@@ -14,6 +14,7 @@ import { watchAddresses } from "./host/addresses.ts";
 import { resolveCgroupRoot } from "./host/cgroup-root.ts";
 import { type PortOptions, presentNames, resolvePorts, tunnelsBeside } from "./host/interfaces.ts";
 import { type NicState, nicChange, readNic } from "./host/nic.ts";
+import { checkMemory } from "./memory.ts";
 import { sampleSetOf } from "./samples.ts";
 import { TaskNamer } from "./tasks/namer.ts";
 
@@ -49,6 +50,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   const cgroupRoot = resolveCgroupRoot(options.cgroupRoot);
   if (!cgroupRoot) log.warn({ remedy: "Run rackscope doctor." }, "cgroup v2 is not mounted, so tasks are not named");
   let attached = namesOf(ports);
+  checkMemory({ ports: ports.length, buckets: 0 });
   const kernel = openSampler({ interfaces: attached, cgroupRoot });
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
   const addresses = watchAddresses(cgroupRoot);
@@ -67,6 +69,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
 
   async function sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     refreshPorts();
+    checkMemory({ ports: ports.length, buckets: window.buckets });
     const start = clock.now();
     // A slow clock has a positive offset, and reads less than UTC when the window starts.
     const localStartNs = BigInt(window.startUs - (start.reading.offsetUs ?? 0)) * 1000n;

@@ -31,6 +31,8 @@ export interface LedgerDeps extends CountingDeps, OutboxDeps {
 export interface Ledger {
   configure(settings: LedgerSettings): void;
   confirm(startUs: number): void;
+  /** Why it cannot count, or null. */
+  trouble(): string | null;
   /** Detaches, and spools and sends what the open period has so far. */
   stop(): Promise<void>;
 }
@@ -45,6 +47,7 @@ export function openLedger(deps: LedgerDeps): Ledger {
   let address: string | undefined;
   let site: string | undefined;
   let counting: Counting | undefined;
+  let trouble: string | null = null;
   let said = "the ledger is off";
   /** A start waits for the last stop, so that periods never overlap. */
   let work: Promise<void> = Promise.resolve();
@@ -54,6 +57,7 @@ export function openLedger(deps: LedgerDeps): Ledger {
     const state = Object.keys(fields).length > 0 ? JSON.stringify([fields, message]) : message;
     if (state !== said) log[level](fields, message);
     said = state;
+    trouble = fields.error ? `${message}: ${fields.error}` : null;
   }
 
   async function stopCounting(): Promise<void> {
@@ -116,6 +120,7 @@ export function openLedger(deps: LedgerDeps): Ledger {
       enqueue(() => saveSettings(settingsPath, given, log));
     },
     confirm: (startUs) => outbox.confirm(startUs),
+    trouble: () => trouble,
     async stop() {
       cancel();
       enqueue(stopCounting);
