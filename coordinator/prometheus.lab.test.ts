@@ -7,9 +7,11 @@ import { startControlPlane } from "../simulations/lab/control-plane.ts";
 import { openLab } from "../simulations/lab/lab.ts";
 import { forwardPort } from "../simulations/lab/port-forward.ts";
 import { buildRack } from "../simulations/lab/rack.ts";
+import { snmpdCommand } from "../simulations/lab/sites-snmpd.ts";
 import { until } from "../testing/rack.fixture.ts";
 
 const RULES = join(PACKAGE_ROOT, "deploy/prometheus/alerts.yaml");
+const DASHBOARD = join(PACKAGE_ROOT, "deploy/grafana/dashboard.json");
 const RACK = '=r"} 1\n<b>\\\x1b[2J';
 const promtool = (args, input = "") => execFileSync(findProgram("promtool"), args, { input, stdio: "pipe" }).toString();
 
@@ -18,16 +20,29 @@ test("promtool accepts the rules, and they fire when they should", () => {
   expect(promtool(["test", "rules", RULES.replace(".yaml", ".test.yaml")])).toContain("SUCCESS");
 });
 
-test("a real Prometheus scrapes both daemons, names stay text, and every rule's metrics exist", async () => {
+test("a real Prometheus scrapes both daemons, names stay text, every rule's metrics exist, and every panel has data", async () => {
   const lab = openLab();
   onTestFinished(() => lab.close());
-  const [host] = buildRack(lab, { name: "r", hosts: 1 }).hosts;
-  const plane = await startControlPlane(lab);
+  const [host, peer] = buildRack(lab, { name: "r", hosts: 2 }).hosts;
+  const community = join(lab.folder, "community");
+  writeFileSync(community, "secret");
+  // The polls alone fill a loopback that is said to carry 1 kbit/s.
+  const snmp = { address: "127.0.0.1:1161", interface: "lo", community: { file: community } };
+  const links = { x: { from: "a", to: "b", speed: "1k", poll: "1s", saturatedFor: "1s", snmp } };
+  const plane = await startControlPlane(lab, {
+    config: { sites: { a: "10.201.0.0/16", b: "10.202.0.0/16" }, ledger: { period: "1s", racks: "none" }, links },
+  });
   const { namespace } = plane;
+  namespace.spawn(snmpdCommand(namespace.folder, `udp:${snmp.address}`, ["rocommunity secret 127.0.0.1"]));
+  // Without TCP, loss is not measured.
+  const serve =
+    "require('net').createServer((c) => setInterval(() => c.write('x'), 5)).listen(5000, () => console.log('up'))";
+  await peer.spawn([process.execPath, "-e", serve]).printed(/up/);
+  host.spawn([process.execPath, "-e", `require('net').connect(5000, '${peer.address}').resume()`]);
   const agentAddress = plane.attach(host);
   const targets = { coordinator: "127.0.0.1:9470", agent: `${agentAddress}:9472` };
   await plane.startAgents([{ ...host, rack: RACK }], () => ({ args: ["--listen", targets.agent] }));
-  await until(async () => expect((await plane.client.capture({ rack: RACK, buckets: 50 })).status).toBe("complete"));
+  await until(async () => expect((await plane.client.capture({ rack: RACK, buckets: 500 })).status).toBe("complete"));
 
   const config = join(namespace.folder, "prometheus.yaml");
   const jobs = Object.entries(targets).map(([job, target]) => ({
@@ -60,11 +75,15 @@ test("a real Prometheus scrapes both daemons, names stay text, and every rule's 
   );
   expect(racks).toEqual(Array(2).fill('=r"} 1\\u000a<b>\\\\u001b[2J'));
 
-  // An idle rack has no TCP, so its loss is not measured, and has no sample.
-  const used = new Set(readFileSync(RULES, "utf8").match(/rackscope_\w+/g));
-  const absent = [];
-  for (const name of used) if ((await query(name)).length === 0) absent.push(name);
-  expect(absent.filter((name) => !/^rackscope_rack_(lossy_bursts|lost_packets)$/.test(name))).toEqual([]);
+  await until(async () => expect(await value('rackscope_link_saturated{link="x"}')).toBe("1"));
+
+  const { panels, templating } = JSON.parse(readFileSync(DASHBOARD, "utf8"));
+  const queries = [
+    ...new Set(readFileSync(RULES, "utf8").match(/rackscope_\w+/g)),
+    ...panels.flatMap(({ targets }) => targets.map(({ expr }) => expr.replaceAll("$rack", ".*"))),
+    ...templating.list.flatMap(({ query }) => /^label_values\((\w+)/.exec(query)?.[1] ?? []),
+  ];
+  for (const text of queries) await until(async () => expect(await query(text), text).not.toEqual([]));
 
   for (const [address, port] of [
     ["127.0.0.1", 9470],

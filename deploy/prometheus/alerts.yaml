@@ -72,6 +72,31 @@ groups:
         annotations:
           summary: Rack {{ $labels.rack }} loses packets while its ports are not busy.
           description: "`rackscope captures --lossy --rack RACK` lists the captures, whose findings name the cause."
+      - alert: RackscopeRackUnwatched
+        # A rack's gauges end 2 hours after its last capture.
+        expr: >-
+          max by (rack) (rackscope_rack_recording_hosts) == 0
+          unless on (rack) rackscope_rack_capture_age_seconds
+          unless on () rackscope_paused == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Rack {{ $labels.rack }} does not record, and has had no capture for 3 hours.
+          description: Check `rackscope hosts --rack RACK`, and that a sweep or the recorder covers it.
+      - alert: RackscopeLinkSaturated
+        expr: max by (link) (rackscope_link_saturated) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Link {{ $labels.link }} is saturated.
+          description: "`rackscope wan --link LINK` says who fills it."
+      - alert: RackscopeLinkUnknown
+        expr: max by (link) (rackscope_link_known) == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The state of link {{ $labels.link }} is unknown.
+          description: "`rackscope wan links` says why."
       - alert: RackscopeAgentCannotDeliver
         expr: rackscope_agent_spool_sample_sets > 0 and increase(rackscope_agent_sample_sets_confirmed_total[30m]) == 0
         for: 15m
