@@ -25,7 +25,7 @@ export function reportHandlers(
   database: Database,
   projection: Projection,
   term: Term,
-  summaries?: Pick<Summaries, "recorded">,
+  summaries: Pick<Summaries, "recorded">,
 ): Handlers<typeof REPORT_QUERIES> {
   const index = reportIndex(database, projection);
   const pending = (captureId: string): Promise<CaptureContext | undefined> =>
@@ -86,7 +86,7 @@ export function reportHandlers(
     part: partAsked,
 
     async fleet({ most, ...selection }) {
-      const recording = summaries?.recorded(term, selection, most).then(
+      const recording = summaries.recorded(term, selection, most).then(
         (recorded) => ({ recorded }),
         (error: unknown) => ({ recordedUnknown: messageOf(error) }),
       );

@@ -12,7 +12,7 @@ import { copyToMonth, HOUR_US, HOURS, publishLastHours, RACKS, WHOLE_HOURS } fro
 import { cpuSeconds, peakMemoryBytes, type Rig, withRig } from "./fleet/rig.ts";
 import { SPARE_RACK, timeCapture } from "./fleet/sweep.ts";
 
-export const title = "A month of simulated reports: 1,000 racks of 92 hosts, hourly, for 30 days";
+export const title = "A month of simulated reports and summaries: 1,000 racks of 92 hosts, hourly, for 30 days";
 
 const PATIENCE_MS = 1_800_000;
 const RUNS = 5;

@@ -53,6 +53,11 @@ export async function copyToMonth(stateDir: string): Promise<void> {
           WHERE seq < ${COPIED_SEQS} AND rack <> '${SPARE_RACK}'`);
       }
     }
+    // Each capture's tallies stand in for its rack's summaries of that hour.
+    const hour = `seq, '' AS subject, startUs - startUs % ${HOUR_US} AS startUs, rack, count AS bursts, lossy AS lossyBursts, lossy AS lostPackets`;
+    await rows(`INSERT INTO hours.workloads SELECT ${hour}, workload FROM reports.tallies WHERE workload <> ''`);
+    await rows(`INSERT INTO hours.racks SELECT ${hour}, ${HOSTS_PER_RACK}, ${HOSTS_PER_RACK * HOUR_US}, startUs, startUs + ${HOUR_US}, true
+      FROM reports.tallies WHERE workload = ''`);
     while (await addUpDay(rows, Date.now() * 1000));
   });
   await database.close();
