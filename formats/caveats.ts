@@ -1,6 +1,5 @@
 import { formatDuration } from "../base/units.ts";
-import { counted, listed } from "../base/wording.ts";
-import type { FleetSummary } from "../events/reports/fleet.ts";
+import { listed } from "../base/wording.ts";
 import type { Report, ReportSummary } from "../events/reports/report.ts";
 import type { ClockReading } from "../events/samples/sample-set.ts";
 import { goesByRetransmits } from "./loss.ts";
@@ -71,14 +70,6 @@ export function clockTrouble({ ports, intervalUs }: ReportSummary): string[] {
   });
 }
 
-/** One line, or none. Without it, a rack that cannot be sampled would pass for a quiet one. */
-export function unsampledRacks({ unsampledRacks: { count, names } }: FleetSummary): string[] {
-  const shown = names.slice(0, MAX_NAMES);
-  const all = count > shown.length ? [...shown, `${count - shown.length} more`] : shown;
-  const racks = `${counted(count, "rack")}: ${listed(all, MAX_NAMES)}`;
-  return count > 0 ? [`No host was sampled in the newest capture of ${racks}.`] : [];
-}
-
 function grouped(
   ports: Port[],
   nameOf: (port: Port) => string,
@@ -91,7 +82,7 @@ function grouped(
 }
 
 /** Why a report has only its summary, as a sentence. */
-export function whyNoDetail({ samplesExpired, tooLarge, unreadable }: Report): string | undefined {
+export function whyNoDetail({ samplesExpired, tooLarge, unreadable }: Omit<Report, "bursts">): string | undefined {
   if (tooLarge) return "The rack has too many hosts for its detail to be kept, so only the totals remain.";
   if (unreadable) return `${unreadable} Only the totals can be shown.`;
   return samplesExpired && "The sample sets have passed their retention, so only the totals remain.";

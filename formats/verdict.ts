@@ -1,6 +1,7 @@
 // A report in plain words. No Node imports, and only types from the contracts: a page shares this with the terminal.
 
 import { isNamed } from "../base/task-names.ts";
+import { formatDuration, parseTimeUs } from "../base/units.ts";
 import { counted, listed, percent } from "../base/wording.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { goesByRetransmits, lossInWords, totalLoss } from "./loss.ts";
@@ -10,8 +11,12 @@ export interface Verdict {
   tone: "ok" | Finding["severity"];
   /** What it cannot speak for, if anything. Then what happened, and who is behind it. */
   headline: string;
+  /** The headline's first sentence, where that is what it cannot speak for. */
+  limits?: string;
   /** How many hosts were sampled. */
   coverage: string;
+  /** Why the capture was made, where that is more than that somebody asked. */
+  cause?: string;
   /** Set where the data was not measured by rackscope. */
   label?: string;
 }
@@ -26,16 +31,16 @@ const LABELS = {
 };
 
 export function verdictOf(report: ReportSummary): Verdict {
-  const rest = { coverage: coverageOf(report), label: LABELS[report.origin] };
+  const rest = { coverage: coverageOf(report), cause: causeOf(report), label: LABELS[report.origin] };
   if (report.status === "failed") {
     return { tone: "critical", headline: "Nothing was sampled, so there is no verdict.", ...rest };
   }
   const blind = blindSpots(report);
   const { tone, headline } = judge(report);
   if (blind.length === 0) return { tone, headline, ...rest };
-  const limits = listed(blind).replace(/^./, (first) => first.toUpperCase());
+  const limits = `${listed(blind).replace(/^./, (first) => first.toUpperCase())}.`;
   // All clear is only for a rack that was seen whole.
-  return { tone: tone === "ok" ? "warning" : tone, headline: `${limits}. ${headline}`, ...rest };
+  return { tone: tone === "ok" ? "warning" : tone, headline: `${limits} ${headline}`, limits, ...rest };
 }
 
 /** What the verdict cannot speak for. */
@@ -118,6 +123,14 @@ function mostly(report: ReportSummary, measure: "burstBytes" | "contendedBytes")
   const [top] = report.tasks.filter(({ task }) => isNamed(task)).sort((a, b) => (b[measure] ?? 0) - (a[measure] ?? 0));
   const share = (top?.[measure] ?? 0) / total;
   return top && share >= 0.1 ? `; ${top.task} received ${percent(share)} of those bytes` : "";
+}
+
+function causeOf({ cause, start }: ReportSummary): string | undefined {
+  if (cause?.kind === "sweep") return `Part of sweep ${cause.sweepId}.`;
+  if (cause?.kind !== "trigger") return cause?.past && "Read back from the recorder, on request.";
+  const offsetUs = parseTimeUs(cause.at) - parseTimeUs(start);
+  const when = offsetUs >= 0 ? `${formatDuration(offsetUs)} into the window` : "before the window";
+  return `Triggered by ${cause.trigger} on ${cause.host}, ${when}.`;
 }
 
 function hostCounts({ ports }: ReportSummary): { sampled: number; all: number } {

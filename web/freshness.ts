@@ -22,6 +22,7 @@ export function watchAge(region: Region): () => void {
   regions.add(region);
   return () => {
     regions.delete(region);
+    region.element.classList.remove("stale");
     showAges();
   };
 }

@@ -1,7 +1,7 @@
 // The page. The URL's fragment says which view is open, and each view polls the HTTP API and draws the answer. An exported
 // report is the same bundle, with its data inside it. Users' text reaches the document only through dom.ts, as text.
 import { setToken } from "./api.ts";
-import { reportView } from "./capture/report-view.ts";
+import { savedCapture } from "./capture/capture-page.ts";
 import { startForm } from "./capture/start-form.ts";
 import { type Child, fill, h } from "./dom.ts";
 import { ageLabel, troubleBanner } from "./freshness.ts";
@@ -18,7 +18,7 @@ const messages = h("div", { class: "banner" });
 const main = h("main", { class: "stack" });
 
 function routed(signal: AbortSignal): Child {
-  if (saved) return reportView(JSON.parse(saved), signal);
+  if (saved) return savedCapture(JSON.parse(saved), signal);
   const [name = "fleet", id] = here().path;
   const tabs = Object.entries(VIEWS).map(
     ([path, { tab }]) => tab && h("a", { href: viewHref(path), "aria-current": path === name && "page" }, tab),

@@ -1,5 +1,7 @@
 // Where each kind of name leads. Every link keeps the time range that the reader has chosen.
 import { isNamed } from "../base/task-names.ts";
+import { peerName } from "../base/wording.ts";
+import type { Peer } from "../events/reports/report.ts";
 import { type Child, h } from "./dom.ts";
 import { href, type Params, paramsHere } from "./location.ts";
 
@@ -25,4 +27,18 @@ export function captureLink(captureId: string, words: Child = captureId, params:
 /** An exported file holds its report, and has no coordinator to ask. */
 export function savedReport(): HTMLElement | null {
   return document.getElementById("report");
+}
+
+export function peerLink(peer: Peer): Child {
+  return withWorkloadLinks(peerName(peer), peer.task === null ? [] : [peer.task]);
+}
+
+/** A sentence in which each of these tasks and workloads is a link, where it stands as a whole name. */
+export function withWorkloadLinks(text: string, names: string[]): Child {
+  const present = [...new Set(names)].filter((name) => name && text.includes(name)).sort((a, b) => b.length - a.length);
+  if (present.length === 0) return text;
+  const choices = present.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  return text
+    .split(new RegExp(`(?<=^|[\\s(])(${choices})(?=[.,;:)]*(?:\\s|$)|'s)`))
+    .map((part, index) => (index % 2 === 1 ? workloadLink(part) : part));
 }

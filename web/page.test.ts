@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { encodeJson } from "../base/json.ts";
 import { encodeSampleSet } from "../events/samples/codec.ts";
 import { SUBJECTS } from "../events/subjects.ts";
@@ -8,6 +8,10 @@ import { startRig, until } from "../testing/rack.fixture.ts";
 import { host } from "../testing/sets.fixture.ts";
 import { startSnmpd } from "../testing/snmpd.fixture.ts";
 import { at, deliver, period } from "../testing/wan.fixture.ts";
+import { captureCases } from "./capture/cases.fixture.ts";
+import { fleetCases } from "./fleet/cases.fixture.ts";
+import { addFleet } from "./fleet.fixture.ts";
+import { addReading, linksCases } from "./links/cases.fixture.ts";
 import { useBrowser } from "./page.fixture.ts";
 
 const HOSTILE = "</script><img src=x onerror=alert(1)>\x1b[31m";
@@ -18,7 +22,7 @@ let captureId;
 const open = useBrowser();
 
 beforeAll(async () => {
-  rig = await startRig("racks: {r1: {hosts: absent1}}");
+  rig = await startRig("racks: {r1: {hosts: absent1}}", addReading);
   await rig.addHost("a", "r1", { lossy: true });
   await rig.addHost("b", "r1");
   await rig.addHost(HOSTILE, HOSTILE, { task: HOSTILE });
@@ -41,10 +45,10 @@ const pixel = (page, share) =>
 test("start a capture, zoom, open a burst, and reload the URL", async () => {
   const page = await open(`${url}/`);
   await page.getByText("No rack was captured in this time.").waitFor();
-  await page.getByLabel("Rack", { exact: true }).fill("r2");
+  await page.getByLabel("Rack to capture").fill("r2");
   await page.getByRole("button", { name: "Capture" }).click();
   await page.getByRole("alert").getByText('Did you mean "r1"?').waitFor();
-  await page.getByLabel("Rack", { exact: true }).fill("r1");
+  await page.getByLabel("Rack to capture").fill("r1");
   await page.getByRole("button", { name: "Capture" }).click();
   await page.getByText("Capturing rack r1").waitFor();
   await page.getByText("Sampled 2 of 3 hosts.").waitFor();
@@ -66,7 +70,9 @@ test("start a capture, zoom, open a burst, and reload the URL", async () => {
   await until(async () => expect(await shown(page)).toMatch(/^[0-2] ms to (4[7-9]|5[0-3]) ms$/));
   await page.mouse.click(x(11.5 / 50), box.y + 14);
   await panel(page).getByText("Burst on a at 10 ms").waitFor();
-  expect(await panel(page).textContent()).toMatch(/lossy.*3 ms.*360 KB.*2 ports.*slurm:7100%.*b at 10 ms/);
+  await until(async () =>
+    expect(await panel(page).textContent()).toMatch(/lossy.*3 ms.*360 KB.*2 ports.*slurm:7100%.*b at 10 ms/),
+  );
   await page.getByRole("img", { name: "Traffic of a" }).locator("canvas").waitFor();
   await page.getByLabel("Colour by").selectOption("task");
   await until(() => expect(page.url()).toMatch(/colour=task.*burst=10/));
@@ -94,7 +100,7 @@ test("the fleet shows a sweep and ranks racks, and leads to their captures", asy
   await rig.run("sweep", "start", "--buckets", "50");
   const page = await open(`${url}/#/fleet?rank=loss`);
   await page.getByText("2 of 2 racks").waitFor();
-  const racks = page.getByRole("region", { name: "Racks" }).getByRole("link");
+  const racks = page.getByRole("region", { name: "Racks" }).locator("td:first-child a");
   await until(async () => expect(await racks.allTextContents()).toEqual(["r1", SHOWN]));
   await racks.first().click();
   await until(async () => expect(await page.getByRole("link", { name: /UTC$/ }).count()).toBe(2));
@@ -118,7 +124,7 @@ test("a capture that sampled nothing does not read as one with no bursts", async
     expect((await page.locator("td").allTextContents()).slice(2, 7)).toEqual(["failed", "1 ms", "0 of 1", "–", "–"]),
   );
   await page.getByRole("link", { name: "Fleet" }).click();
-  await page.getByText("No host was sampled in the newest capture of 1 rack: r4.").waitFor();
+  await page.getByRole("region", { name: "Not sampled" }).getByRole("link", { name: "r4" }).waitFor();
 });
 
 test("a link that was down is named", async () => {
@@ -171,8 +177,8 @@ links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} 
   const cells = () => rows.evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
   await until(async () =>
     expect(await cells()).toEqual([
-      [SHOWN, `<b>${SHOWN}`, "user:1", "nyc → chi", "60 MB", "24 Mbit/s", "–"],
-      ["ada", "rsync", "slurm:7", "nyc → chi", "10 MB", "4 Mbit/s", "–"],
+      [SHOWN, "nyc → chi", "60 MB", "24 Mbit/s", "86%"],
+      ["ada", "nyc → chi", "10 MB", "4 Mbit/s", "14%"],
     ]),
   );
   await page.getByText("The router has no readings for this time").waitFor();
@@ -199,7 +205,7 @@ links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} 
   expect(await colourAt(0.23, 0.2)).toEqual([0, 0x72, 0xb2, 255]);
   expect(await colourAt(0.73, 0.2)).not.toEqual([0, 0x72, 0xb2, 255]);
 
-  await page.getByLabel("Stack by").selectOption("program");
+  await page.getByLabel("Group by").selectOption("program");
   await plot.getByText(`<b>${SHOWN}`).waitFor();
   expect(await page.locator("img, b").count()).toBe(0);
   await until(async () => {
@@ -210,25 +216,40 @@ links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} 
     await page.mouse.up();
     expect(page.url()).not.toContain(encodeURIComponent(at(0)));
   });
-  await until(async () => expect((await cells()).map((row) => row[4])).toEqual(["30 MB"]));
+  await until(async () => expect((await cells()).map((row) => row[2])).toEqual(["30 MB"]));
 
   await page.goto(`${url}/#/links?link=hbu`);
   await page.getByRole("alert").getByText("hbu").waitFor();
 });
 
-test("it asks for the token, and says when the coordinator is gone", async () => {
+describe("with a larger fleet", () => {
+  const shared = {};
+  beforeAll(async () => {
+    rig.configure("racks: {thin: {hosts: 'thin[1-16]'}}");
+    await until(async () => expect(await rig.client.hosts("thin")).toHaveLength(16));
+    Object.assign(shared, { rig, url, bigId: await addFleet(rig) });
+  });
+  fleetCases(open, shared);
+  captureCases(open, shared);
+  linksCases(open, shared);
+});
+
+test("it asks for the token, and tells NATS's absence from the coordinator's", async () => {
   writeFileSync(join(rig.folder, "token"), "a-token-of-some-length");
   await rig.coordinator.stop();
   await rig.startCoordinator("--token-file", join(rig.folder, "token"));
   const page = await open(`${await rig.httpUrl()}/#/captures`);
   const signIn = async (token) => {
-    await page.getByLabel("Token").fill(token);
+    await page.locator("[type=password]:focus").waitFor();
+    await page.keyboard.type(token);
     await page.keyboard.press("Enter");
   };
   await signIn("wrong");
   await page.getByText("That token was refused").waitFor();
   await signIn("a-token-of-some-length");
-  await page.getByRole("link", { name: "r1" }).first().waitFor();
-  await rig.coordinator.stop();
+  await page.getByRole("link", { name: /UTC$/ }).first().waitFor();
+  await rig.server.stop();
+  await page.getByRole("alert").getByText("The connection to NATS is lost").waitFor();
+  await rig.coordinator.stop("SIGKILL");
   await page.getByRole("alert").getByText("The coordinator does not answer.").waitFor();
 });

@@ -10,7 +10,13 @@ export interface Column<Row> {
   hint?: string;
 }
 
-export function table<Row>(caption: string, columns: Column<Row>[], rows: readonly Row[]): HTMLElement {
+/** `under` gives what to show below a row that is open. */
+export function table<Row>(
+  caption: string,
+  columns: Column<Row>[],
+  rows: readonly Row[],
+  under?: (row: Row) => Child,
+): HTMLElement {
   const style = ({ numeric }: Column<Row>): string | undefined => (numeric ? "number" : undefined);
   const head = columns.map((column) =>
     h("th", { scope: "col", class: style(column), title: column.hint }, column.title),
@@ -19,10 +25,25 @@ export function table<Row>(caption: string, columns: Column<Row>[], rows: readon
     h(
       "tr",
       {},
-      columns.map((column) => h("td", { class: style(column) }, column.cell(row) ?? "–")),
+      columns.map((column) => h("td", { class: style(column) }, shown(column.cell(row)))),
     );
-  const body = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows.map(line)));
+  const opened = (content: Child): Child =>
+    content && h("tr", { class: "opened" }, h("td", { colspan: columns.length }, content));
+  const body = h(
+    "table",
+    {},
+    h("thead", {}, h("tr", {}, head)),
+    h(
+      "tbody",
+      {},
+      rows.map((row) => [line(row), opened(under?.(row))]),
+    ),
+  );
   return h("div", { class: "scrolls", tabindex: 0, role: "region", "aria-label": caption }, body);
+}
+
+function shown(cell: Child): Child {
+  return typeof cell === "number" ? figure(cell) : (cell ?? "–");
 }
 
 export function card(title: Child, ...children: Child[]): HTMLElement {
@@ -39,7 +60,7 @@ export function badge(text: string, tone: string = text): HTMLElement {
   return h("span", { class: "badge", "data-tone": tone }, text);
 }
 
-export function warnings(lines: string[]): Child {
+export function warnings(lines: Child[]): Child {
   const items = lines.map((line) => h("li", {}, line));
   return items.length > 0 && h("ul", { class: "notice", "data-tone": "warning" }, items);
 }

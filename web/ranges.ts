@@ -34,16 +34,16 @@ export function timeRange(
       to.setCustomValidity("The end must be after the start.");
     if (control.reportValidity()) go({ ...alongside, ...range });
   };
-  const oninput = (): void => {
-    for (const box of [from, to]) box.setCustomValidity("");
-  };
+  const oninput = (): void => to.setCustomValidity("");
   const boxes = [h("label", {}, "From ", from), h("label", {}, "to ", to)];
   const control = h("form", { class: "range", onsubmit, oninput }, presets, boxes, h("button", {}, "Apply"));
   return { since, until, control };
 }
 
-function timeBox(name: string, time: string | undefined, placeholder: string): HTMLInputElement {
-  return h("input", { "aria-label": name, title: HINT, placeholder, size: 21, value: time && inWords(time) });
+export function timeBox(name: string, time: string | undefined, placeholder: string, size = 20): HTMLInputElement {
+  const box = h("input", { "aria-label": name, title: HINT, placeholder, size, value: time && inWords(time) });
+  box.addEventListener("input", () => box.setCustomValidity(""));
+  return box;
 }
 
 function inWords(time: string): string {

@@ -34,7 +34,9 @@ export const Picture = z.object({
   verdict: z.object({
     tone: z.enum(["ok", "info", "warning", "critical"]),
     headline: z.string(),
+    limits: z.string().optional(),
     coverage: z.string(),
+    cause: z.string().optional(),
     label: z.string().optional(),
   }),
   /** One for each of the report's ports. */

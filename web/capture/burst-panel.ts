@@ -1,27 +1,35 @@
 import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { Burst } from "../../events/reports/report.ts";
-import { lossInWords, sendersInWords } from "../../formats/loss.ts";
+import { lossInWords } from "../../formats/loss.ts";
+import { worstFirst } from "../../formats/picture.ts";
 import { type Child, fill, h, swatch } from "../dom.ts";
-import { badge, table, unlessNull } from "../parts.ts";
-import { bitsPerSecond, endOf, offset } from "./model.ts";
+import { peerLink, workloadLink } from "../names.ts";
+import { badge, type Column, failure, figure, table, unlessNull } from "../parts.ts";
+import { markPlace } from "../place.ts";
+import type { Loaded } from "./details.ts";
+import { bitsPerSecond, endOf, offset, type RowBurst } from "./model.ts";
 import { clockOf } from "./tables.ts";
 import type { ViewState } from "./view-state.ts";
 
 const LISTED = 8;
-/** Buckets to show round a burst that is opened from a list. */
-const CONTEXT = 100;
+const MORE = 100;
 
-/** The selected burst and its tasks; or, with none selected, those most worth opening. */
+/** The selected burst with its senders and tasks; or, with none selected, those most worth opening. */
 export function burstPanel(view: ViewState): HTMLElement {
   const element = h("aside", { class: "burst", "aria-live": "polite", "aria-label": "Burst", tabindex: -1 });
-  let shown: unknown = null;
+  let shown: unknown[] = [];
   const update = (): void => {
-    if (shown === (view.burst ?? view.row)) return;
-    shown = view.burst ?? view.row;
-    const hadFocus = element.contains(document.activeElement);
-    fill(element, view.burst ? details(view.burst, view) : worst(view));
-    if (hadFocus) element.focus();
+    const { burst, row } = view;
+    const loaded = burst && view.details.get("bursts", burst.row.port.host);
+    const state = [burst, row, loaded];
+    if (state.every((part, index) => part === shown[index]) && shown.length > 0) return;
+    shown = state;
+    const [hadFocus, restore] = [element.contains(document.activeElement), markPlace(element)];
+    fill(element, burst ? details(burst, loaded, view) : worst(view));
+    restore();
+    element.scrollTop = 0;
+    if (hadFocus && !element.contains(document.activeElement)) element.focus({ preventScroll: true });
   };
   view.onChange(update);
   update();
@@ -30,74 +38,99 @@ export function burstPanel(view: ViewState): HTMLElement {
 
 function worst(view: ViewState): Child {
   const { row, model } = view;
-  const bursts = row?.bursts ?? model.report.bursts;
+  const { bursts } = row ?? model;
   const title = h("h3", {}, row ? `Worst bursts on ${row.label}` : "Worst bursts");
-  if (bursts.length > 0) return [title, burstList(bursts, view), row && clear(view)];
-  return [title, h("p", { class: "muted" }, row?.port.reason ?? "There were none."), row && clear(view)];
+  const none =
+    row?.port.reason ?? (model.rows.some(({ blindSpot }) => blindSpot) ? "None was seen." : "There were none.");
+  return [title, bursts.length > 0 ? burstList(bursts, view) : h("p", { class: "muted" }, none), row && clear(view)];
 }
 
-function details(burst: Burst, view: ViewState): Child {
-  const { report, colourOf, rowOf } = view.model;
-  const port = rowOf(burst)?.port;
+function details(burst: RowBurst, loaded: Loaded<Burst[]>, view: ViewState): Child {
+  const { report, bursts } = view.model;
+  const { port, label } = burst.row;
+  const isIt = (one: Burst): boolean => one.interface === port.interface && one.startBucket === burst.startBucket;
+  const whole = loaded instanceof Error ? undefined : loaded?.find(isIt);
+  const overlapping = bursts.filter(
+    (other) =>
+      other !== burst &&
+      other.startBucket < endOf(burst) &&
+      burst.startBucket < endOf(other) &&
+      other.row.port.switch === port.switch &&
+      other.maxContention !== null,
+  );
+  const waiting = loaded ? "Its samples are no longer kept." : "Loading…";
+  return [
+    h(
+      "h3",
+      {},
+      `Burst on ${label} at ${offset(burst.startBucket, report)} `,
+      burst.lossy && badge("lossy", "critical"),
+    ),
+    loaded instanceof Error
+      ? failure(loaded)
+      : whole
+        ? inFull(whole, burst, view)
+        : h("p", { class: "muted" }, waiting),
+    burst.maxContention !== null &&
+      overlapping.length > 0 && [h("h3", {}, "At the same time"), burstList(overlapping, view)],
+    clear(view),
+  ];
+}
+
+function inFull(burst: Burst, { row: { port } }: RowBurst, { model: { report, colourOf } }: ViewState): Child {
   const facts: [string, Child][] = [
+    ["Lost", port.loss && lossInWords({ ...port.loss, packets: burst.lostPackets ?? 0 })],
     ["Length", formatDuration(burst.lengthBuckets * report.intervalUs)],
     ["Volume", formatBytes(burst.bytes)],
     ["Peak", formatBitsPerSecond(bitsPerSecond(burst.peakBytes, report))],
     ["Contention", unlessNull(burst.maxContention, (ports) => counted(ports, "port"))],
     ["Flows", unlessNull(burst.maxFlows, (flows) => (burst.flowsSaturated ? `${flows} or more` : flows))],
-    ["Senders", sendersInWords(burst)],
-    ["Lost", port?.loss && lossInWords({ ...port.loss, packets: burst.lostPackets ?? 0 })],
     ["Retransmitted", burst.lossy === null ? null : unlessNull(burst.retransmitBytes, formatBytes)],
     ["ECN-marked", unlessNull(burst.ecnBytes, formatBytes)],
-    ["Clock", port && clockOf(port)],
+    ["Clock", clockOf(port)],
   ];
-  const overlapping = report.bursts.filter(
-    (other) =>
-      other !== burst &&
-      other.startBucket < endOf(burst) &&
-      burst.startBucket < endOf(other) &&
-      rowOf(other)?.port.switch === port?.switch,
-  );
-  const columns = [
-    { title: "Received by", cell: ({ task }: Burst["tasks"][number]) => [swatch(colourOf(task)), task] },
-    { title: "Share", numeric: true, cell: ({ bytes }: Burst["tasks"][number]) => percent(bytes / burst.bytes) },
-  ];
+  const shares = <T extends { bytes: number }>(what: string, rows: T[], first: Column<T>): Child => {
+    const share: Column<T> = { title: "Share", numeric: true, cell: ({ bytes }) => percent(bytes / burst.bytes) };
+    return rows.length > 0
+      ? table(`The burst's ${what}`, [first, share], rows)
+      : h("p", { class: "muted" }, `Its ${what} were not measured.`);
+  };
   return [
-    h(
-      "h3",
-      {},
-      `Burst on ${rowOf(burst)?.label} at ${offset(burst.startBucket, report)} `,
-      burst.lossy && badge("lossy", "critical"),
-    ),
     h(
       "dl",
       { class: "facts" },
       facts.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value ?? "not measured")]),
     ),
-    burst.tasks.length > 0
-      ? table("The burst's tasks", columns, burst.tasks)
-      : h("p", { class: "muted" }, "Tasks were not measured."),
-    overlapping.length > 0 && [h("h3", {}, "At the same time"), burstList(overlapping, view)],
-    clear(view),
+    shares("senders", burst.senders ?? [], { title: "Senders", cell: (sender) => peerLink(sender) }),
+    shares("tasks", burst.tasks, {
+      title: "Received by",
+      cell: ({ task }) => [swatch(colourOf(task)), workloadLink(task)],
+    }),
   ];
 }
 
-function burstList(bursts: Burst[], view: ViewState): Child {
-  const { report, rowOf } = view.model;
-  const ranked = bursts.toSorted(
-    (a, b) => Number(b.lossy) - Number(a.lossy) || (b.maxContention ?? 0) - (a.maxContention ?? 0) || b.bytes - a.bytes,
-  );
-  const item = (burst: Burst): HTMLElement => {
-    const onclick = (): void => view.open(burst, Math.max(CONTEXT, 3 * burst.lengthBuckets));
-    const name = h(
-      "button",
-      { class: "link", onclick },
-      `${rowOf(burst)?.label} at ${offset(burst.startBucket, report)}`,
-    );
-    return h("li", {}, name, h("span", { class: "muted" }, formatBytes(burst.bytes), burst.lossy && ", lossy"));
+function burstList(bursts: RowBurst[], view: ViewState): Child {
+  const ranked = bursts.toSorted(worstFirst);
+  const item = (burst: RowBurst): HTMLElement => {
+    const { row, startBucket, bytes, lossy, lostPackets } = burst;
+    const words = `${row.shortLabel} at ${offset(startBucket, view.model.report)}`;
+    const name = h("button", { class: "link", title: row.label, onclick: () => view.closeUp(burst) }, words);
+    const loss = lostPackets ? `, ${figure(lostPackets)} lost` : lossy && ", lossy";
+    return h("li", {}, name, h("span", { class: "muted" }, formatBytes(bytes), loss));
   };
-  const more = bursts.length > LISTED && h("li", { class: "muted" }, `and ${bursts.length - LISTED} more`);
-  return h("ul", {}, ranked.slice(0, LISTED).map(item), more);
+  const list = h("ul");
+  const more = h("button", { class: "link" });
+  const extend = (count: number): HTMLElement[] => {
+    const added = ranked.slice(list.children.length, list.children.length + count).map(item);
+    list.append(...added);
+    const left = ranked.length - list.children.length;
+    more.hidden = left === 0;
+    fill(more, left > MORE ? `Show ${MORE} of the ${figure(left)} others` : `Show ${counted(left, "other")}`);
+    return added;
+  };
+  more.addEventListener("click", () => extend(MORE)[0]?.querySelector("button")?.focus());
+  extend(LISTED);
+  return [list, more];
 }
 
 function clear(view: ViewState): HTMLElement {

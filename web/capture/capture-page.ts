@@ -1,52 +1,61 @@
+import type { Parts, Picture } from "../../events/reports/picture.ts";
 import type { Report } from "../../events/reports/report.ts";
 import type { CaptureProgress } from "../../events/requests/api.ts";
-import { get } from "../api.ts";
-import { type Child, fill, h } from "../dom.ts";
+import { partOf, pictureOf } from "../../formats/picture.ts";
+import { clockSkewMs, get } from "../api.ts";
+import { type Child, h } from "../dom.ts";
 import { card, utc } from "../parts.ts";
-import { live, pause } from "../poll.ts";
+import { live } from "../poll.ts";
+import type { LoadPart } from "./details.ts";
 import { reportView } from "./report-view.ts";
 
 const POLL_MS = 200;
 const REVISION_POLL_MS = 5000;
 
-/** Follows a capture until it has a report, and then shows that. */
-export function capturePage(captureId: string, signal: AbortSignal): HTMLElement {
-  const load = async (): Promise<Report | Progress> => {
-    const path = `captures/${encodeURIComponent(captureId)}`;
-    const answer = await get<Report | CaptureProgress>(path, { series: "true" }, signal);
-    return isReport(answer) ? answer : { ...answer, nowMs: Date.now() };
-  };
-  const draw = (answer: Report | Progress): Child => {
-    if (!isReport(answer)) return progressCard(answer);
-    const notice = h("div", { class: "live" });
-    void awaitRevision(answer, notice, signal);
-    return [notice, reportView(answer, signal)];
-  };
-  return live(signal, POLL_MS, load, draw, isReport);
-}
-
 type Progress = CaptureProgress & { nowMs: number };
 
-function isReport(answer: Report | CaptureProgress): answer is Report {
-  return "schemaVersion" in answer;
+/** Follows a capture until it has a report, and then shows that. */
+export function capturePage(captureId: string, signal: AbortSignal): HTMLElement {
+  const loadPart: LoadPart = (part, host) =>
+    get(`captures/${encodeURIComponent(captureId)}/parts/${part}`, { host }, signal);
+  const load = async (): Promise<Picture | Progress> => {
+    const answer: Picture | CaptureProgress = await loadPart("picture");
+    return isPicture(answer) ? answer : { ...(answer as CaptureProgress), nowMs: Date.now() + clockSkewMs() };
+  };
+  const draw = (answer: Picture | Progress): Child =>
+    isPicture(answer)
+      ? [
+          answer.report.status !== "complete" && nextRevision(answer, loadPart, signal),
+          reportView(answer, loadPart, signal),
+        ]
+      : progressCard(answer);
+  return live(signal, POLL_MS, load, draw, isPicture);
+}
+
+/** An exported file has all of its report already. */
+export function savedCapture(report: Report, signal: AbortSignal): Child {
+  const loadPart: LoadPart = async (part, host) => partOf(report, { part, host }) as Parts[typeof part];
+  return reportView(pictureOf(report), loadPart, signal);
+}
+
+function isPicture(answer: Picture | CaptureProgress): answer is Picture {
+  return "report" in answer;
 }
 
 /** A late host revises a report. That is offered, not drawn over what is being looked at. */
-async function awaitRevision(
-  { captureId, status, revision }: Report,
-  notice: HTMLElement,
-  signal: AbortSignal,
-): Promise<void> {
-  while (status !== "complete" && !signal.aborted) {
-    await pause(REVISION_POLL_MS, signal);
-    const now = document.hidden ? null : await get<Report>(`captures/${captureId}`, {}, signal).catch(() => null);
-    if (!now || now.revision <= revision) continue;
-    const reload = h("button", { class: "link", onclick: () => location.reload() }, `Show revision ${now.revision}`);
-    return fill(
-      notice,
-      h("p", { class: "notice", "data-tone": "info", role: "status" }, "More hosts have delivered. ", reload),
-    );
-  }
+function nextRevision({ report }: Picture, loadPart: LoadPart, signal: AbortSignal): HTMLElement {
+  const isNewer = (revision: number): boolean => revision > report.revision;
+  const offer = (revision: number): Child => {
+    const reload = h("button", { class: "link", onclick: () => location.reload() }, `Show revision ${revision}`);
+    return h("p", { class: "notice", "data-tone": "info", role: "status" }, "More hosts have delivered. ", reload);
+  };
+  return live(
+    signal,
+    REVISION_POLL_MS,
+    () => loadPart("revision"),
+    (revision) => isNewer(revision) && offer(revision),
+    isNewer,
+  );
 }
 
 function progressCard({

@@ -1,18 +1,18 @@
 // The heatmap's elements, and what the pointer and the keyboard do to them.
 
-import { formatBitsPerSecond, formatBytes } from "../../base/units.ts";
-import { counted, percent } from "../../base/wording.ts";
-import type { Burst } from "../../events/reports/report.ts";
-import { type Child, fill, h } from "../dom.ts";
+import { fill, h } from "../dom.ts";
 import { DRAG_PIXELS } from "../plot.ts";
 import { LEFT, RIGHT } from "./canvas.ts";
 import { drawContention } from "./draw-contention.ts";
-import { BOX_HEIGHT, drawRows, rowHeight } from "./draw-rows.ts";
-import { bitsPerSecond, endOf, offset, type Row } from "./model.ts";
+import { boxHeight, drawRows, rowHeight } from "./draw-rows.ts";
+import { endOf, type Row, type RowBurst } from "./model.ts";
+import { tooltip } from "./tooltip.ts";
 import type { ViewState } from "./view-state.ts";
 
 /** A burst may be one pixel wide, so a click near it counts. */
 const NEAR_PIXELS = 4;
+/** A pointer that only crosses a row loads nothing. */
+const REST_MS = 120;
 
 export const HELP =
   "Drag, or Ctrl+scroll, to zoom; double-click to reset. Keys: + − 0 zoom, ← → pan, ↑ ↓ host, n p burst.";
@@ -27,22 +27,29 @@ export function heatmap(view: ViewState): HTMLElement {
   const attributes = { class: "heatmap", tabindex: 0, role: "application", "aria-label": `Hosts by time. ${HELP}` };
   const hidden = h("p", { class: "help" });
   const element = h("div", attributes, strip, box, hidden, band, tip);
-  box.style.maxHeight = `${BOX_HEIGHT}px`;
 
-  let revealed: Row | undefined;
-  const draw = (): void => {
-    const height = rowHeight(view);
+  let revealed = "";
+  const layOut = (): void => {
+    const [height, most] = [rowHeight(view), boxHeight()];
+    box.style.maxHeight = `${most}px`;
     extent.style.height = `${height * view.rows.length}px`;
-    const top = view.row ? view.rows.indexOf(view.row) * height : 0;
-    if (view.row && view.row !== revealed)
-      box.scrollTop = Math.min(top, Math.max(box.scrollTop, top + height - BOX_HEIGHT));
-    revealed = view.row;
-    const [first, last] = [box.scrollTop, box.scrollTop + BOX_HEIGHT].map((y) => Math.round(y / height));
-    const scrolls = height * view.rows.length > BOX_HEIGHT;
+    // A new order or size moves the selected row too.
+    const top = view.row ? view.rows.indexOf(view.row) * height : undefined;
+    const selection = `${top} ${height} ${view.burst?.startBucket}`;
+    const isHidden = top !== undefined && (top < box.scrollTop || top + height > box.scrollTop + most);
+    if (isHidden && selection !== revealed) box.scrollTop = top - most / 2;
+    if (box.isConnected) revealed = selection;
+    const [first, last] = [box.scrollTop, box.scrollTop + most].map((y) => Math.round(y / height));
+    const scrolls = height * view.rows.length > most;
     fill(hidden, scrolls && `Rows ${(first ?? 0) + 1} to ${last} of ${view.rows.length}; scroll for the others.`);
+  };
+  const draw = (): void => {
+    layOut();
     drawContention(strip, box.clientWidth, view);
     drawRows(canvas, box.clientWidth, box.scrollTop, view);
   };
+  // As soon as it is in the page, so that the page has its height before the reader's place is put back.
+  queueMicrotask(draw);
   view.onChange(draw);
   box.addEventListener("scroll", draw);
   new ResizeObserver(() => requestAnimationFrame(draw)).observe(box);
@@ -55,6 +62,20 @@ export function heatmap(view: ViewState): HTMLElement {
     return y < 0 || y >= box.clientHeight ? undefined : view.rows[Math.floor((y + box.scrollTop) / rowHeight(view))];
   };
 
+  let pointer: MouseEvent | undefined;
+  let resting: ReturnType<typeof setTimeout> | undefined;
+  const showTip = (): void => {
+    if (!pointer || tip.hidden) return;
+    const x = across(pointer);
+    fill(tip, tooltip(view, rowAt(pointer), bucketAt(x), perPixel()));
+    const left = x + tip.offsetWidth + 16 > box.clientWidth ? x - tip.offsetWidth - 12 : x + 14;
+    Object.assign(tip.style, {
+      left: `${left}px`,
+      top: `${pointer.clientY - element.getBoundingClientRect().top + 14}px`,
+    });
+  };
+  view.onChange(showTip);
+
   let dragFrom: number | undefined;
   element.addEventListener("pointerdown", (event) => {
     if (event.button !== 0 || across(event) > box.clientWidth) return;
@@ -65,14 +86,12 @@ export function heatmap(view: ViewState): HTMLElement {
     const x = across(event);
     band.hidden = dragFrom === undefined || Math.abs(x - dragFrom) < DRAG_PIXELS;
     Object.assign(band.style, { left: `${Math.min(x, dragFrom ?? x)}px`, width: `${Math.abs(x - (dragFrom ?? x))}px` });
-    tip.hidden = !band.hidden || x < LEFT || x > box.clientWidth - RIGHT;
-    if (tip.hidden) return;
-    fill(tip, describe(view, rowAt(event), bucketAt(x), perPixel()));
-    const left = x + tip.offsetWidth + 16 > box.clientWidth ? x - tip.offsetWidth - 12 : x + 14;
-    Object.assign(tip.style, {
-      left: `${left}px`,
-      top: `${event.clientY - element.getBoundingClientRect().top + 14}px`,
-    });
+    tip.hidden = !band.hidden || x < 0 || x > box.clientWidth - RIGHT;
+    pointer = event;
+    showTip();
+    clearTimeout(resting);
+    const row = tip.hidden ? undefined : rowAt(event);
+    if (row?.port.status === "sampled") resting = setTimeout(() => view.details.get("series", row.port.host), REST_MS);
   });
   element.addEventListener("pointerup", (event) => {
     if (dragFrom === undefined) return;
@@ -130,32 +149,7 @@ function stepBurst(view: ViewState, step: number): void {
   if (burst) view.open(burst);
 }
 
-function burstNear(row: Row, bucket: number, slack: number): Burst | undefined {
-  const distance = (burst: Burst): number => Math.max(burst.startBucket - bucket, bucket - endOf(burst), 0);
+function burstNear(row: Row, bucket: number, slack: number): RowBurst | undefined {
+  const distance = (burst: RowBurst): number => Math.max(burst.startBucket - bucket, bucket - endOf(burst), 0);
   return row.bursts.filter((burst) => distance(burst) <= slack).sort((a, b) => distance(a) - distance(b))[0];
-}
-
-/** Of the highest bucket under the pointer, which is the one that is drawn. */
-function describe(view: ViewState, row: Row | undefined, at: number, perPixel: number): Child {
-  const { report, legend } = view.model;
-  const heights = row?.level ?? report.contention.series ?? [];
-  let bucket = Math.min(Math.floor(at), report.buckets - 1);
-  for (let i = bucket + 1; i < at + perPixel - 1; i++) if ((heights[i] ?? 0) > (heights[bucket] ?? 0)) bucket = i;
-  const { series, linkBitsPerSecond } = row?.port ?? {};
-  const ingress = series?.ingressBytes?.[bucket];
-  const rate = bitsPerSecond(ingress ?? 0, report);
-  const lost = row?.port.loss?.series?.[bucket] ?? 0;
-  const amount = (what: string, bytes: number | undefined): Child =>
-    Boolean(bytes) && `${formatBytes(bytes ?? 0)} ${what}`;
-  const lines: Child[] = [
-    h("strong", {}, row && `${row.label} at `, offset(bucket, report)),
-    ingress !== undefined &&
-      `${formatBitsPerSecond(rate)} in, ${percent(rate / (linkBitsPerSecond ?? rate))} of line rate`,
-    Boolean(ingress) && legend.length > 1 && `Mostly ${legend[row?.owner[bucket] ?? 0]?.name}`,
-    lost > 0 && `${counted(lost, "packet")} lost`,
-    amount("retransmitted", series?.ingressRetransmitBytes?.[bucket]),
-    amount("ECN-marked", series?.ingressEcnBytes?.[bucket]),
-    report.contention.max !== null && `Contention ${report.contention.series?.[bucket] ?? 0}`,
-  ];
-  return lines.map((line) => line && h("div", {}, line));
 }

@@ -1,10 +1,13 @@
 import uPlot from "uplot";
 import { formatBitsPerSecond } from "../../base/units.ts";
+import type { ReportPort } from "../../events/reports/report.ts";
 import { ADDED_SERIES, specOf } from "../../events/samples/series.ts";
 import { fill, h } from "../dom.ts";
+import { failure } from "../parts.ts";
 import { axis, onDrag, type Plot, plot, rateAxis, rateValue } from "../plot.ts";
 import { cssColour } from "../theme.ts";
 import { LEFT, RIGHT } from "./canvas.ts";
+import { portIn } from "./details.ts";
 import { bitsPerSecond, offset, type Row } from "./model.ts";
 import type { ViewState } from "./view-state.ts";
 
@@ -19,26 +22,27 @@ const LINES = [
 
 /** The selected host's series, over the same time as the heatmap. */
 export function hostPlot(view: ViewState): HTMLElement {
-  const element = h("div");
-  let shown: { row: Row; plot: Plot } | undefined;
+  const element = h("div", { class: "host-plot" });
+  let shown: { row?: Row; loaded?: unknown; plot?: Plot } = {};
   const update = (): void => {
-    const { row } = view;
-    if (!row?.port.series) {
-      shown = undefined;
-      fill(element);
-    } else if (row === shown?.row) shown.plot.current()?.setScale("x", { min: view.from, max: view.to });
-    else {
-      shown = { row, plot: plot(`Traffic of ${row.label}`, () => chartOf(row, view)) };
-      const speed = formatBitsPerSecond(row.port.linkBitsPerSecond ?? 0);
-      fill(element, h("h3", {}, row.label, h("small", {}, `${row.port.interface}, ${speed}`)), shown.plot.element);
+    const row = view.row?.port.status === "sampled" ? view.row : undefined;
+    const loaded = row && view.details.get("series", row.port.host);
+    if (row === shown.row && loaded === shown.loaded) {
+      shown.plot?.current()?.setScale("x", { min: view.from, max: view.to });
+      return;
     }
+    const port = row && portIn(loaded, row);
+    shown = { row, loaded, plot: port?.series && plot(`Traffic of ${row?.label}`, () => chartOf(port, view)) };
+    const speed = formatBitsPerSecond(row?.port.linkBitsPerSecond ?? 0);
+    const title = row && h("h3", {}, row.label, h("small", {}, `${row.port.interface}, ${speed}`));
+    fill(element, title, loaded instanceof Error ? failure(loaded) : shown.plot?.element);
   };
   view.onChange(update);
   update();
   return element;
 }
 
-function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">, uPlot.AlignedData] {
+function chartOf(port: ReportPort, view: ViewState): [Omit<uPlot.Options, "width">, uPlot.AlignedData] {
   const { report } = view.model;
   const lineRate = port.linkBitsPerSecond ?? 0;
   // One more point, so that the last bucket's step has an end.
@@ -58,7 +62,7 @@ function chartOf({ port }: Row, view: ViewState): [Omit<uPlot.Options, "width">,
   const tick = (chart: uPlot, bucket: number): string | null =>
     ((view.to - bucket) / view.span) * (chart.width - LEFT) < HALF_LABEL_PIXELS ? null : offset(bucket, report);
   const options: Omit<uPlot.Options, "width"> = {
-    height: 170,
+    height: 150,
     padding: [8, RIGHT, 0, 0],
     cursor: { y: false, drag: { setScale: false } },
     scales: {

@@ -1,5 +1,6 @@
+import { FULL } from "../../formats/picture.ts";
 import { cssColour, isDark } from "../theme.ts";
-import { FULL, type Model } from "./model.ts";
+import type { Model } from "./model.ts";
 
 type Rgb = [number, number, number];
 

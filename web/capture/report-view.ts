@@ -1,26 +1,30 @@
 import { formatDuration } from "../../base/units.ts";
-import type { Report } from "../../events/reports/report.ts";
+import type { Picture } from "../../events/reports/picture.ts";
 import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "../../formats/caveats.ts";
 import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
-import { verdictOf } from "../../formats/verdict.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
-import { badge, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
+import { rackLink, withWorkloadLinks, workloadLink } from "../names.ts";
+import { badge, failure, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
+import { blindSpotPattern } from "./blind-spots.ts";
 import { burstPanel } from "./burst-panel.ts";
+import { ifLoaded, type LoadPart } from "./details.ts";
+import { findingsCard, namesIn } from "./findings.ts";
 import { HELP, heatmap } from "./heatmap.ts";
 import { hostPlot } from "./host-plot.ts";
 import { buildModel, offset, type Row } from "./model.ts";
 import { rateGradient } from "./palette.ts";
-import { findingsCard, hostsCard, tasksCard } from "./tables.ts";
+import { hostsCard, tasksCard } from "./tables.ts";
 import { COLOURS, ORDERS, SIZES, ViewState } from "./view-state.ts";
 
-export function reportView(report: Report, signal: AbortSignal): Child {
-  const model = buildModel(report);
-  const view = new ViewState(model, signal);
-  const drawable = report.ports.some((port) => port.series);
-  const picture = drawable ? pictureCard(view) : undefined;
+export function reportView(picture: Picture, load: LoadPart, signal: AbortSignal): Child {
+  const { report } = picture;
+  const model = buildModel(picture);
+  const view = new ViewState(model, load, signal);
+  const drawn = model.rows.some(({ levels }) => levels.length > 0) ? pictureCard(view) : undefined;
+  if (drawn) followSelection(drawn, view, signal);
   const select = (row: Row): void => {
     view.set({ row, burst: undefined });
-    picture?.querySelector<HTMLElement>(".heatmap")?.focus();
+    drawn?.querySelector<HTMLElement>(".heatmap")?.focus();
   };
   const caveats = [
     ...missingHosts(report),
@@ -31,21 +35,22 @@ export function reportView(report: Report, signal: AbortSignal): Child {
   ];
   document.title = `${report.rack} · rackscope`;
   return [
-    verdict(report),
+    verdict(picture),
     warnings(caveats),
-    picture,
-    findingsCard(report.findings),
+    drawn,
+    findingsCard(model),
     tasksCard(model),
-    hostsCard(model, picture && select),
+    hostsCard(model, drawn && select),
   ];
 }
 
-function verdict(report: Report): HTMLElement {
-  const { tone, headline, coverage, label } = verdictOf(report);
+function verdict({ report, verdict: { tone, headline, limits = "", coverage, cause, label } }: Picture): HTMLElement {
   const { contention, burstCounts: counts } = report;
+  const [gist = "", ...more] = headline.slice(limits.length).split(/(?<=\.)(?= )/);
+  const linked = (text: string): Child => withWorkloadLinks(text, namesIn(report));
   const lost = totalLoss(report.ports);
   const grid = `${figure(report.buckets)} × ${formatDuration(report.intervalUs)}`;
-  const where = `Rack ${report.rack} · ${utc(report.start)} · ${grid} · capture ${report.captureId}`;
+  const where = ["Rack ", rackLink(report.rack), ` · ${utc(report.start)} · ${grid} · capture ${report.captureId}`];
   const spread = `mean ${figure(contention.mean ?? 0)}, p90 ${contention.p90}, certain max ${contention.certain.max ?? "–"}`;
   return h(
     "section",
@@ -53,8 +58,8 @@ function verdict(report: Report): HTMLElement {
     h(
       "div",
       {},
-      h("h1", {}, headline),
-      h("p", {}, coverage, " ", label && badge(label, report.origin === "simulated" ? "warning" : "info")),
+      h("h1", {}, h("span", { class: "limits" }, limits), h("strong", {}, linked(gist)), linked(more.join(""))),
+      h("p", {}, coverage, " ", cause, " ", label && badge(label, report.origin === "simulated" ? "warning" : "info")),
       h("p", { class: "muted" }, where, report.revision > 1 && `, revision ${report.revision}`),
     ),
     report.status !== "failed" &&
@@ -74,12 +79,25 @@ function pictureCard(view: ViewState): HTMLElement {
   let legendFor = "";
   const update = (): void => {
     fill(range, `${offset(Math.round(view.from), report)} to ${offset(Math.round(view.to), report)}`);
-    if (legendFor === view.colour + document.documentElement.dataset.theme) return;
-    legendFor = view.colour + document.documentElement.dataset.theme;
+    const receivers = view.colour === "task" && view.details.get("receivers");
+    const look = [view.colour, document.documentElement.dataset.theme, !receivers, !ifLoaded(receivers)].join();
+    if (legendFor === look) return;
+    legendFor = look;
     const ramp = swatch(rateGradient(view.model));
     ramp.classList.add("ramp");
-    const measured = (key: "ingressRetransmitBytes" | "ingressEcnBytes"): boolean =>
-      rows.some(({ port }) => port.series?.[key]);
+    const blindSpots = [...new Set(rows.flatMap(({ blindSpot }) => blindSpot ?? []))].map((kind) => {
+      const pattern = swatch(blindSpotPattern(kind));
+      pattern.classList.add("pattern");
+      return h("span", {}, pattern, kind);
+    });
+    const byTask = receivers
+      ? [
+          owners.map(({ name, colour }, index) =>
+            h("span", {}, swatch(colour), index < owners.length - 1 ? workloadLink(name) : name),
+          ),
+          h("span", {}, "Solid: a burst"),
+        ]
+      : "Loading the tasks…";
     const marks = [
       rows.some(({ port }) => port.loss) && "lost packets",
       report.ports.some(goesByRetransmits) && "retransmits",
@@ -88,9 +106,12 @@ function pictureCard(view: ViewState): HTMLElement {
       legend,
       view.colour === "rate"
         ? h("span", {}, "Ingress 0 ", ramp, "line rate; a burst is above half")
-        : [owners.map(({ name, colour }) => h("span", {}, swatch(colour), name)), h("span", {}, "Solid: a burst")],
+        : receivers instanceof Error
+          ? failure(receivers)
+          : byTask,
       marks.some(Boolean) && h("span", {}, `▼ ${marks.filter(Boolean).join(" or ")}`),
-      measured("ingressEcnBytes") && h("span", {}, "▁ ECN marks"),
+      rows.some(({ port }) => port.totals.ingressEcnBytes !== null) && h("span", {}, "▁ ECN marks"),
+      blindSpots,
     );
   };
   view.onChange(update);
@@ -102,7 +123,7 @@ function pictureCard(view: ViewState): HTMLElement {
     { class: "toolbar" },
     owners.length > 1 && choice("Colour by", COLOURS, view.colour, (colour) => view.set({ colour })),
     choice("Order", ORDERS, view.order, (order) => view.set({ order })),
-    rows.length > 40 && choice(`${rows.length} rows`, SIZES, view.size, (size) => view.set({ size })),
+    rows.length > 16 && choice(`${rows.length} rows`, SIZES, view.size, (size) => view.set({ size })),
     h(
       "span",
       { class: "push" },
@@ -114,4 +135,21 @@ function pictureCard(view: ViewState): HTMLElement {
   );
   const left = h("div", {}, toolbar, heatmap(view), legend, hostPlot(view), h("p", { class: "help" }, HELP));
   return h("section", { class: "card picture", "aria-label": "Ingress by host" }, left, burstPanel(view));
+}
+
+/** Scrolls the page to a selection that came from a URL, a list or a key. Under a pointer, the heatmap stays still. */
+function followSelection(card: HTMLElement, view: ViewState, signal: AbortSignal): void {
+  let clickedOn = false;
+  const note = ({ type, target }: Event): void => {
+    clickedOn = type === "pointerdown" && target instanceof Element && target.closest(".heatmap") !== null;
+  };
+  for (const type of ["pointerdown", "keydown"]) window.addEventListener(type, note, { signal });
+  let [row, burst] = [view.row, view.burst];
+  // Where Back has put the reader somewhere else, they stay there.
+  requestAnimationFrame(() => row && scrollY === 0 && card.scrollIntoView({ block: "nearest" }));
+  view.onChange(() => {
+    if (row === view.row && burst === view.burst) return;
+    [row, burst] = [view.row, view.burst];
+    if (row && !clickedOn) card.scrollIntoView({ block: "nearest" });
+  });
 }

@@ -1,37 +1,15 @@
 import { formatBitsPerSecond, formatBytes, formatDuration } from "../../base/units.ts";
-import { listed, peerName } from "../../base/wording.ts";
-import type { Finding, ReportTask } from "../../events/reports/report.ts";
+import type { ReportTask } from "../../events/reports/report.ts";
 import { ADDED_SERIES, type SeriesName, specOf } from "../../events/samples/series.ts";
 import { lossInWords, lossOfTask } from "../../formats/loss.ts";
 import { type Child, h, swatch } from "../dom.ts";
+import { peerLink, workloadLink } from "../names.ts";
 import { badge, type Column, card, figure, table, unlessNull, withCode } from "../parts.ts";
 import type { Model, Row } from "./model.ts";
 
-const MAX_TASKS = 200;
+const SHOWN_PEERS = 3;
 
-export function findingsCard(findings: Finding[]): Child {
-  const evidence = (finding: Finding): Child =>
-    Object.entries(finding.evidence).map(([name, value]) => [
-      h("dt", {}, name),
-      h("dd", {}, typeof value === "number" ? figure(value) : String(value ?? "not measured")),
-    ]);
-  const item = (finding: Finding): HTMLElement =>
-    h(
-      "li",
-      {},
-      h("p", {}, badge(finding.kind, finding.severity), " ", finding.message),
-      h("p", { class: "muted" }, "Next: ", withCode(finding.nextStep)),
-      h(
-        "details",
-        {},
-        h("summary", {}, finding.strength === "confirmed" ? "Evidence: confirmed" : "Evidence: overlap alone"),
-        h("dl", { class: "facts" }, evidence(finding), h("dt", {}, "hosts"), h("dd", {}, finding.hosts.join(", "))),
-      ),
-    );
-  return findings.length > 0 && card("Findings", h("ul", { class: "findings" }, findings.map(item)));
-}
-
-export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
+export function tasksCard({ report: { tasks, shortened }, colourOf }: Model): Child {
   const bytes = (title: string, key: keyof ReportTask & `${string}Bytes`, hint?: string): Column<ReportTask> => ({
     title,
     hint,
@@ -39,8 +17,8 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
     cell: (task) => unlessNull(task[key] ?? null, formatBytes),
   });
   const columns: Column<ReportTask>[] = [
-    { title: "Task", cell: ({ task }) => [swatch(colourOf(task)), task] },
-    { title: "Workload", cell: ({ workload }) => workload },
+    { title: "Task", cell: ({ task }) => [swatch(colourOf(task)), workloadLink(task)] },
+    { title: "Workload", cell: ({ workload }) => workloadLink(workload) },
     { title: "User", cell: ({ user }) => user },
     { title: "Hosts", numeric: true, cell: ({ hosts }) => h("span", { title: hosts.join(", ") }, hosts.length) },
     bytes("Contended", "contendedBytes", "Received in bursts that overlapped another port's"),
@@ -57,11 +35,15 @@ export function tasksCard({ report: { tasks }, colourOf }: Model): Child {
     {
       title: "Peers",
       hint: "Those with the most loss, and then the most bytes",
-      cell: ({ peers = [] }) => listed(peers.map(peerName)),
+      cell: ({ peers = [] }) => peers.slice(0, SHOWN_PEERS).map((peer, index) => [index > 0 && ", ", peerLink(peer)]),
     },
   ];
-  const title = ["Tasks", tasks.length > MAX_TASKS && h("small", {}, `the first ${MAX_TASKS} of ${tasks.length}`)];
-  return tasks.length > 0 && card(title, table("Tasks", columns, tasks.slice(0, MAX_TASKS)));
+  const title = [
+    "Tasks",
+    shortened?.includes("tasks") &&
+      h("small", {}, withCode(`the first ${tasks.length}; \`rackscope export --table tasks\` lists all`)),
+  ];
+  return tasks.length > 0 && card(title, table("Tasks", columns, tasks));
 }
 
 export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefined): Child {
@@ -77,12 +59,12 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
       unlessNull(port.counters?.[key]?.total ?? null, specOf(key).unit === "bytes" ? formatBytes : figure),
   });
   const name = (row: Row): Child =>
-    select && row.port.series ? h("button", { class: "link", onclick: () => select(row) }, row.label) : row.label;
+    select ? h("button", { class: "link", onclick: () => select(row) }, row.label) : row.label;
   const columns: Column<Row>[] = [
     { title: "Host", cell: name },
     {
       title: "Status",
-      cell: ({ port }) => (port.status === "sampled" ? "sampled" : badge(port.reasonCode ?? port.status, "warning")),
+      cell: ({ port, blindSpot }) => (blindSpot ? badge(port.reasonCode ?? blindSpot, "warning") : "sampled"),
     },
     { title: "Switch", cell: ({ port }) => port.switch },
     { title: "Speed", numeric: true, cell: ({ port }) => unlessNull(port.linkBitsPerSecond, formatBitsPerSecond) },

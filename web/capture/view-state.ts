@@ -1,8 +1,11 @@
-import type { Burst } from "../../events/reports/report.ts";
+import { worstFirst } from "../../formats/picture.ts";
 import { here, remember } from "../location.ts";
-import { endOf, type Model, type Row } from "./model.ts";
+import { Details, type LoadPart } from "./details.ts";
+import { endOf, type Model, type Row, type RowBurst } from "./model.ts";
 
 const MIN_SPAN = 10;
+/** Buckets to show round a burst that is opened from a list or a link. */
+const CONTEXT = 100;
 /** Browsers limit how often the URL may change. */
 const SAVE_DELAY_MS = 150;
 
@@ -19,29 +22,35 @@ export class ViewState {
   order: string;
   size: string;
   row: Row | undefined;
-  burst: Burst | undefined;
+  burst: RowBurst | undefined;
   /** In the order in which they are drawn. */
   rows: Row[] = [];
   readonly model: Model;
+  readonly details: Details;
   readonly #signal: AbortSignal;
   readonly #listeners: (() => void)[] = [];
   #drawing = false;
   #saving: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(model: Model, signal: AbortSignal) {
+  constructor(model: Model, load: LoadPart, signal: AbortSignal) {
     const { params } = here();
     const among = (key: string, choices: object, fallback: string): string =>
       Object.hasOwn(choices, params.get(key) ?? "") ? (params.get(key) ?? "") : fallback;
     this.model = model;
+    this.details = new Details(load, () => this.#draw());
     this.#signal = signal;
     this.to = model.report.buckets;
     this.colour = among("colour", COLOURS, "rate");
     this.order = among("order", ORDERS, model.rows.length > 24 ? "bursts" : "name");
     this.size = among("size", SIZES, "named");
-    this.row = model.rows.find(({ label }) => label === params.get("host"));
-    this.burst = this.row?.bursts.find(({ startBucket }) => String(startBucket) === params.get("burst"));
+    const host = params.get("host");
+    this.row = model.rows.find(({ label }) => label === host) ?? model.rows.find(({ port }) => port.host === host);
     this.#clamp(Number(params.get("from")) || 0, Number(params.get("to")) || this.to);
     this.#sort();
+    const named = this.row?.bursts.find(({ startBucket }) => String(startBucket) === params.get("burst"));
+    const [worst] = params.get("burst") === "worst" ? (this.row ?? model).bursts.toSorted(worstFirst) : [];
+    if (named) this.open(named);
+    else if (worst) this.closeUp(worst);
     window.addEventListener("theme", () => this.#draw(), { signal });
   }
 
@@ -80,13 +89,17 @@ export class ViewState {
   }
 
   /** Selects a burst and brings it into view, no wider than `span`. */
-  open(burst: Burst, span: number = this.span): void {
-    this.set({ burst, row: this.model.rowOf(burst) });
+  open(burst: RowBurst, span: number = this.span): void {
+    this.set({ burst, row: burst.row });
     const width = Math.min(span, this.span);
     const middle = burst.startBucket + burst.lengthBuckets / 2;
     if (width < this.span || burst.startBucket < this.from || endOf(burst) > this.to) {
       this.show(middle - width / 2, middle + width / 2);
     }
+  }
+
+  closeUp(burst: RowBurst): void {
+    this.open(burst, Math.max(CONTEXT, 3 * burst.lengthBuckets));
   }
 
   #centre(): number {
@@ -113,7 +126,7 @@ export class ViewState {
   }
 
   #draw(): void {
-    if (this.#drawing) return;
+    if (this.#drawing || this.#signal.aborted) return;
     this.#drawing = true;
     requestAnimationFrame(() => {
       this.#drawing = false;

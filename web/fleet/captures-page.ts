@@ -1,23 +1,33 @@
 import { formatDuration } from "../../base/units.ts";
+import { counted } from "../../base/wording.ts";
 import type { CaptureProgress, CaptureRow } from "../../events/requests/api.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
-import { go, here, href } from "../location.ts";
-import { badge, type Column, empty, table, utc } from "../parts.ts";
+import { filterBox } from "../filters.ts";
+import { go, hrefHere, paramsHere } from "../location.ts";
+import { captureLink, workloadLink } from "../names.ts";
+import { badge, type Column, empty, table, unlessNull, utc } from "../parts.ts";
 import { live } from "../poll.ts";
 import { timeRange } from "../ranges.ts";
 
-const LIMIT = 500;
+const PAGE = 100;
+const FIRST_PAGE = { after: undefined };
 
 type Row = (CaptureRow | CaptureProgress) & Partial<Omit<CaptureRow, "status" | "start">>;
 
 const COLUMNS: Column<Row>[] = [
   {
     title: "Start",
-    cell: (row) => h("a", { href: href(`captures/${row.captureId}`) }, row.start ? utc(row.start) : "not yet"),
+    cell: (row) => captureLink(row.captureId, row.start ? h("time", {}, utc(row.start)) : "not yet"),
   },
-  { title: "Rack", cell: ({ rack }) => h("a", { href: href("captures", { rack }) }, rack) },
-  { title: "Status", cell: ({ status }) => badge(status) },
+  { title: "Rack", cell: ({ rack }) => h("a", { href: hrefHere({ ...FIRST_PAGE, rack }) }, rack) },
+  {
+    title: "Status",
+    cell: ({ status, linksDown }) => [
+      badge(status),
+      linksDown ? [" ", badge(`${counted(linksDown, "link")} down`, "warning")] : null,
+    ],
+  },
   { title: "Bucket", numeric: true, cell: (row) => formatDuration(row.intervalUs) },
   {
     title: "Hosts",
@@ -28,29 +38,43 @@ const COLUMNS: Column<Row>[] = [
   { title: "Lossy", numeric: true, cell: (row) => row.lossyBursts },
   { title: "Lost packets", numeric: true, cell: (row) => row.lostPackets },
   { title: "Max contention", numeric: true, cell: (row) => row.maxContention },
-  { title: "Top task", cell: (row) => row.topTask },
+  { title: "Blamed", cell: (row) => unlessNull(row.culprit, workloadLink) },
+  {
+    title: "Top task",
+    hint: "The one with the most contended bytes",
+    cell: (row) => unlessNull(row.topTask, workloadLink),
+  },
+  { title: "Cause", cell: (row) => row.cause },
 ];
 
 export function capturesPage(signal: AbortSignal): Child {
-  const { params } = here();
-  const rack = params.get("rack") ?? undefined;
-  const lossy = params.get("lossy") ?? "false";
-  const { since, until, control } = timeRange("7d");
-  const draw = (rows: Row[]): Child => [
-    rows.length === 0
-      ? empty("No captures match.", "Widen the time range, or choose a rack above and press Capture.")
-      : h("section", { class: "card tall" }, table("Captures", COLUMNS, rows)),
-    rows.length === LIMIT &&
-      h("p", { class: "muted" }, `These are the newest ${LIMIT}. Choose a rack to see further back.`),
-  ];
+  const { rack, workload, after, lossy = "false" } = paramsHere("rack", "workload", "after", "lossy");
+  const { since, until, control } = timeRange("7d", FIRST_PAGE);
+  // One more than a page shows whether there is another.
+  const query = { rack, workload, since, until, lossy, after, limit: PAGE + 1 };
+  const draw = (found: Row[]): Child => {
+    const rows = found.slice(0, PAGE);
+    const pages = [
+      after && h("a", { href: hrefHere(FIRST_PAGE) }, "← Newest"),
+      found.length > PAGE && h("a", { href: hrefHere({ after: rows.at(-1)?.captureId }) }, "Older →"),
+    ];
+    return [
+      rows.length === 0
+        ? empty("No captures match.", "Widen the time range, or clear a filter.")
+        : h("section", { class: "card tall" }, table("Captures", COLUMNS, rows)),
+      pages.some(Boolean) && h("nav", { "aria-label": "Pages" }, pages),
+    ];
+  };
   return [
     h(
       "div",
       { class: "toolbar" },
-      h("h1", {}, rack === undefined ? "Captures" : `Captures of ${rack}`),
+      h("h1", {}, "Captures"),
+      filterBox("Rack", "rack", FIRST_PAGE),
+      filterBox("Workload", "workload", FIRST_PAGE),
+      choice("Show", { false: "All", true: "Only with loss" }, lossy, (value) => go({ ...FIRST_PAGE, lossy: value })),
       control,
-      choice("Show", { false: "All", true: "Only with loss" }, lossy, (value) => go({ lossy: value })),
     ),
-    live(signal, 3000, () => get<Row[]>("captures", { rack, since, until, lossy, limit: LIMIT }, signal), draw),
+    live(signal, 3000, () => get<Row[]>("captures", query, signal), draw),
   ];
 }

@@ -1,45 +1,87 @@
 import { formatBytes, formatDuration } from "../../base/units.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary } from "../../events/reports/fleet.ts";
-import { unsampledRacks } from "../../formats/caveats.ts";
+import { blameInWords, hostsSampled, pickedCaptures } from "../../formats/fleet-words.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h, svg } from "../dom.ts";
-import { go, here, href } from "../location.ts";
-import { badge, type Column, card, empty, figure, table, tiles, unlessNull, warnings } from "../parts.ts";
+import { filterBox } from "../filters.ts";
+import { recordedCard } from "../incidents/recorded-card.ts";
+import { go, paramsHere } from "../location.ts";
+import { captureLink, rackLink, workloadLink } from "../names.ts";
+import { badge, type Column, card, empty, figure, table, tiles, unlessNull } from "../parts.ts";
 import { live } from "../poll.ts";
 import { timeRange } from "../ranges.ts";
 import { sweepsRegion } from "./sweeps.ts";
 
-const RACKS_ASKED = 2000;
+const RANKS = { packets: "Lost packets", loss: "Share of lossy bursts", contention: "Contention" };
 const SHOWN = 100;
 const TREND = { width: 96, height: 20 };
 
+/** What a link from here keeps, though the view that it leads to has other defaults. */
+type Kept = { since: string; workload?: string };
+
 export function fleetPage(signal: AbortSignal): Child {
-  const rank = here().params.get("rank") === "loss" ? "loss" : "contention";
+  const { workload, rank: typed } = paramsHere("workload", "rank");
+  const rank = typed === "contention" || typed === "loss" ? typed : "packets";
   const { since, until, control } = timeRange("24h");
-  const ranking = choice("Rank by", { contention: "Contention", loss: "Loss" }, rank, (value) => go({ rank: value }));
-  const load = (): Promise<FleetSummary> => get("fleet", { since, until, most: RACKS_ASKED }, signal);
+  const ranking = choice("Rank by", RANKS, rank, (value) => go({ rank: value }));
+  // The answer's list is cut by contention, so the racks that lose most may be anywhere in it.
+  const most = rank === "contention" ? 2000 : 20_000;
+  const load = (): Promise<FleetSummary> => get("fleet", { since, until, workload, most }, signal);
+  const kept = { since, workload };
+  const draw = (fleet: FleetSummary): Child => {
+    const isEmpty = fleet.captures + fleet.failedCaptures + (fleet.pickedCaptures ?? 0) === 0;
+    const none = workload
+      ? empty(`No capture of this time shows ${workload}.`, "Widen the time range, or clear the filter.")
+      : nothingYet();
+    return [
+      unsampledCard(fleet, kept),
+      recordedCard(fleet),
+      isEmpty ? none : fleet.racks.length + fleet.workloads.length > 0 && overview(fleet, rank, kept),
+    ];
+  };
   return [
-    h("div", { class: "toolbar" }, h("h1", {}, "Fleet"), control, ranking),
+    h("div", { class: "toolbar" }, h("h1", {}, "Fleet"), filterBox("Workload", "workload"), ranking, control),
     sweepsRegion(signal),
-    live(signal, 15_000, load, (fleet) => [
-      warnings(unsampledRacks(fleet)),
-      fleet.captures > 0 ? overview(fleet, rank, since) : fleet.failedCaptures === 0 && nothingYet(),
-    ]),
+    live(signal, 15_000, load, draw),
   ];
+}
+
+/** Without it, a rack that cannot be sampled would pass for a quiet one. */
+function unsampledCard({ unsampledRacks: { count, racks = [] } }: FleetSummary, { since }: Kept): Child {
+  const columns: Column<(typeof racks)[number]>[] = [
+    { title: "Rack", cell: ({ rack }) => rackLink(rack, { since }) },
+    { title: "Why", cell: ({ reason }) => reason },
+    { title: "Newest capture", cell: ({ captureId }) => captureLink(captureId, captureId, { since }) },
+  ];
+  const title = [
+    `${counted(count, "rack")} could not be sampled`,
+    count > SHOWN && h("small", {}, `the first ${SHOWN}`),
+  ];
+  const attributes = { class: "card short", "data-tone": "warning" };
+  return (
+    count > 0 && h("section", attributes, h("h2", {}, title), table("Not sampled", columns, racks.slice(0, SHOWN)))
+  );
+}
+
+function ranked({ racks, lossiestRacks }: FleetSummary, rank: keyof typeof RANKS): FleetRack[] {
+  if (rank === "contention") return racks;
+  const places = new Map(lossiestRacks.map((rack, place) => [rack, place]));
+  const placeOf = ({ rack }: FleetRack): number => places.get(rack) ?? places.size;
+  const packets = ({ lostPackets }: FleetRack): number => (rank === "packets" ? (lostPackets ?? 0) : 0);
+  return racks.toSorted((a, b) => packets(b) - packets(a) || placeOf(a) - placeOf(b));
 }
 
 function nothingYet(): Child {
   const [agent, sweep] = ["rackscope agent --rack RACK", "rackscope sweep start"].map((line) => h("code", {}, line));
-  const advice = ["Start ", agent, " on each host. Then choose a rack above and press Capture, or run ", sweep, "."];
+  const advice = ["Start ", agent, " on each host. Then name a rack at the top and press Capture, or run ", sweep, "."];
   return empty("No rack was captured in this time.", advice);
 }
 
-function overview(fleet: FleetSummary, rank: string, since: string): Child {
+function overview(fleet: FleetSummary, rank: keyof typeof RANKS, kept: Kept): Child {
   const { highlyContended: high, contention, bursts } = fleet;
   const count = fleet.classes.highlyContended.racks + fleet.classes.others.racks;
-  const loss = (rack: FleetRack): number => rack.bursts.lossyShare ?? -1;
-  const racks = (rank === "loss" ? fleet.racks.toSorted((a, b) => loss(b) - loss(a)) : fleet.racks).slice(0, SHOWN);
+  const racks = ranked(fleet, rank).slice(0, SHOWN);
   return [
     fleet.simulated &&
       h("p", { class: "notice", "data-tone": "warning" }, "Some or all of these captures are simulated."),
@@ -59,12 +101,14 @@ function overview(fleet: FleetSummary, rank: string, since: string): Child {
         ],
       ]),
     ),
-    card(
-      ["Racks", racks.length < fleet.racks.length && h("small", {}, `the worst ${SHOWN}`)],
-      table("Racks", rackColumns(racks, since), racks),
-    ),
+    racks.length > 0 &&
+      card(
+        ["Racks", racks.length < fleet.racks.length && h("small", {}, `the worst ${SHOWN}`)],
+        table("Racks", rackColumns(racks, kept), racks),
+        pickedCaptures(fleet).map((line) => h("p", { class: "help" }, line)),
+      ),
     fleet.workloads.length > 0 &&
-      card("Workloads", table("Workloads", WORKLOAD_COLUMNS, fleet.workloads.slice(0, SHOWN))),
+      card("Workloads", table("Workloads", workloadColumns(kept), fleet.workloads.slice(0, SHOWN))),
   ];
 }
 
@@ -74,14 +118,27 @@ const BURST_COLUMNS: Column<{ bursts: BurstFigures }>[] = [
   { title: "Lossy", numeric: true, cell: ({ bursts }) => unlessNull(bursts.lossyShare, percent) },
 ];
 
-const WORKLOAD_COLUMNS: Column<FleetSummary["workloads"][number]>[] = [
-  { title: "Workload", cell: ({ workload }) => workload },
-  { title: "Blamed in", numeric: true, cell: ({ blamed, captures }) => `${blamed} of ${counted(captures, "capture")}` },
-  ...BURST_COLUMNS,
-  { title: "Median burst", numeric: true, cell: ({ bursts }) => unlessNull(bursts.volumeBytes?.p50, formatBytes) },
-];
+function workloadColumns({ since }: Kept): Column<FleetSummary["workloads"][number]>[] {
+  return [
+    { title: "Workload", cell: ({ workload }) => workloadLink(workload, { since }) },
+    {
+      title: "Blamed in",
+      numeric: true,
+      cell: ({ blamed, captures }) => `${blamed} of ${counted(captures, "capture")}`,
+    },
+    {
+      title: "Evidence",
+      hint: "The finding against it under which the most packets were lost",
+      cell: ({ evidence }) =>
+        evidence && captureLink(evidence.captureId, `${evidence.kind} in ${evidence.rack}`, { since }),
+    },
+    ...BURST_COLUMNS,
+    { title: "Median burst", numeric: true, cell: ({ bursts }) => unlessNull(bursts.volumeBytes?.p50, formatBytes) },
+  ];
+}
 
-function rackColumns(racks: FleetRack[], since: string): Column<FleetRack>[] {
+function rackColumns(racks: FleetRack[], kept: Kept): Column<FleetRack>[] {
+  const { since } = kept;
   // One scale for all racks, so that their trends compare.
   const trend = (
     title: string,
@@ -104,21 +161,42 @@ function rackColumns(racks: FleetRack[], since: string): Column<FleetRack>[] {
     {
       title: "Rack",
       cell: ({ rack, highlyContended }) => [
-        h("a", { href: href("captures", { rack, since }) }, rack),
+        rackLink(rack, kept),
         highlyContended && [" ", badge("highly contended", "warning")],
       ],
     },
-    { title: "Hosts", numeric: true, cell: ({ hosts }) => hosts },
+    {
+      title: "Blamed",
+      cell: (rack) =>
+        rack.blamed && [
+          workloadLink(rack.blamed.workload, { since }),
+          h("div", { class: "help" }, captureLink(rack.blamed.captureId, blameInWords(rack), { since })),
+        ],
+    },
+    {
+      title: "Lost packets",
+      numeric: true,
+      cell: ({ lostPackets, worstCaptureId, bursts }) => [
+        unlessNull(lostPackets, figure) ?? "–",
+        worstCaptureId &&
+          bursts.count > 0 &&
+          h("div", { class: "help" }, captureLink(worstCaptureId, "worst burst", { since, burst: "worst" })),
+      ],
+    },
+    {
+      title: "Hosts sampled",
+      hint: "In its newest capture",
+      cell(rack) {
+        const words = hostsSampled(rack);
+        if (words === String(rack.hosts) || !rack.newestCaptureId) return words;
+        return captureLink(rack.newestCaptureId, badge(words, "warning"), { since });
+      },
+    },
     { title: "Mean contention", numeric: true, cell: ({ contention }) => contention?.mean.toFixed(2) },
     { title: "Max", numeric: true, cell: ({ contention }) => contention?.max },
     trend("Contention trend", "contention", figure),
     ...BURST_COLUMNS,
     trend("Loss trend", "lossyShare", percent),
-    {
-      title: "Top workload",
-      cell: ({ topWorkload: top }) =>
-        top && [top.workload, h("span", { class: "muted" }, ` on ${percent(top.hostShare)}`)],
-    },
   ];
 }
 

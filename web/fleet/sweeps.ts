@@ -1,5 +1,6 @@
 import type { FleetStatus } from "../../events/requests/api.ts";
 import type { SweepProgress } from "../../events/requests/sweep.ts";
+import { racksCaptured, sweepInWords } from "../../formats/sweep-words.ts";
 import { get } from "../api.ts";
 import { type Child, h } from "../dom.ts";
 import { badge, type Column, card, table, utc } from "../parts.ts";
@@ -13,10 +14,7 @@ const COLUMNS: Column<SweepProgress>[] = [
   { title: "Status", cell: ({ status }) => badge(status) },
   {
     title: "Progress",
-    cell({ racks, waiting, running }) {
-      const done = racks - waiting - running;
-      return [h("progress", { max: racks, value: done }), ` ${done} of ${racks} racks`];
-    },
+    cell: (sweep) => [h("progress", { max: sweep.racks, value: racksCaptured(sweep) }), " ", sweepInWords(sweep)],
   },
   { title: "Partial", numeric: true, cell: ({ partial }) => partial },
   { title: "Failed", numeric: true, cell: ({ failed }) => failed },

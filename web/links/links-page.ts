@@ -3,31 +3,45 @@ import { percent } from "../../base/wording.ts";
 import type { LinkStatus, WanKey, WanUsage } from "../../events/wan/usage.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
-import { go, here, href } from "../location.ts";
-import { badge, type Column, empty, table, unlessNull, utc } from "../parts.ts";
+import { go, here, hrefHere, remember } from "../location.ts";
+import { badge, type Column, empty, table, unlessNull, utc, warnings } from "../parts.ts";
 import { live } from "../poll.ts";
 import { timeRange } from "../ranges.ts";
-import { KEYS, usageCards } from "./usage-cards.ts";
+import { KEYS, MAX_ROWS, type Opened, usageCards } from "./usage-cards.ts";
+
+/** What an open row is broken down by. */
+const WITHIN: Record<WanKey, WanKey[]> = {
+  user: ["program", "task"],
+  program: ["user", "task"],
+  task: ["user", "program", "host"],
+  host: ["user", "program", "task"],
+  peer: ["user", "program", "host"],
+};
 
 export function linksPage(signal: AbortSignal): Child {
   const { params } = here();
   const series = keyOf(params.get("by"));
+  const open = params.get("open");
   const { since, until, control } = timeRange("15m");
-  const load = async (): Promise<{ links: LinkStatus[]; usage?: WanUsage }> => {
+  let link = params.get("link") ?? undefined;
+  const load = async (): Promise<{ links: LinkStatus[]; usage?: WanUsage; opened?: Opened }> => {
     const links = await get<LinkStatus[]>("links", {}, signal);
-    const link = params.get("link") ?? (links.find(({ saturated }) => saturated) ?? links[0])?.name;
-    const by = series === "host" ? "user,program,host" : "user,program,task";
-    return {
-      links,
-      usage: link === undefined ? undefined : await get("wan", { link, since, until, series, by }, signal),
-    };
+    link ??= (links.find(({ saturated }) => saturated) ?? links[0])?.name;
+    if (link === undefined || signal.aborted) return { links };
+    // Or the page, and whoever is sent its URL, would move to another link when the saturation ends.
+    remember({ link });
+    const usage = await get<WanUsage>("wan", { link, since, until, series, by: series, limit: MAX_ROWS }, signal);
+    if (open === null) return { links, usage };
+    const by = [series, ...WITHIN[series]].join();
+    const query = { link, since: usage.since, until: usage.until, by, [series]: open, limit: MAX_ROWS };
+    return { links, usage, opened: { name: open, usage: await get("wan", query, signal) } };
   };
-  const linkTo = (link: string): string => href("links", { ...Object.fromEntries(params), link });
-  const draw = ({ links, usage }: Awaited<ReturnType<typeof load>>): Child =>
+  const draw = ({ links, usage, opened }: Awaited<ReturnType<typeof load>>): Child =>
     usage
       ? [
-          h("section", { class: "card" }, table("Links", linkColumns(linkTo, usage.link?.name), links)),
-          usageCards(usage, series),
+          h("section", { class: "card" }, table("Links", linkColumns(link), links)),
+          warnings(links.flatMap(({ name, warning }) => (warning ? `${name}: ${warning}` : []))),
+          usageCards(usage, series, opened),
         ]
       : empty(
           "No links are configured.",
@@ -43,7 +57,7 @@ export function linksPage(signal: AbortSignal): Child {
       { class: "toolbar" },
       h("h1", {}, "Links"),
       control,
-      choice("Stack by", KEYS, series, (by) => go({ by })),
+      choice("Group by", KEYS, series, (by) => go({ by, open: undefined })),
     ),
     live(signal, 10_000, load, draw),
   ];
@@ -53,9 +67,11 @@ function keyOf(typed: string | null): WanKey {
   return typed !== null && Object.hasOwn(KEYS, typed) ? (typed as WanKey) : "user";
 }
 
-function linkColumns(linkTo: (link: string) => string, shown: string | undefined): Column<LinkStatus>[] {
+function linkColumns(shown: string | undefined): Column<LinkStatus>[] {
   const name = (link: LinkStatus): Child =>
-    link.name === shown ? h("strong", {}, link.name) : h("a", { href: linkTo(link.name) }, link.name);
+    link.name === shown
+      ? h("strong", {}, link.name)
+      : h("a", { href: hrefHere({ link: link.name, open: undefined }) }, link.name);
   return [
     { title: "Link", cell: (link) => [name(link), link.saturated && [" ", badge("saturated", "critical")]] },
     { title: "Between", cell: ({ from, to }) => `${from} and ${to.join(", ")}` },

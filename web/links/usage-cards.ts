@@ -1,8 +1,11 @@
 // One link's usage: a card for each direction, and how far its figures can be trusted.
-import { formatBitsPerSecond, formatBytes } from "../../base/units.ts";
-import { counted, listed, percent } from "../../base/wording.ts";
-import type { Balance, Reconciliation, WanKey, WanRow, WanUsage } from "../../events/wan/usage.ts";
+import { formatBytes } from "../../base/units.ts";
+import { listed, percent } from "../../base/wording.ts";
+import type { WanKey, WanRow, WanUsage } from "../../events/wan/usage.ts";
+import { completeness, type Direction, directionsOf, isHub, label, usageWarnings } from "../../formats/wan-figures.ts";
 import { type Child, h, swatch } from "../dom.ts";
+import { go } from "../location.ts";
+import { workloadLink } from "../names.ts";
 import { type Column, card, table, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { colouredNames, colourOf, topRate, usagePlot } from "./usage-plot.ts";
 
@@ -13,10 +16,17 @@ export const KEYS: Record<WanKey, string> = {
   host: "Host",
   peer: "Peer",
 };
-const ROWS_SHOWN = 10;
+/** In each direction. */
+export const MAX_ROWS = 100;
 
-export function usageCards(usage: WanUsage, stackedBy: WanKey): Child {
-  const { link, series, completeUntil } = usage;
+/** The row that is open, and what it is made of. */
+export interface Opened {
+  name: string;
+  usage: WanUsage;
+}
+
+export function usageCards(usage: WanUsage, key: WanKey, opened: Opened | undefined): Child {
+  const { link, series } = usage;
   if (!link || !series) return null;
   const shared = {
     startMs: Date.parse(usage.since),
@@ -26,60 +36,88 @@ export function usageCards(usage: WanUsage, stackedBy: WanKey): Child {
     topBitsPerSecond: topRate(series, link.bitsPerSecond),
     coloured: colouredNames(series),
   };
-  const cards = link.directions.map((balance, index) => {
-    const label = `${balance.fromSites.join(", ")} → ${balance.toSites.join(", ")}`;
+  const name: Column<WanRow> = {
+    title: KEYS[key],
+    cell(row) {
+      const isOpen = row[key] === opened?.name;
+      const onclick = (): void => go({ open: isOpen ? undefined : row[key] });
+      const attributes = {
+        class: "link opener",
+        "aria-expanded": String(isOpen),
+        "aria-label": `Open ${label(row, key)}`,
+        onclick,
+      };
+      const colour = swatch(colourOf(row[key] ?? "", shared.coloured));
+      return key === "task"
+        ? [h("button", attributes, colour), cellOf(row, key)]
+        : h("button", attributes, colour, cellOf(row, key));
+    },
+  };
+  const directionCard = (figures: Direction): Child => {
+    const { balance, index, rows, headline } = figures;
+    const title = `${balance.fromSites.join(", ")} → ${balance.toSites.join(", ")}`;
     const direction = series.directions[index];
-    const rows = usage.rows.filter(
-      (row) => balance.fromSites.includes(row.fromSite) && balance.toSites.includes(row.toSite),
+    const sites = isHub(usage) ? [{ title: "Sites", cell: sitesOf }] : [];
+    const under = (row: WanRow): Child => opened && row[key] === opened.name && breakdown(row, key, opened, figures);
+    return card(
+      [title, headline && h("small", {}, headline)],
+      balanceTiles(figures),
+      direction && usagePlot({ ...shared, label: title, direction }),
+      rows.length > 0 && table(`Largest users, ${title}`, [name, ...sites, ...amountColumns(figures)], rows, under),
+      usage.truncated && rows.length >= MAX_ROWS && onlyTheLargest(),
     );
-    const columns = [...nameColumns(usage, stackedBy, shared.coloured), ...amountColumns(usage, link, balance)];
-    return {
-      bytes: balance.routerBytes ?? balance.attributedBytes,
-      card: card(
-        label,
-        balanceTiles(balance),
-        direction && usagePlot({ ...shared, label, direction }),
-        rows.length > 0 && table(`Largest users, ${label}`, columns, rows.slice(0, ROWS_SHOWN)),
-        rows.length > ROWS_SHOWN &&
-          h("p", { class: "help" }, `The largest ${ROWS_SHOWN}. `, h("code", {}, "rackscope wan"), " lists them all."),
-      ),
-    };
-  });
-  const complete = completeUntil ? `complete up to ${utc(completeUntil)}` : "not complete for any of this time";
-  const source = `counted by ${counted(usage.reportingHosts, "host")} in ${link.measuredAt.join(", ")}`;
+  };
+  const source = `From ${utc(usage.since)}, by the hosts of ${listed(link.measuredAt)}. `;
+  const gaps = usage.hostsWithGaps > 0;
   return [
-    warnings(caveats(usage, link)),
-    h("p", { class: "muted" }, `From ${utc(usage.since)}, ${source}; ${complete}. Drag across a plot to zoom.`),
-    cards.sort((a, b) => b.bytes - a.bytes).map((each) => each.card),
+    warnings([...(gaps ? [completeness(usage)] : []), ...usageWarnings(usage)]),
+    h("p", { class: "muted" }, source, !gaps && completeness(usage), " Drag across a plot to zoom."),
+    directionsOf(usage).map(directionCard),
   ];
 }
 
-function caveats({ gaps, hostsWithGaps, candidates }: WanUsage, link: Reconciliation): string[] {
-  const silent = listed([...new Set(gaps.map(({ host }) => host))], 8);
-  const running = listed(
-    candidates.map(({ task, user, host }) => `${task} (${user}) on ${host}`),
-    5,
+function breakdown(of: WanRow, key: WanKey, { name, usage }: Opened, figures: Direction): Child {
+  // The query's filter is a pattern, so a name with a * in it brings others along.
+  const rows = usage.rows.filter((row) => row[key] === name && sitesOf(row) === sitesOf(of));
+  const names = usage.by
+    .filter((other) => other !== key)
+    .map((other): Column<WanRow> => ({ title: KEYS[other], cell: (row) => cellOf(row, other) }));
+  const isCut = usage.truncated && rows.reduce((sum, { bytes }) => sum + bytes, 0) < of.bytes;
+  return [table(`${name}, ${sitesOf(of)}`, [...names, ...amountColumns(figures)], rows), isCut && onlyTheLargest()];
+}
+
+function onlyTheLargest(): Child {
+  return h(
+    "p",
+    { class: "help" },
+    "Only the largest are here. ",
+    h("code", {}, "rackscope wan --limit"),
+    " lists more.",
   );
-  const unread = link.directions.every(({ routerBytes }) => routerBytes === null);
-  return [
-    hostsWithGaps > 0 && `${counted(hostsWithGaps, "host")} did not report all of this time: ${silent}.`,
-    unread && "The router has no readings for this time, so only the hosts' counts are shown.",
-    !unread && link.routerGaps.length > 0 && "Times with no reading of the router are left out of every figure.",
-    link.pollError !== null && `The last poll gave no reading. ${link.pollError}`,
-    candidates.length > 0 && `The kernel moved bytes for a mount. Running at the time: ${running}.`,
-  ].filter((line) => line !== false);
 }
 
-function balanceTiles(balance: Balance): HTMLElement {
-  const { routerBytes: total, utilisation, peakUtilisation } = balance;
-  const term = (label: string, bytes: number | null, meaning: string): [string, Child, Child] => [
-    label,
+function cellOf(row: WanRow, key: WanKey): Child {
+  return key === "task" ? workloadLink(row.task ?? "") : label(row, key);
+}
+
+function sitesOf({ fromSite, toSite }: WanRow): string {
+  return `${fromSite} → ${toSite}`;
+}
+
+function balanceTiles({ balance, share }: Direction): HTMLElement {
+  const { routerBytes, utilisation, peakUtilisation } = balance;
+  const term = (title: string, bytes: number | null, meaning: string): [string, Child, Child] => [
+    title,
     unlessNull(bytes, formatBytes),
-    bytes !== null && total ? `${percent(bytes / total)} ${meaning}` : null,
+    bytes !== null && unlessNull(share(bytes), (part) => `${part} ${meaning}`),
   ];
-  const peak = unlessNull(peakUtilisation, (share) => `, peak ${percent(share)}`);
+  const peak = unlessNull(peakUtilisation, (part) => `, peak ${percent(part)}`);
   return tiles([
-    ["Router", unlessNull(total, formatBytes), unlessNull(utilisation, (share) => [`${percent(share)} full`, peak])],
+    [
+      "Router",
+      unlessNull(routerBytes, formatBytes),
+      unlessNull(utilisation, (part) => [`${percent(part)} full`, peak]),
+    ],
     term("Attributed", balance.attributedBytes, "has an owner"),
     term("Unattributed", balance.unattributedBytes, "is no socket's"),
     term("Framing", balance.framingBytes, "is the link's overhead"),
@@ -88,31 +126,11 @@ function balanceTiles(balance: Balance): HTMLElement {
   ]);
 }
 
-function nameColumns({ by, link }: WanUsage, stackedBy: WanKey, coloured: string[]): Column<WanRow>[] {
-  const columns = by.map(
-    (key): Column<WanRow> => ({
-      title: KEYS[key],
-      cell: (row) => [key === stackedBy && swatch(colourOf(row[key] ?? "", coloured)), row[key]],
-    }),
-  );
-  // With several sites at one end, a user has a row for each.
-  const hub = link?.directions.some(({ toSites }) => toSites.length > 1);
-  return hub ? [...columns, { title: "Sites", cell: (row) => `${row.fromSite} → ${row.toSite}` }] : columns;
-}
-
-function amountColumns(usage: WanUsage, { routerGaps }: Reconciliation, { routerBytes }: Balance): Column<WanRow>[] {
-  const lengthMs = ({ since, until }: { since: string; until: string }): number =>
-    Date.parse(until) - Date.parse(since);
-  const unreadMs = routerBytes === null ? 0 : routerGaps.reduce((total, gap) => total + lengthMs(gap), 0);
-  const countedMs = lengthMs(usage) - unreadMs;
+function amountColumns({ rate, share }: Direction): Column<WanRow>[] {
+  const hint = "Of what the router counted, or of what the hosts did where that is more";
   return [
     { title: "Bytes", numeric: true, cell: ({ bytes }) => formatBytes(bytes) },
-    { title: "Mean rate", numeric: true, cell: ({ bytes }) => formatBitsPerSecond((bytes * 8000) / countedMs) },
-    {
-      title: "Share",
-      numeric: true,
-      hint: "Of what the router counted",
-      cell: ({ bytes }) => (routerBytes ? percent(bytes / routerBytes) : null),
-    },
+    { title: "Mean rate", numeric: true, cell: ({ bytes }) => rate(bytes) },
+    { title: "Share", numeric: true, hint, cell: ({ bytes }) => share(bytes) },
   ];
 }
