@@ -2,6 +2,7 @@ import { capturePage } from "./capture/capture-page.ts";
 import type { Child } from "./dom.ts";
 import { capturesPage } from "./fleet/captures-page.ts";
 import { fleetPage } from "./fleet/fleet-page.ts";
+import { incidentsPage } from "./incidents/incidents-page.ts";
 import { linksPage } from "./links/links-page.ts";
 
 export interface ViewEntry {
@@ -15,5 +16,6 @@ export interface ViewEntry {
 export const VIEWS: Record<string, ViewEntry> = {
   fleet: { tab: "Fleet", draw: fleetPage },
   captures: { tab: "Captures", draw: (signal, id) => (id ? capturePage(id, signal) : capturesPage(signal)) },
+  incidents: { tab: "Incidents", draw: incidentsPage },
   links: { tab: "Links", draw: linksPage },
 };
