@@ -1,6 +1,7 @@
 // The read model's file. The streams can rebuild all of it, so whenever DuckDB finds it damaged, it is made anew.
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -8,11 +9,16 @@ import type { Logger } from "../../base/logger.ts";
 /** DuckDB's kinds of error that are about the file, not the query. After a fatal one it refuses all work. */
 const DAMAGE = /^(IO|Data Corruption|FATAL|INTERNAL|Serialization) Error|Failed to commit/m;
 
+/** On a full disk each new file fails in its turn. The next waits this long, and the trouble lasts over the wait. */
+const AGAIN = { withinMs: 3_600_000, afterMs: 5000, troubleMs: 12_000 };
+
 export interface Database {
   /** Runs `work` on a connection of its own, so that queries and writes never share a transaction. Do not nest it. */
   use<T>(work: (connection: DuckDBConnection) => Promise<T>): Promise<T>;
   /** The listener runs when the file has been made anew, and so has no tables. */
   onEmptied(listener: () => void): void;
+  /** Why the file keeps having to be made anew, or null. */
+  trouble(): string | null;
   close(): Promise<void>;
 }
 
@@ -25,6 +31,7 @@ interface Opened {
 export async function openDatabase(path: string, log: Logger): Promise<Database> {
   const listeners: (() => void)[] = [];
   let closed = false;
+  let failed = { atMs: Number.NEGATIVE_INFINITY, again: false, cause: "" };
   let current = Promise.resolve(
     await open(path).catch((error: unknown) => {
       if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) refuse(error);
@@ -34,6 +41,9 @@ export async function openDatabase(path: string, log: Logger): Promise<Database>
 
   async function makeAnew(cause: unknown): Promise<Opened> {
     log.warn({ path, error: messageOf(cause) }, "the read model is unreadable; rebuilding it");
+    const sinceMs = performance.now() - failed.atMs;
+    failed = { atMs: performance.now(), again: sinceMs < AGAIN.withinMs, cause: causeOf(cause) };
+    if (sinceMs < AGAIN.troubleMs) await delay(AGAIN.afterMs);
     for (const file of [path, `${path}.wal`]) rmSync(file, { force: true });
     const opened = await open(path);
     for (const listener of listeners) listener();
@@ -72,6 +82,7 @@ export async function openDatabase(path: string, log: Logger): Promise<Database>
       });
     },
     onEmptied: (listener) => void listeners.push(listener),
+    trouble: () => (failed.again && performance.now() - failed.atMs < AGAIN.troubleMs ? failed.cause : null),
     async close() {
       closed = true;
       await current.then(shut, () => {});
