@@ -56,7 +56,9 @@ export async function startRig(lab: Lab, { configured, setup }: Case, { captured
     const sender = startWorker(rack.remote);
     const [buffer] = await Promise.all([shareBuffer(rack, { bufferBytes }), sender.totals()]);
     const fromMs = onGrid(Date.now() + leadMs, ROUND_MS);
-    const timing = { everyMs: ROUND_MS, fromMs, untilMs: fromMs + rounds * ROUND_MS };
+    // A late round is as good as a prompt one, so long as it does not run into the next.
+    const maxLatenessMs = (atOnce < flows ? GROUP_MS : ROUND_MS) / 2;
+    const timing = { everyMs: ROUND_MS, fromMs, untilMs: fromMs + rounds * ROUND_MS, maxLatenessMs };
     const groups = Array.from({ length: Math.ceil(flows / atOnce) }, (_, group) => {
       const own = Math.min(atOnce, flows - group * atOnce);
       const offsetMs = FIRST_ROUND_MS + group * GROUP_MS;
