@@ -24,7 +24,15 @@ export function partOf(report: Report, { part, host = "" }: Omit<PartRequest, "c
   }
 }
 
-export function pictureOf(whole: Report): Picture {
+/** What a port's row is drawn from. */
+export interface PortSeries {
+  ingress?: ArrayLike<number> | null;
+  /** Lost packets, or retransmits where the samples do not count loss. */
+  loss?: ArrayLike<number> | null;
+  ecn?: ArrayLike<number> | null;
+}
+
+export function pictureOf(whole: Report, seriesOf: (port: ReportPort) => PortSeries = seriesIn): Picture {
   const { bursts, ports, tasks, ...report } = whole;
   const burstsOn = new Map(ports.map((port): [string, Burst[]] => [portKey(port), []]));
   for (const burst of bursts) burstsOn.get(portKey(burst))?.push(burst);
@@ -41,7 +49,7 @@ export function pictureOf(whole: Report): Picture {
       ...(tasks.length > MAX_TASKS && { shortened: ["tasks"] }),
     },
     verdict: verdictOf(whole),
-    rows: ports.map((port) => rowOf(port, burstsOn.get(portKey(port)) ?? [], report.intervalUs)),
+    rows: ports.map((port) => rowOf(port, seriesOf(port), burstsOn.get(portKey(port)) ?? [], report.intervalUs)),
   };
 }
 
@@ -92,28 +100,42 @@ function receiversOn({ ports, tasks }: Report, host: string): Receivers {
   );
 }
 
-function portKey(port: Pick<ReportPort, "host" | "interface">): string {
+export function portKey(port: Pick<ReportPort, "host" | "interface">): string {
   return JSON.stringify([port.host, port.interface]);
 }
 
-function rowOf({ series, loss, linkBitsPerSecond }: ReportPort, bursts: Burst[], intervalUs: number): PictureRow {
+function seriesIn({ series, loss }: ReportPort): PortSeries {
+  return {
+    ingress: series?.ingressBytes,
+    loss: loss?.series ?? series?.ingressRetransmitBytes,
+    ecn: series?.ingressEcnBytes,
+  };
+}
+
+function rowOf(
+  { linkBitsPerSecond }: ReportPort,
+  { ingress, loss, ecn }: PortSeries,
+  bursts: Burst[],
+  intervalUs: number,
+): PictureRow {
   const scale = (FULL * 8e6) / intervalUs / (linkBitsPerSecond ?? Number.POSITIVE_INFINITY);
-  const levels = (series?.ingressBytes ?? []).map((bytes) => Math.min(FULL, Math.ceil(bytes * scale)));
+  const levels: number[] = [];
+  for (let i = 0; i < (ingress?.length ?? 0); i++) levels.push(Math.min(FULL, Math.ceil((ingress?.[i] ?? 0) * scale)));
   // A bucket that the host saw late is low in the raw series, but part of the burst on the wire.
-  for (const { startBucket, lengthBuckets } of series ? bursts : []) {
+  for (const { startBucket, lengthBuckets } of ingress ? bursts : []) {
     for (let i = startBucket; i < startBucket + lengthBuckets; i++) levels[i] = Math.max(levels[i] ?? 0, FULL / 2 + 1);
   }
   return {
     levels,
-    lossBuckets: nonZero(loss?.series ?? series?.ingressRetransmitBytes),
-    ecnRuns: runsOf(nonZero(series?.ingressEcnBytes)),
+    lossBuckets: nonZero(loss),
+    ecnRuns: runsOf(nonZero(ecn)),
     bursts: bursts.map(({ startBucket, lengthBuckets, bytes, maxContention, lossy, lostPackets, retransmitBytes }) => {
       return { startBucket, lengthBuckets, bytes, maxContention, lossy, lostPackets, retransmitBytes };
     }),
   };
 }
 
-function nonZero(series: number[] | null | undefined): number[] {
+function nonZero(series: ArrayLike<number> | null | undefined): number[] {
   const buckets: number[] = [];
   for (let i = 0; i < (series?.length ?? 0); i++) if (series?.[i]) buckets.push(i);
   return buckets;

@@ -1,11 +1,15 @@
 // The page's parts of a report. Nearly all of a busy host's sample set is its tasks and peers, so each part unpacks
 // those only for the hosts that it is about.
+
+import { summariseContention } from "../../correlator/contention.ts";
+import { buildRack, type Rack } from "../../correlator/rack.ts";
 import type { ReportScope } from "../../events/reports/correlation.ts";
-import type { PartRequest, Parts, Receivers } from "../../events/reports/picture.ts";
+import type { PartRequest, Parts, Picture, Receivers } from "../../events/reports/picture.ts";
 import type { Report, ReportSummary } from "../../events/reports/report.ts";
 import { decodePorts, decodeSampleSet } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
-import { partOf, receiversOf } from "../../formats/picture.ts";
+import { partOf, pictureOf, portKey, receiversOf } from "../../formats/picture.ts";
+import { admit } from "./admit.ts";
 
 export type Decode = (data: Uint8Array) => SampleSet;
 
@@ -24,17 +28,33 @@ export function partNeeds({ part, host }: PartRequest, of: string): boolean {
 
 export function answerPart(request: PartRequest, { scope, samples, published, detail }: Source): Parts[keyof Parts] {
   const sampled = new Set(published.ports.flatMap(({ host, status }) => (status === "sampled" ? host : [])));
-  const { tasks, shortened } = published;
+  const { shortened } = published;
   if (request.part === "receivers" && !shortened?.includes("ports")) {
     return samples.flatMap(({ host, data }) => (data && sampled.has(host) ? receiversIn(decodeSampleSet(data)) : []));
   }
-  // The event has the tasks, as many as a page shows. What else it had no room for must be worked out in full.
+  // The event has as many tasks as a page shows. Anything else that it had no room for must be worked out in full.
   if (request.part === "picture" && (shortened ?? []).every((list) => list === "tasks")) {
-    return partOf({ ...detail(true, decodePorts), tasks, shortened }, request);
+    const { sets, absent } = admit(
+      samples.filter(({ host }) => sampled.has(host)),
+      decodePorts,
+    );
+    if (absent.length === 0) return pictureFrom(published, buildRack(scope, sets));
   }
   const own = samples.find(({ host }) => host === request.host && sampled.has(host))?.data;
   if (request.part === "bursts" && own) return partOf(detail(false, withPeersOf(decodeSampleSet(own), scope)), request);
   return partOf(detail(request.part !== "bursts", decodeSampleSet), request);
+}
+
+function pictureFrom(published: ReportSummary, { ports, measured, certain }: Rack): Picture {
+  const byKey = new Map(
+    ports.map((port) => [portKey({ host: port.set.host, interface: port.samples.interface }), port]),
+  );
+  const contention = { ...published.contention, series: summariseContention(measured, certain, true).series };
+  return pictureOf({ ...published, contention, bursts: ports.flatMap(({ bursts }) => bursts) }, (port) => {
+    const { ingress, lost, samples } = byKey.get(portKey(port)) ?? {};
+    const { ingressRetransmitBytes, ingressEcnBytes } = samples?.series ?? {};
+    return { ingress, loss: (port.loss && lost) ?? ingressRetransmitBytes, ecn: ingressEcnBytes };
+  });
 }
 
 function receiversIn({ host, ports, tasks }: SampleSet): Receivers {
