@@ -12,7 +12,7 @@ import {
   type TaskSamples,
 } from "../events/samples/sample-set.ts";
 import { isSeries } from "../events/samples/series.ts";
-import { addSparse, type Sparse, sparseOf, sumSparse, toDense } from "../events/samples/sparse.ts";
+import { addSparse, type Sparse, sparseOfFlat, sumSparse, toDense } from "../events/samples/sparse.ts";
 import type { NicChange } from "./host/nic.ts";
 import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "./loss/dating.ts";
 import { type Judgement, judgeLoss } from "./loss/judge.ts";
@@ -64,9 +64,9 @@ export function stretchOf(
   name: NameOwners,
 ): SampleSet {
   const losses = allLosses.filter(({ bucket }) => bucket >= 0 && bucket < head.buckets);
-  const lost = new Map<Exchange, [number, number][]>(reading.exchanges.map((exchange) => [exchange, []]));
+  const lost = new Map<Exchange, Counts>(reading.exchanges.map((exchange) => [exchange, []]));
   for (const { exchange, bucket, packets } of losses) {
-    if (!lost.get(exchange)?.push([bucket, packets])) lost.set(exchange, [[bucket, packets]]);
+    if (!lost.get(exchange)?.push(bucket, packets)) lost.set(exchange, [bucket, packets]);
   }
   const sampled = ports.map((port): PortSamples => {
     const counted = reading.ports.find((candidate) => candidate.interface === port.interface);
@@ -88,7 +88,7 @@ export function stretchOf(
   const exchanges = [...lost]
     .filter(([one]) => sampled.some((port) => port.interface === one.interface && !port.failure))
     .map(([exchange, pairs]) => {
-      const sparse = (counts: Counts): Sparse => sparseOf(counts, head.buckets);
+      const sparse = (counts: Counts): Sparse => sparseOfFlat(counts, head.buckets);
       const [ingress, egress] = [sparse(exchange.ingress), sparse(exchange.egress)];
       const repeats = duplicates && {
         resentPackets: sparse(exchange.resentPackets),

@@ -35,6 +35,8 @@ export interface Addon {
   readMemory(map: number, into: Bytes, offsetBytes: number): void;
   writeMemory(map: number, from: Bytes, offsetBytes: number): void;
   clearMemory(map: number): void;
+  /** Those three leave the map in this process's memory until this is called. Call it before closing the map. */
+  releaseMemory(map: number): void;
   createLink(program: number, target: number, attachType: number, flags: number): number;
   /** Leaves a qdisc that is already there alone. */
   createClsact(ifindex: number): void;

@@ -38,7 +38,13 @@ export class BpfObject {
     return descriptor(this.#maps, name);
   }
 
+  /** Takes the maps out of this process's resident memory, until they are next read. */
+  releaseMemory(): void {
+    for (const map of this.#maps.values()) addon().releaseMemory(map);
+  }
+
   close(): void {
+    this.releaseMemory();
     for (const descriptors of [this.#programs, this.#maps]) {
       for (const fd of descriptors.values()) closeSync(fd);
       descriptors.clear();

@@ -196,6 +196,7 @@ class KernelSampler implements Sampler {
     clearInterval(this.#window.timer);
     this.#window = undefined;
     this.#programs.disarm();
+    this.#programs.object.releaseMemory();
     this.#detachAllBut(this.#hooks(this.#keepsLedger ? this.#links : []));
   }
 

@@ -57,11 +57,19 @@ export type Owner =
   /** All that found no room in a table. */
   | { kind: "overflow" };
 
-/** Pairs in any order, of which several may name one bucket. A pair may be negative, and takes back part of another. */
-export type Counts = Iterable<[bucket: number, amount: number]>;
+/**
+ * Buckets and amounts in turn. The pairs come in any order, and several may name one bucket. An amount may be negative,
+ * and takes back part of another.
+ */
+export type Counts = number[];
+
+export const COUNT_NAMES = ["ingress", "egress", "resent", "resentPackets"] as const;
+export type CountName = (typeof COUNT_NAMES)[number];
 
 /** What one owner exchanged with one peer over one port, in wire bytes. */
 export interface Exchange {
+  /** The same for one owner, port and peer in every reading. */
+  key: string;
   /** Null where no socket was found for it. */
   owner: Owner | null;
   interface: string;
@@ -76,6 +84,26 @@ export interface Exchange {
   numberedFlows: number;
   /** Some flow's IDs cannot show all of its loss. */
   unsure: boolean;
+}
+
+export function emptyExchange({
+  key,
+  owner,
+  interface: port,
+  peer,
+}: Pick<Exchange, "key" | "owner" | "interface" | "peer">): Exchange {
+  return {
+    key,
+    owner,
+    interface: port,
+    peer,
+    ingress: [],
+    egress: [],
+    resent: [],
+    resentPackets: [],
+    numberedFlows: 0,
+    unsure: false,
+  };
 }
 
 /** A TCP packet that came in and was not the one due: by its sequence, its IPv4 ID, or both. */

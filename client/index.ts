@@ -16,8 +16,7 @@ import { connect as connectClient } from "./client.ts";
 import { compare } from "./compare.ts";
 import { describeWorkload, type WorkloadOptions } from "./workload.ts";
 
-export type { Incident, IncidentEvent, IncidentFilter };
-export type { CompareRequest, Comparison, WorkloadOptions, WorkloadReport };
+export type { CompareRequest, Comparison, Incident, IncidentEvent, IncidentFilter, WorkloadOptions, WorkloadReport };
 export { type CaptureProgress, type CaptureRequest, RackscopeError, type Report, type ReportEvent };
 
 export type ConnectOptions = Omit<ServerOptions, "inboxHost">;

@@ -19,9 +19,9 @@ import type { HostSampler } from "../host-sampler.ts";
 import { forReport, sideOf } from "../samples.ts";
 import { endOf, type Gap, locate, notRecorded, type Part, stepBetween } from "./places.ts";
 import { Recording, type RecordingDeps } from "./recording.ts";
-import { type Piece, splice } from "./splice.ts";
+import { type Piece, type Stretch, splice } from "./splice.ts";
 import { Summaries } from "./summaries.ts";
-import type { Take } from "./takes.ts";
+import type { Take } from "./take.ts";
 import { type Reel, Tape } from "./tape.ts";
 import { Watch } from "./watch.ts";
 
@@ -106,24 +106,26 @@ export class HostRecorder implements Recorder {
     });
     const takes = this.current?.recording.takes;
     const places = [...this.tape.reels, ...(takes?.unsettled() ?? [])];
-    const parts = locate<Reel | Take>(places, window);
-    if (!parts)
+    const near = locate<Reel | Take>(places, window);
+    if (!near)
       throw notRecorded(places, window, {
         stoppedBy: this.current ? undefined : this.gap,
         shortened: this.tape.shortened,
       });
 
     // Takes may settle while a file is read, so they are judged first.
-    const live = parts.flatMap(({ place }) => ("reading" in place ? place : []));
+    const live = near.flatMap(({ place }) => ("reading" in place ? place : []));
     const stretches = takes && live.length > 0 ? takes.stretchesOf(live, takes.judge()) : [];
+    const reels = near.flatMap(({ place }) => ("reading" in place ? [] : place));
+    const parts = locate<Reel | Stretch>([...reels, ...stretches], window) ?? [];
     const pieces: Piece[] = [];
     for (const { place, from, to } of parts) {
-      const set = "reading" in place ? stretches[live.indexOf(place)]?.set : await this.tape.read(place);
+      const set = "set" in place ? place.set : await this.tape.read(place);
       if (!set) return this.read(captureId, window, peers);
       pieces.push({ set, from, to });
     }
     const whole = splice(pieces, window.startUs, window.intervalUs);
-    const first = (parts[0] as Part<Reel | Take>).place;
+    const first = (parts[0] as Part<Reel | Stretch>).place;
     const steppedUs = Math.max(...parts.map(({ place }) => stepBetween(first, place)));
     const clock = steppedUs > 0 ? widened({ ...whole.clock, status: "stepped" }, steppedUs) : whole.clock;
     const stretch = { ...whole, captureId, clock, host: this.deps.host, rack: this.deps.rack };

@@ -8,7 +8,8 @@ import { type NicState, nicChange, readNic } from "../host/nic.ts";
 import type { HostSampler } from "../host-sampler.ts";
 import type { Gap, Place } from "./places.ts";
 import type { Stretch } from "./splice.ts";
-import { type Labels, type Take, Takes } from "./takes.ts";
+import type { Take } from "./take.ts";
+import { type Labels, Takes } from "./takes.ts";
 import { Timeline } from "./timeline.ts";
 import type { Watch } from "./watch.ts";
 

@@ -1,7 +1,6 @@
 // Cuts and joins stretches.
 import { RECORDER_INTERVAL_US } from "../../events/agent/recorder.ts";
 import {
-  type ClockReading,
   CONVERSATION_ARRAYS,
   type Conversation,
   type NicCounters,
@@ -12,6 +11,7 @@ import { ALL_SERIES, specOf } from "../../events/samples/series.ts";
 import { addSparse, type Sparse, sliceSparse, sumSparse } from "../../events/samples/sparse.ts";
 import { withinLimits } from "../samples.ts";
 import type { Place } from "./places.ts";
+import { worstClock } from "./timeline.ts";
 
 /** These are left out of a stretch in which no TCP arrived, and then stand for zeros. */
 const LOSS_SERIES = ["lostPackets", "lostAcknowledgements"];
@@ -107,17 +107,4 @@ function joinPort(last: PortSamples, pieces: Placed[], step: number, buckets: nu
     ...(all.some((port) => port?.linkDown) && { linkDown: true }),
     ...(losses.length > 0 && { loss: { exact: losses.every(({ exact }) => exact), evidence } }),
   };
-}
-
-function worstClock(clocks: ClockReading[]): ClockReading {
-  return clocks.reduce((a, b) => ({
-    source: b.errorUs === null ? b.source : a.source,
-    status: a.status === "synchronised" ? b.status : a.status,
-    offsetUs: a.offsetUs,
-    errorUs: a.errorUs === null || b.errorUs === null ? null : Math.max(a.errorUs, b.errorUs),
-    server:
-      a.server && a.server.id === b.server?.id
-        ? { id: a.server.id, errorUs: Math.max(a.server.errorUs, b.server.errorUs) }
-        : null,
-  }));
 }

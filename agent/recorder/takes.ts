@@ -1,16 +1,15 @@
 // The last few seconds, as the kernel gave them. A loss may show seconds after it happened, and a late packet may undo
 // one, so a take is judged afresh whenever it is wanted, until it is old enough to settle.
-import type { Exchange, RecordedReading } from "../../bpf/types.ts";
+import { type Exchange, emptyExchange, type RecordedReading } from "../../bpf/types.ts";
 import { RECORDER_INTERVAL_US } from "../../events/agent/recorder.ts";
-import type { ClockReading, Port, SampleSet } from "../../events/samples/sample-set.ts";
-import type { NicChange } from "../host/nic.ts";
-import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "../loss/dating.ts";
+import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { dateLosses, mayHideLoss, type PortTimes } from "../loss/dating.ts";
 import { findDuplicates } from "../loss/duplicates.ts";
 import { judgeLoss } from "../loss/judge.ts";
 import { type NameOwners, stretchOf, type Verdict } from "../samples.ts";
 import { PeerRecords } from "./peers.ts";
-import type { Place } from "./places.ts";
 import type { Stretch } from "./splice.ts";
+import { ingressOf, joinAlike, type Take } from "./take.ts";
 
 /** In ticks. A packet that is lost three times running shows within this long. */
 const UNSETTLED = 3000;
@@ -20,12 +19,6 @@ const BATCH = 5000;
 const CONTEXT = 2000;
 /** A take may have half of what is left. Beyond that, loss is a lower bound. */
 const MAX_SIGNS = 100_000;
-
-export interface Take extends Place {
-  reading: RecordedReading;
-  clock: ClockReading;
-  ports: (Port & NicChange)[];
-}
 
 /** Its losses' buckets are ticks. */
 export type Judged = Pick<Verdict, "losses" | "basisOf">;
@@ -92,30 +85,30 @@ export class Takes {
   stretchesOf(takes: Take[], { losses, basisOf }: Judged, ended = false): Stretch[] {
     const readUs = this.endTick() * RECORDER_INTERVAL_US;
     const cutShort = ended && [...this.portTimes().values()].some((port) => mayHideLoss(port, readUs));
-    const whole = this.held.every(({ reading }) => reading.signsWhole);
-    const duplicates = whole ? this.duplicates() : undefined;
+    const signs = this.held.flatMap(({ reading }) => reading.signs);
+    const duplicates = this.held.every(({ reading }) => reading.signsWhole) ? findDuplicates(signs) : undefined;
     const head = { ...this.labels.head(), origin: "measured", intervalUs: RECORDER_INTERVAL_US } as const;
-    return takes.map(({ reading, clock, ports, ...place }) => {
+    return joinAlike(takes).map(({ reading, clock, ports, ...place }) => {
+      const { tick, startUs, buckets, run: captureId } = place;
+      const inside = (at: number): boolean => at >= tick && at < tick + buckets;
+      const own = ownExchanges(reading);
       const verdict: Verdict = {
-        losses: within(reading, losses),
+        losses: losses
+          .filter(({ bucket }) => inside(bucket))
+          .map((loss) => ({ ...loss, exchange: own(loss.exchange), bucket: loss.bucket - tick })),
         basisOf: (exchange) => ({ ...basisOf(exchange), ...(cutShort && { exact: false }) }),
-        duplicates,
+        duplicates: duplicates && new Map(),
       };
-      const { startUs, buckets, run: captureId } = place;
+      for (const { sign, packets } of duplicates ?? []) {
+        const at = Math.floor(sign.atUs / RECORDER_INTERVAL_US);
+        if (!inside(at)) continue;
+        const exchange = own(sign.exchange);
+        if (!verdict.duplicates?.get(exchange)?.push(at - tick, packets))
+          verdict.duplicates?.set(exchange, [at - tick, packets]);
+      }
       const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, reading, verdict, this.labels.name);
       return { ...place, set };
     });
-  }
-
-  private duplicates(): Map<Exchange, [number, number][]> {
-    const found = new Map<Exchange, [number, number][]>();
-    const takeOf = new Map(this.held.flatMap((take) => take.reading.signs.map((sign) => [sign, take] as const)));
-    for (const { sign, packets } of findDuplicates([...takeOf.keys()])) {
-      const { tick, buckets } = takeOf.get(sign) as Take;
-      const bucket = Math.max(0, Math.min(buckets - 1, Math.floor(sign.atUs / RECORDER_INTERVAL_US) - tick));
-      if (!found.get(sign.exchange)?.push([bucket, packets])) found.set(sign.exchange, [[bucket, packets]]);
-    }
-    return found;
   }
 
   private endTick(): number {
@@ -137,24 +130,13 @@ export class Takes {
   }
 }
 
-export function ingressOf({ reading }: Take, port: string): Uint32Array | undefined {
-  return reading.ports.find((one) => one.interface === port)?.series.ingressBytes;
-}
-
-/** A loss may have shown in a later reading, whose exchange must not bring that reading's bytes along. */
-function within({ tick, buckets, exchanges }: RecordedReading, losses: DatedLoss[]): DatedLoss[] {
-  const own = new Map(exchanges.map((exchange) => [exchange, exchange]));
-  return losses
-    .filter(({ bucket }) => bucket >= tick && bucket < tick + buckets)
-    .map((loss) => {
-      const exchange = own.get(loss.exchange) ?? {
-        ...loss.exchange,
-        ingress: [],
-        egress: [],
-        resent: [],
-        resentPackets: [],
-      };
-      own.set(loss.exchange, exchange);
-      return { ...loss, exchange, bucket: loss.bucket - tick };
-    });
+/** Finds an exchange of any reading in this one. A loss may show later, and must not bring that time's bytes along. */
+function ownExchanges({ exchanges }: RecordedReading): (exchange: Exchange) => Exchange {
+  const byKey = new Map(exchanges.map((exchange) => [exchange.key, exchange]));
+  return (other) => {
+    const exchange = byKey.get(other.key) ?? emptyExchange(other);
+    if (!byKey.has(other.key)) exchanges.push(exchange);
+    byKey.set(other.key, exchange);
+    return exchange;
+  };
 }

@@ -86,14 +86,3 @@ test("a file that a power cut tore is a gap", async () => {
   expect(await tape.read(tape.reels[1])).toBeNull();
   expect(seconds(tape)).toEqual([0, 2]);
 });
-
-test("a NIC's drop or a poor clock stays with its own half second", async () => {
-  const tape = await Tape.open(folder, silentLogger);
-  const odd = { 2: { port: { nic: { dropped: 1, missed: 0, crcErrors: null } } }, 5: { clock: { status: "stepped" } } };
-  tape.add(
-    Array.from({ length: 8 }, (_, at) => stretch(at * 500, 500, [], odd[at])),
-    ROOMY,
-  );
-  await tape.written();
-  expect(tape.reels.map(({ buckets }) => buckets)).toEqual([1000, 500, 1000, 500, 1000]);
-});

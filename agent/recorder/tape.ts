@@ -2,15 +2,14 @@
 import { readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
-import { LIMITS } from "../../base/limits.ts";
 import type { Logger } from "../../base/logger.ts";
 import { RECORDER_INTERVAL_US, type RecorderSettings } from "../../events/agent/recorder.ts";
 import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { hasRoom } from "../host/disk-room.ts";
 import { listFolder } from "../host/files.ts";
-import { endOf, follows, GAPS, type Gap, type Place, stepBetween } from "./places.ts";
-import { type Stretch, splice } from "./splice.ts";
+import { endOf, GAPS, type Gap, type Place } from "./places.ts";
+import type { Stretch } from "./splice.ts";
 
 const MAX_FILES = 40_000;
 /** A file takes whole blocks. */
@@ -68,13 +67,10 @@ export class Tape {
   }
 
   add(stretches: Stretch[], limits: TapeLimits): void {
-    for (const group of alike(stretches)) {
-      const { set: _, ...first } = group[0];
-      const pieces = group.map(({ set }) => ({ set, from: 0, to: set.buckets }));
-      const set = splice(pieces, first.startUs, RECORDER_INTERVAL_US);
+    for (const { set, ...place } of stretches) {
       const bytes = encodeSampleSet(set);
-      this.reels.push({ ...first, buckets: set.buckets, size: sizeOnDisk(bytes.length), bytes, fresh: true });
-      this.trim(limits, endOf(first));
+      this.reels.push({ ...place, size: sizeOnDisk(bytes.length), bytes, fresh: true });
+      this.trim(limits, endOf(place));
     }
     this.writing ??= this.write().finally(() => {
       this.writing = undefined;
@@ -177,27 +173,4 @@ function isFresh(reel: Reel): boolean {
 
 function sizeOnDisk(bytes: number): number {
   return Math.ceil(bytes / BLOCK_BYTES) * BLOCK_BYTES;
-}
-
-/** A file has one clock bound and one set of NIC counters, so stretches share one only where those say the same. */
-function alike(stretches: Stretch[]): [Stretch, ...Stretch[]][] {
-  const groups: [Stretch, ...Stretch[]][] = [];
-  for (const stretch of stretches) {
-    const group = groups.at(-1);
-    const last = group?.at(-1);
-    const joins =
-      last && follows(last, stretch) && stepBetween(last, stretch) === 0 && traits(last) === traits(stretch);
-    if (group && joins && group.reduce((sum, one) => sum + one.buckets, stretch.buckets) <= LIMITS.maxBuckets)
-      group.push(stretch);
-    else groups.push([stretch]);
-  }
-  return groups;
-}
-
-function traits({ set: { clock, ports, repeatsCounted }, tick }: Stretch): string {
-  const states = ports.map(({ nic, linkDown, linkBitsPerSecond, failure }) => {
-    const counted = Object.values(nic ?? {}).some(Boolean);
-    return [counted ? tick : nic, linkDown, linkBitsPerSecond, failure];
-  });
-  return JSON.stringify([clock.source, clock.status, clock.server?.id, repeatsCounted, states]);
 }

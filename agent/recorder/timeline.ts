@@ -62,6 +62,20 @@ export class Timeline {
   }
 }
 
+/** What can be said of all these stretches together. */
+export function worstClock(clocks: ClockReading[]): ClockReading {
+  return clocks.reduce((a, b) => ({
+    source: b.errorUs === null ? b.source : a.source,
+    status: a.status === "synchronised" ? b.status : a.status,
+    offsetUs: a.offsetUs,
+    errorUs: a.errorUs === null || b.errorUs === null ? null : Math.max(a.errorUs, b.errorUs),
+    server:
+      a.server && a.server.id === b.server?.id
+        ? { id: a.server.id, errorUs: Math.max(a.server.errorUs, b.server.errorUs) }
+        : null,
+  }));
+}
+
 function utcOf(monotonicNs: bigint, { clocks, reading }: Moment): number {
   return Number((clocks.realtimeNs + monotonicNs - clocks.monotonicNs) / 1000n) + Math.round(reading.offsetUs ?? 0);
 }

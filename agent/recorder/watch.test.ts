@@ -39,8 +39,15 @@ function watched(triggers, count, bytesAt, signs = []) {
   };
   for (let tick = 0; tick < count * 500; tick += 500) {
     const ingressBytes = Uint32Array.from({ length: 500 }, (_, at) => bytesAt(tick + at));
-    const counts = { ingress: [...ingressBytes.entries()], egress: [], resent: [], resentPackets: [] };
-    const exchange = { owner: null, interface: "eth0", peer: "10.0.0.9", numberedFlows: Number(tick === 0), ...counts };
+    const counts = { ingress: [...ingressBytes.entries()].flat(), egress: [], resent: [], resentPackets: [] };
+    const exchange = {
+      key: "one",
+      owner: null,
+      interface: "eth0",
+      peer: "10.0.0.9",
+      numberedFlows: Number(tick === 0),
+      ...counts,
+    };
     const own = signs
       .filter(([at]) => at >= tick && at < tick + 500)
       .map(([at, gap, silenceMs]) => ({
@@ -71,10 +78,26 @@ test("a tail loss that shows in the next take triggers at its burst, and is coun
   const bytesAt = (tick) => (tick === 20_400 ? 100_000 : 10);
   const { news, takes } = watched({ lostPackets: 10 }, 44, bytesAt, [[20_610, 12, 5000]]);
   expect(news).toMatchObject([{ kind: "loss", atUs: START_US + 20_400_000, lostPackets: 12, senders: ["10.0.0.9"] }]);
-  const sets = takes.stretchesOf(takes.unsettled().slice(-4, -2), takes.judge()).map(({ set }) => set);
+  const sets = takes
+    .unsettled()
+    .slice(-4, -2)
+    .map((take) => takes.stretchesOf([take], takes.judge())[0].set);
   expect(sets.map(({ ports }) => ports[0].series.lostPackets[400])).toEqual([12, 0]);
   const bytes = sets.map(({ conversations }) => conversations[0].ingress.values.reduce((a, b) => a + b));
   expect(bytes).toEqual([104_990, 5000]);
+});
+
+test("takes make one stretch, but a NIC's drop or a step of the clock stays with its own half second", () => {
+  const { takes } = watched({}, 8, (tick) => tick);
+  takes.held[2].ports = [{ ...PORT, nic: { dropped: 1, missed: 0, crcErrors: null } }];
+  takes.held[5].clock = { ...CLOCK, status: "stepped" };
+  takes.held[7].clock = { ...CLOCK, errorUs: 99 };
+  const sets = takes.stretchesOf(takes.held, takes.judge()).map(({ set }) => set);
+  expect(sets.map(({ buckets }) => buckets)).toEqual([1000, 500, 1000, 500, 1000]);
+  const { clock, ports, conversations } = sets[4];
+  expect([clock.errorUs, ports[0].series.ingressBytes[700], conversations[0].ingress.values[700]]).toEqual([
+    99, 3700, 3700,
+  ]);
 });
 
 test("a stall and bursts are told only where they are triggers", () => {

@@ -9,7 +9,8 @@ import {
 } from "../../events/agent/recorder.ts";
 import type { RecorderNews } from "../deps.ts";
 import { type Episode, Episodes } from "./episodes.ts";
-import { ingressOf, type Judged, type Take, type Takes } from "./takes.ts";
+import { ingressOf, type Take } from "./take.ts";
+import type { Judged, Takes } from "./takes.ts";
 
 /** The largest senders are those of this long on each side of the first sign. */
 const NEAR_US = 50_000;
@@ -88,7 +89,9 @@ function* bytesNear(takes: Take[], atUs: number): Generator<[string | null, numb
     const centre = (atUs - startUs) / RECORDER_INTERVAL_US;
     if (centre < -near || centre >= buckets + near) continue;
     for (const { peer, ingress } of reading.exchanges) {
-      for (const [bucket, bytes] of ingress) if (Math.abs(bucket - centre) <= near) yield [peer, bytes];
+      for (let at = 0; at < ingress.length; at += 2) {
+        if (Math.abs((ingress[at] as number) - centre) <= near) yield [peer, ingress[at + 1] as number];
+      }
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -98,26 +99,71 @@ EXPORT(deleteBatch)
 
 enum access { READ, WRITE, CLEAR };
 
-/* The mapping lasts for one call, so it adds nothing to the process's resident memory and cannot outlive the map. */
+/* Mapping a map enters all of its pages at once, which costs far more than a copy. So mappings are kept. */
+struct mapping {
+	struct mapping *next;
+	int descriptor;
+	char *memory;
+	size_t bytes;
+};
+static _Thread_local struct mapping *mappings;
+
+/* Points at the list's end where there is none. */
+static struct mapping **find_mapping(int descriptor)
+{
+	struct mapping **at = &mappings;
+	while (*at && (*at)->descriptor != descriptor)
+		at = &(*at)->next;
+	return at;
+}
+
+static struct mapping *to_mapping(struct call *call)
+{
+	struct mapping **at = find_mapping(to_u32(call, call->arguments[0]));
+	struct map map;
+	if (call->failed || (!*at && !to_map(call, &map)))
+		return NULL;
+	if (*at)
+		return *at;
+	struct mapping *mapping = malloc(sizeof(*mapping));
+	char *memory = mapping ? mmap(NULL, map.memory_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map.descriptor, 0) : MAP_FAILED;
+	if (memory == MAP_FAILED) {
+		fail(call, errno);
+		free(mapping);
+		return NULL;
+	}
+	*mapping = (struct mapping){ NULL, map.descriptor, memory, map.memory_bytes };
+	return *at = mapping;
+}
+
 static napi_value access_memory(struct call *call, enum access access)
 {
 	struct bytes bytes = access == CLEAR ? (struct bytes){} : to_bytes(call, call->arguments[1]);
 	size_t offset = access == CLEAR ? 0 : to_u32(call, call->arguments[2]);
-	struct map map;
-	if (!to_map(call, &map))
+	struct mapping *mapping = to_mapping(call);
+	if (!mapping)
 		return NULL;
-	if (offset + bytes.length > map.memory_bytes)
+	if (offset + bytes.length > mapping->bytes)
 		return fail(call, ERANGE);
-	char *memory = mmap(NULL, map.memory_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map.descriptor, 0);
-	if (memory == MAP_FAILED)
-		return fail(call, errno);
 	if (access == READ)
-		memcpy(bytes.data, memory + offset, bytes.length);
+		memcpy(bytes.data, mapping->memory + offset, bytes.length);
 	else if (access == WRITE)
-		memcpy(memory + offset, bytes.data, bytes.length);
+		memcpy(mapping->memory + offset, bytes.data, bytes.length);
 	else
-		memset(memory, 0, map.memory_bytes);
-	munmap(memory, map.memory_bytes);
+		memset(mapping->memory, 0, mapping->bytes);
+	/* The programs must see the reader's steps in the order in which it took them. */
+	__sync_synchronize();
+	return NULL;
+}
+
+EXPORT(releaseMemory)
+{
+	struct mapping **at = find_mapping(to_u32(call, call->arguments[0])), *mapping = *at;
+	if (call->failed || !mapping)
+		return NULL;
+	*at = mapping->next;
+	munmap(mapping->memory, mapping->bytes);
+	free(mapping);
 	return NULL;
 }
 

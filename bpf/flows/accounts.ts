@@ -19,6 +19,10 @@ export class Accounts {
   readonly #state: State;
   readonly #map: number;
   readonly #banks: Account[][] = [[], []];
+  readonly #record = Buffer.alloc(sizeOf("account"));
+  readonly #identityBytes = sizeOf("identity");
+  /** By their identities: most accounts are opened again in every epoch, and decoding is most of their cost. */
+  readonly #decoded = new Map<string, Account>();
 
   constructor(state: State, map: number) {
     this.#state = state;
@@ -44,17 +48,32 @@ export class Accounts {
   }
 
   #read(number: number): Account {
-    const record = Buffer.alloc(sizeOf("account"));
+    const record = this.#record;
     addon().readMemory(this.#map, record, number * record.length);
-    const peer = record.subarray(at("identity.peer"), at("identity.peer") + sizeOf("address"));
-    return {
-      owner: ownerOf(record),
-      peer: peer.some(Boolean) ? formatIp(peer) : null,
-      port: record.readUInt8(at("identity.port")),
-      site: record.readUInt16LE(at("identity.site")),
-      offered: record.readUInt8(at("identity.offered")) > 0,
-    };
+    const identity = record.toString("latin1", 0, this.#identityBytes);
+    const known = this.#decoded.get(identity);
+    if (known) return known;
+    const account = decode(record);
+    if (this.#decoded.size >= 2 * this.slots) this.#decoded.clear();
+    if (isAllInIdentity(account)) this.#decoded.set(identity, account);
+    return account;
   }
+}
+
+/** A process's account also says when a socket was made, and a cgroup's ancestors may not be known yet. */
+function isAllInIdentity({ owner }: Account): boolean {
+  return owner?.kind !== "socket" || (owner.pid === 0 && owner.socket === null && owner.ancestorIds.length > 0);
+}
+
+function decode(record: Buffer): Account {
+  const peer = record.subarray(at("identity.peer"), at("identity.peer") + sizeOf("address"));
+  return {
+    owner: ownerOf(record),
+    peer: peer.some(Boolean) ? formatIp(peer) : null,
+    port: record.readUInt8(at("identity.port")),
+    site: record.readUInt16LE(at("identity.site")),
+    offered: record.readUInt8(at("identity.offered")) > 0,
+  };
 }
 
 function at(field: string): number {

@@ -55,7 +55,7 @@ const calls = {
       .get(key)
       .drainRecording(0n)
       .map(({ tick, buckets, ports, exchanges }) => {
-        const owned = exchanges.flatMap(({ owner, ingress }) => (owner ? [...ingress].map(([, bytes]) => bytes) : []));
+        const owned = exchanges.flatMap(({ owner, ingress }) => (owner ? ingress.filter((_, at) => at % 2 === 1) : []));
         return { tick, buckets, ingress: ports[0].series.ingressBytes, owned };
       }),
   disarm: (key) => samplers.get(key).disarm(),

@@ -9,29 +9,47 @@ export interface Sparse {
 const MAX_CELL = 0xffff_ffff;
 const EMPTY: Sparse = { buckets: new Uint32Array(), values: new Uint32Array() };
 
+/** All zero between calls. */
+const scratch = new Float64Array(LIMITS.maxBuckets);
+
 /** From `[bucket, value]` pairs in any order. Pairs of one bucket add up, and only sums above 0 and before `end` are kept. */
 export function sparseOf(
   pairs: Iterable<readonly [bucket: number, value: number]> = [],
   end: number = LIMITS.maxBuckets,
 ): Sparse {
-  let sums: Float64Array | undefined;
-  for (const [bucket, value] of pairs) {
-    sums ??= new Float64Array(end);
-    if (bucket < end) (sums[bucket] as number) += value;
+  return sparseOfFlat([...pairs].flat(), end);
+}
+
+/** The same, from buckets and values in turn. */
+export function sparseOfFlat(pairs: readonly number[], end: number): Sparse {
+  let [from, to] = [end, 0];
+  for (let at = 0; at < pairs.length; at += 2) {
+    const bucket = pairs[at] as number;
+    if (!(bucket >= 0 && bucket < end)) continue;
+    (scratch[bucket] as number) += pairs[at + 1] as number;
+    from = Math.min(from, bucket);
+    to = Math.max(to, bucket + 1);
   }
-  return toSparse(sums ?? []);
+  const sparse = toSparse(scratch, from, to);
+  scratch.fill(0, from, to);
+  return sparse;
 }
 
 export function* sparseEntries({ buckets, values }: Sparse): Generator<[bucket: number, value: number]> {
   for (let i = 0; i < buckets.length; i++) yield [buckets[i] as number, values[i] as number];
 }
 
-export function toSparse(dense: ArrayLike<number>): Sparse {
-  const used: number[] = [];
-  for (let i = 0; i < dense.length; i++) if ((dense[i] as number) > 0) used.push(i);
-  if (used.length === 0) return EMPTY;
-  const buckets = Uint32Array.from(used);
-  return { buckets, values: buckets.map((bucket) => Math.min(dense[bucket] as number, MAX_CELL)) };
+export function toSparse(dense: ArrayLike<number>, from = 0, to: number = dense.length): Sparse {
+  let count = 0;
+  for (let bucket = from; bucket < to; bucket++) if ((dense[bucket] as number) > 0) count++;
+  if (count === 0) return EMPTY;
+  const [buckets, values] = [new Uint32Array(count), new Uint32Array(count)];
+  for (let bucket = from, at = 0; at < count; bucket++) {
+    if (!((dense[bucket] as number) > 0)) continue;
+    buckets[at] = bucket;
+    values[at++] = Math.min(dense[bucket] as number, MAX_CELL);
+  }
+  return { buckets, values };
 }
 
 export function toDense(sparse: Sparse, length: number): Uint32Array {

@@ -69,7 +69,7 @@ function floodSampled(sampler: Sampler): number {
   const { ports, exchanges } = sampler.collect();
   sampler.keepLedger(false);
   const owned = exchanges.flatMap((exchange) =>
-    exchange.owner ? Array.from(exchange.ingress, ([, bytes]) => bytes) : [],
+    exchange.owner ? exchange.ingress.filter((_, at) => at % 2 === 1) : [],
   );
   const counted = [Array.from(ports[0]?.series.ingressBytes ?? []), ...(sampler === fullSampler ? [owned] : [])];
   const totals = counted.map((series) => series.reduce((a, b) => a + b, 0));
