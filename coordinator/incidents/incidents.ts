@@ -12,13 +12,13 @@ import type { Stream } from "../../transport/store.ts";
 import { openStream } from "../../transport/streams.ts";
 import type { Duty } from "../leader/lead.ts";
 import type { Database } from "../read-model/database.ts";
-import { DAY_US } from "../read-model/day-tallies.ts";
 import { type Projection, project } from "../read-model/projection.ts";
 import { reportIndex } from "../read-model/report-index.ts";
 import { rowsOn } from "../read-model/sql.ts";
+import { DAY_US } from "../read-model/stretches.ts";
 import { malformed, requestFault, type Services } from "../services.ts";
-import { FIGURES, type Figures, incidentOf, incidentProjector, KEY, withEpisodes } from "./tables.ts";
-import { trackIncidents } from "./tracker.ts";
+import { FIGURES, type Figures, incidentOf, incidentProjector, KEY, sameKey, withEpisodes } from "./tables.ts";
+import { NEWS_US, trackIncidents } from "./tracker.ts";
 import { postIncidents, type WebhookCounts } from "./webhook.ts";
 
 export type IncidentStreams = [events: Stream, webhookCursor: Stream];
@@ -61,7 +61,9 @@ export function openIncidents(
       const found = await index.read({ rack, sinceUs, untilUs }, (scope) =>
         scope.rows<Figures & { open: boolean }>(
           `${withEpisodes(scope, clock.nowUs() + LIMITS.maxLeadUs)}
-           SELECT ${FIGURES}, NOT bool_and(closed) AS open FROM episodes ${workload ? "WHERE workload = $workload" : ""}
+           SELECT ${FIGURES}, bool_or(NOT closed AND isOrWillBeOpen) AS open FROM (
+             SELECT *, startUs >= ${clock.nowUs() - NEWS_US} OR EXISTS (FROM opened WHERE ${sameKey("opened", "episodes")}) AS isOrWillBeOpen
+             FROM episodes) ${workload ? "WHERE workload = $workload" : ""}
            GROUP BY ${KEY} ORDER BY open DESC, lostPackets DESC, lastUs DESC, ${KEY} LIMIT ${limit}`,
           { workload },
         ),

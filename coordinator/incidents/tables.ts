@@ -56,12 +56,13 @@ export function sameKey(a: string, b: string): string {
 }
 
 /**
- * Starts a query with `episodes`: a row for each triggered capture and each key that it has. One is `closed` where a closing
- * event covers it. A time beyond `horizonUs` came from a clock that was ahead, and must not hold anything open or closed.
+ * Starts a query with `opened`, the openings of the incidents that are open, and `episodes`: a row for each triggered
+ * capture and each key that it has, which is `closed` where a closing covers it. A time beyond `horizonUs` came from a
+ * clock that was ahead, and must not hold anything open or closed.
  */
 export function withEpisodes({ where }: Scope, horizonUs: number): string {
   return `WITH found AS (
-      SELECT c.rack, coalesce(f.kind, '${UNEXPLAINED}') AS kind, coalesce(f.culprit, f.victim) AS workload, c.captureId, signUs,
+      SELECT c.rack, coalesce(f.kind, '${UNEXPLAINED}') AS kind, coalesce(f.culprit, f.victim) AS workload, c.captureId, c.startUs, signUs,
         if(loggedUs > ${horizonUs}, signUs, loggedUs) AS knownUs,
         if(f.seq IS NULL, c.lostPackets, f.lostPackets) AS lost, if(f.seq IS NULL, c.lossExact, f.lossExact) AS exact
       FROM (FROM reports.captures WHERE ${where} AND cause = 'trigger') c
@@ -70,6 +71,7 @@ export function withEpisodes({ where }: Scope, horizonUs: number): string {
         ON c.seq = f.seq AND (c.trigger <> 'loss' OR f.lostPackets IS DISTINCT FROM 0)),
     closings AS (
       SELECT ${KEY}, max(lastUs) AS closedUs FROM incidents.events WHERE NOT open AND lastUs <= ${horizonUs} GROUP BY ALL),
+    opened AS (FROM incidents.events WHERE open AND seq IN (SELECT max(seq) FROM incidents.events GROUP BY ${KEY})),
     episodes AS (
       SELECT found.*, coalesce(signUs <= closedUs, false) AS closed FROM found LEFT JOIN closings ON ${sameKey("found", "closings")})`;
 }

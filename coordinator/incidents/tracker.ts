@@ -10,16 +10,16 @@ import { type IncidentEvent, incidentEvent } from "../../events/reports/incident
 import { REPORT_CONTENT_TYPE } from "../../events/reports/report-event.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { ConflictError, type Stream } from "../../transport/store.ts";
-import { DAY_US } from "../read-model/day-tallies.ts";
 import type { Projection } from "../read-model/projection.ts";
 import type { ReportIndex } from "../read-model/report-index.ts";
+import { DAY_US } from "../read-model/stretches.ts";
 import { repeat } from "../repeat.ts";
 import type { Services } from "../services.ts";
 import { FIGURES, type Figures, incidentOf, KEY, sameKey, withEpisodes } from "./tables.ts";
 
 const TICK_MS = 1000;
 /** An older capture opens no incident. */
-const NEWS_US = DAY_US;
+export const NEWS_US = DAY_US;
 
 type Data = IncidentEvent["data"];
 
@@ -44,9 +44,7 @@ export function trackIncidents(services: Services, { events, projection, index }
       seq: (await scope.rows<{ seq: number }>("SELECT seq FROM cursors WHERE name = 'incidents'"))[0]?.seq ?? 0,
       keys: await scope.rows(`${withEpisodes(scope, horizonUs)},
         active AS (
-          SELECT ${FIGURES}, max(knownUs) AS knownUs FROM episodes WHERE NOT closed AND signUs <= ${horizonUs} GROUP BY ${KEY}),
-        opened AS (
-          FROM incidents.events WHERE open AND seq IN (SELECT max(seq) FROM incidents.events GROUP BY ${KEY}))
+          SELECT ${FIGURES}, max(knownUs) AS knownUs FROM episodes WHERE NOT closed AND signUs <= ${horizonUs} GROUP BY ${KEY})
         SELECT active.*, event IS NULL AS isNew,
           if(knownUs >= ${nowUs - config().incidents.closeAfter}, NULL, event) AS quietEvent
         FROM active FULL JOIN opened ON ${sameKey("active", "opened")} ORDER BY firstUs`),

@@ -3,9 +3,9 @@ import { OTHER } from "../../base/task-names.ts";
 import { groupBy } from "../../correlator/arrays.ts";
 import type { Blame, FleetSums, RackSums, Tally, TrendPoint } from "../../correlator/fleet/summary.ts";
 import { FLEET_LIMITS } from "../../events/reports/fleet.ts";
-import { RACK_IF_WHOLE, summed, talliesIn } from "./day-tallies.ts";
 import { type CaptureRecord, WHOLE_RACK } from "./report-tables.ts";
 import type { Scope } from "./scope.ts";
+import { RACK_IF_WHOLE, summed, talliesIn } from "./stretches.ts";
 
 const COUNTED = "NOT picked AND watchedHosts > 0";
 /** Orders captures by loss, then by contention, and then by time. */
@@ -74,7 +74,7 @@ async function tallies(scope: Scope): Promise<Tally[]> {
     FROM ${source})`;
   const found = await scope.rows<Omit<Tally, "histograms"> & { packed: string | null }>(
     `WITH kept AS MATERIALIZED (${kept})
-     ${summed(named, RACK_IF_WHOLE, "workload", "string_agg(bin || ',' || n) AS packed")}`,
+     ${summed(named, RACK_IF_WHOLE, "string_agg(bin || ',' || n) AS packed")}`,
   );
   return found.map(({ packed, ...sums }) => ({ ...sums, histograms: JSON.parse(`[${packed ?? ""}]`) }));
 }

@@ -1,4 +1,4 @@
-// The reports' tables over a real stream: revisions, the sums of days, paging and a rebuild.
+// The reports' tables over a real stream: revisions, the sums of stretches, paging and a rebuild.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,14 +18,14 @@ import { openConnection } from "../../transport/connection.ts";
 import { startLocalServer } from "../../transport/local-server.ts";
 import { openStream } from "../../transport/streams.ts";
 import { openDatabase } from "./database.ts";
-import { addUpDay, DAY_US } from "./day-tallies.ts";
 import { project } from "./projection.ts";
 import { reportIndex } from "./report-index.ts";
 import { reportProjector } from "./reports.ts";
 import { rowsOn } from "./sql.ts";
+import { addUpStretches, DAY_US } from "./stretches.ts";
 
 const HOUR_US = DAY_US / 24;
-const FIRST_US = 20_000 * DAY_US;
+const FIRST_US = 19_999 * DAY_US;
 const HOURS = 300;
 const RACKS = ["r1", "r2", "s1", "s2"];
 const hourUs = (hour) => FIRST_US + hour * HOUR_US;
@@ -46,7 +46,8 @@ function publish(hour, rack, kind, revision = 1) {
 
 function startIndex() {
   const follow = (from, handle) => (from < heldBeforeSeq ? () => {} : stream.follow(from, handle));
-  const projector = reportProjector((_, error) => expect.fail(error));
+  // The tests add up stretches themselves, which two writers must not do at once.
+  const projector = { ...reportProjector((_, error) => expect.fail(error)), maintain: async () => {} };
   projection?.stop();
   projection = project(database, { ...stream, follow }, projector, { clock: systemClock, log: silentLogger });
   index = reportIndex(database, projection);
@@ -104,7 +105,7 @@ test("pages follow one another through captures that start together", async () =
   await expect(ids({ after: "gone" })).rejects.toMatchObject({ code: "unknown-capture" });
 });
 
-test("the sums of days give the figures of their captures, through a late revision and expiry", async () => {
+test("the sums of stretches give the figures of their captures, through a late revision and expiry", async () => {
   const selections = [
     {},
     { sinceUs: hourUs(30), untilUs: hourUs(100), racks: ["r*"] },
@@ -115,8 +116,8 @@ test("the sums of days give the figures of their captures, through a late revisi
     JSON.stringify(await Promise.all(selections.map(fleet)), (_, value) => value?.toPrecision?.(9) ?? value);
   const bursts = async () => (await fleet({})).bursts.count;
   const fromCaptures = await figures();
-  for (let day = 0; day < 3; day++) await database.use((one) => addUpDay(rowsOn(one), hourUs(4 * 24 + 1)));
-  expect(await sql("FROM reports.days")).toHaveLength(3);
+  await database.use((one) => addUpStretches(rowsOn(one), hourUs(6 * 24 + 1), () => true));
+  expect(await sql("SELECT DISTINCT lengthUs FROM reports.stretches")).toHaveLength(3);
   expect(await figures()).toEqual(fromCaptures);
 
   const before = await bursts();
@@ -125,5 +126,9 @@ test("the sums of days give the figures of their captures, through a late revisi
   await stream.trim(30 * 4 + 1);
   const kept = await index.captures({ limit: 2000 });
   expect(kept).toHaveLength((HOURS - 30) * 4 + 2);
-  expect(await bursts()).toBe(kept.reduce((sum, row) => sum + row.bursts, 0));
+  const keptBursts = kept.reduce((sum, row) => sum + row.bursts, 0);
+  expect(await bursts()).toBe(keptBursts);
+  await database.use((one) => reportProjector().maintain(one, 30 * 4 + 1, 0));
+  expect(await sql("FROM reports.captures")).toHaveLength(kept.length);
+  expect(await bursts()).toBe(keptBursts);
 });

@@ -8,11 +8,11 @@ import { readReportEvent } from "../../events/reports/report-event.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 import type { Stored } from "../../transport/store.ts";
 import { decodeNote } from "../reports/note.ts";
-import { addUpDay, CREATE_DAY_TABLES, DAY_US, dropDays } from "./day-tallies.ts";
 import type { Projection, Projector } from "./projection.ts";
 import { recordsOf } from "./report-records.ts";
 import { type CaptureRecord, COLUMNS, type RecordLists, TABLES } from "./report-tables.ts";
 import { type Columns, createTable, insertRows, oneOf, type Rows, rowsOn } from "./sql.ts";
+import { addUpStretches, CREATE_STRETCH_TABLES, dropStretches, STRETCH_OF_START } from "./stretches.ts";
 
 /** A newer release's report, which can only be found and named. */
 interface Newer {
@@ -22,18 +22,21 @@ interface Newer {
 }
 const NEWER: Columns<Newer> = { seq: "BIGINT", captureId: "TEXT", revision: "BIGINT" };
 
+/** New reports wait meanwhile. */
+const ADD_UP_MS = 1000;
+
 /** What an event of any version has. */
 const Envelope = z.object({ id: z.string().regex(/:\d{1,9}$/) });
 
 export const CREATE_REPORT_TABLES =
   TABLES.map((table) => createTable(`reports.${table}`, COLUMNS[table])).join("") +
   createTable("reports.newer", NEWER) +
-  CREATE_DAY_TABLES;
+  CREATE_STRETCH_TABLES;
 
 export function reportProjector(onMalformed: (stored: Stored, error: unknown) => void): Projector<RecordLists | Newer> {
   return {
     name: "reports",
-    version: 4,
+    version: 5,
     newestFirst: true,
     createTables: CREATE_REPORT_TABLES,
     read(stored) {
@@ -59,7 +62,8 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
       const rows = rowsOn(connection);
       await remove(rows, `seq < ${firstSeq}`);
       await rows(`DELETE FROM reports.newer WHERE seq < ${firstSeq}`);
-      await addUpDay(rows, nowUs);
+      const untilMs = performance.now() + ADD_UP_MS;
+      await addUpStretches(rows, nowUs, () => performance.now() < untilMs);
     },
   };
 }
@@ -75,7 +79,7 @@ export async function insertReports(rows: Rows, reports: RecordLists[]): Promise
     await insertRows(rows, `reports.${table}`, COLUMNS[table], all);
   }
   const counted = reports.flatMap(({ captures }) => captures.filter(({ picked }) => !picked));
-  await dropDays(rows, counted.map(startOf));
+  await dropStretches(rows, counted.map(startOf));
 }
 
 type Revision = Pick<CaptureRecord, "seq" | "captureId" | "revision" | "startUs">;
@@ -102,9 +106,9 @@ async function keepNewest(rows: Rows, reports: RecordLists[]): Promise<RecordLis
 
 async function remove(rows: Rows, where: string): Promise<void> {
   const gone = await rows<{ startUs: number; picked: boolean }>(
-    `SELECT min(startUs) AS startUs, picked FROM reports.captures WHERE ${where} GROUP BY startUs // ${DAY_US}, picked`,
+    `SELECT min(startUs) AS startUs, picked FROM reports.captures WHERE ${where} GROUP BY ${STRETCH_OF_START}, picked`,
   );
   if (gone.length === 0) return;
   for (const table of TABLES) await rows(`DELETE FROM reports.${table} WHERE ${where}`);
-  await dropDays(rows, gone.filter(({ picked }) => !picked).map(startOf));
+  await dropStretches(rows, gone.filter(({ picked }) => !picked).map(startOf));
 }

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { silentLogger } from "../../../base/logger.ts";
 import { formatTime } from "../../../base/units.ts";
 import { openDatabase } from "../../../coordinator/read-model/database.ts";
-import { addUpDay } from "../../../coordinator/read-model/day-tallies.ts";
 import { TABLES } from "../../../coordinator/read-model/report-tables.ts";
 import { rowsOn } from "../../../coordinator/read-model/sql.ts";
+import { addUpStretches } from "../../../coordinator/read-model/stretches.ts";
 import { digestReport } from "../../../correlator/fleet/digest.ts";
 import { summarise } from "../../../events/reports/report.ts";
 import type { Stream } from "../../../transport/store.ts";
@@ -58,7 +58,7 @@ export async function copyToMonth(stateDir: string): Promise<void> {
     await rows(`INSERT INTO hours.workloads SELECT ${hour}, workload FROM reports.tallies WHERE workload <> ''`);
     await rows(`INSERT INTO hours.racks SELECT ${hour}, ${HOSTS_PER_RACK}, ${HOSTS_PER_RACK * HOUR_US}, startUs, startUs + ${HOUR_US}, true
       FROM reports.tallies WHERE workload = ''`);
-    while (await addUpDay(rows, Date.now() * 1000));
+    await addUpStretches(rows, Date.now() * 1000, () => true);
   });
   await database.close();
 }
