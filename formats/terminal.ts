@@ -41,13 +41,13 @@ export function renderReport(report: Report, screen: Screen): string {
 }
 
 function opening(report: Report, screen: Screen): string[] {
-  const { tone, headline, coverage, label } = verdictOf(report);
+  const { tone, headline, coverage, cause, label } = verdictOf(report);
   const window = `${report.buckets.toLocaleString("en-US")} × ${formatDuration(report.intervalUs)}`;
   const revision = report.revision > 1 ? `, revision ${report.revision}` : "";
   const partial = report.status === "partial" ? " The report is partial." : "";
   return [
     ...paragraph(headline, screen).map((line) => paint(screen, "bold", paint(screen, TONES[tone], line))),
-    ...paragraph(`${coverage}${partial}${label ? ` ${label}` : ""}`, screen),
+    ...paragraph([`${coverage}${partial}`, cause, label].filter(Boolean).join(" "), screen),
     ...paragraph(
       `Rack ${report.rack}, ${window} from ${report.start}, capture ${report.captureId}${revision}`,
       screen,
@@ -146,12 +146,12 @@ function findings(report: Report, screen: Screen): string[] {
   ];
 }
 
-/** Its message is left out where it is the `headline` above. */
+/** Its message is left out where the `headline` above has said it. */
 export function findingLines(finding: Finding, screen: Screen, headline?: string): string[] {
   const { kind, severity, strength, message, nextStep, hosts } = finding;
   return [
     `  ${paint(screen, TONES[severity], `${severity}: ${printable(kind)}`)} ${paint(screen, "dim", strength === "confirmed" ? "(confirmed)" : "(from timing alone)")}`,
-    ...(message === headline ? [] : paragraph(message, screen, 4)),
+    ...(headline?.endsWith(message) ? [] : paragraph(message, screen, 4)),
     ...(hosts.length > 1 ? paragraph(`Hosts: ${listed(hosts, 8)}`, screen, 4) : []),
     ...[`Next: ${nextStep}`, ...remedyLines(finding)].flatMap((line) => paragraph(line, screen, 4)),
   ];
