@@ -1,9 +1,11 @@
 import { capturePage } from "./capture/capture-page.ts";
+import { comparePage } from "./compare/compare-page.ts";
 import type { Child } from "./dom.ts";
 import { capturesPage } from "./fleet/captures-page.ts";
 import { fleetPage } from "./fleet/fleet-page.ts";
 import { incidentsPage } from "./incidents/incidents-page.ts";
 import { linksPage } from "./links/links-page.ts";
+import { workloadPage } from "./workload/workload-page.ts";
 
 export interface ViewEntry {
   /** Its name in the header, where it has a tab. */
@@ -18,4 +20,6 @@ export const VIEWS: Record<string, ViewEntry> = {
   captures: { tab: "Captures", draw: (signal, id) => (id ? capturePage(id, signal) : capturesPage(signal)) },
   incidents: { tab: "Incidents", draw: incidentsPage },
   links: { tab: "Links", draw: linksPage },
+  compare: { tab: "Compare", draw: comparePage },
+  workload: { draw: workloadPage },
 };

@@ -3,7 +3,8 @@ import type { Picture } from "../../events/reports/picture.ts";
 import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "../../formats/caveats.ts";
 import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
-import { rackLink, withWorkloadLinks, workloadLink } from "../names.ts";
+import { href } from "../location.ts";
+import { rackLink, savedReport, withWorkloadLinks, workloadLink } from "../names.ts";
 import { badge, failure, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { blindSpotPattern } from "./blind-spots.ts";
 import { burstPanel } from "./burst-panel.ts";
@@ -51,6 +52,10 @@ function verdict({ report, verdict: { tone, headline, limits = "", coverage, cau
   const lost = totalLoss(report.ports);
   const grid = `${figure(report.buckets)} × ${formatDuration(report.intervalUs)}`;
   const where = ["Rack ", rackLink(report.rack), ` · ${utc(report.start)} · ${grid} · capture ${report.captureId}`];
+  const compare = !savedReport() && [
+    " · ",
+    h("a", { href: href("compare", { a: report.captureId }) }, "Compare with another"),
+  ];
   const spread = `mean ${figure(contention.mean ?? 0)}, p90 ${contention.p90}, certain max ${contention.certain.max ?? "–"}`;
   return h(
     "section",
@@ -60,7 +65,7 @@ function verdict({ report, verdict: { tone, headline, limits = "", coverage, cau
       {},
       h("h1", {}, h("span", { class: "limits" }, limits), h("strong", {}, linked(gist)), linked(more.join(""))),
       h("p", {}, coverage, " ", cause, " ", label && badge(label, report.origin === "simulated" ? "warning" : "info")),
-      h("p", { class: "muted" }, where, report.revision > 1 && `, revision ${report.revision}`),
+      h("p", { class: "muted" }, where, report.revision > 1 && `, revision ${report.revision}`, compare),
     ),
     report.status !== "failed" &&
       tiles([

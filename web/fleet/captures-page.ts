@@ -4,7 +4,7 @@ import type { CaptureProgress, CaptureRow } from "../../events/requests/api.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
 import { filterBox } from "../filters.ts";
-import { go, hrefHere, paramsHere } from "../location.ts";
+import { go, href, hrefHere, paramsHere } from "../location.ts";
 import { captureLink, workloadLink } from "../names.ts";
 import { badge, type Column, empty, table, unlessNull, utc } from "../parts.ts";
 import { live } from "../poll.ts";
@@ -70,6 +70,7 @@ export function capturesPage(signal: AbortSignal): Child {
       "div",
       { class: "toolbar" },
       h("h1", {}, "Captures"),
+      rack && h("a", { href: href("compare", { rack }) }, "Compare two time ranges"),
       filterBox("Rack", "rack", FIRST_PAGE),
       filterBox("Workload", "workload", FIRST_PAGE),
       choice("Show", { false: "All", true: "Only with loss" }, lossy, (value) => go({ ...FIRST_PAGE, lossy: value })),
