@@ -28,6 +28,8 @@ export interface ReportIndex {
 }
 
 export function reportIndex(database: Database, projection: Projection): ReportIndex {
+  let lastFleet = Promise.resolve();
+
   /** `work` is told from when on the captures are all there, and calls `refuse` if that is not enough. */
   async function readSoFar<T>(
     selection: Selection,
@@ -53,7 +55,15 @@ export function reportIndex(database: Database, projection: Projection): ReportI
 
   return {
     read,
-    fleet: (selection) => read(selection, fleetSums),
+    fleet(selection) {
+      // One at a time, or a few open pages would take all of DuckDB's memory and of Node's threads.
+      const sums = lastFleet.then(() => read(selection, fleetSums));
+      lastFleet = sums.then(
+        () => {},
+        () => {},
+      );
+      return sums;
+    },
     captures: (filter) =>
       readSoFar(filter, async (scope, wholeFromUs, refuse) => {
         const found = await listCaptures(scope, filter);
