@@ -2,7 +2,7 @@ import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
 import type { PartRequest, Parts } from "../../events/reports/picture.ts";
-import { type Report, ReportSummary } from "../../events/reports/report.ts";
+import type { Report } from "../../events/reports/report.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
 import type { REPORT_QUERIES } from "../../events/requests/api.ts";
 import { partOf } from "../../formats/picture.ts";
@@ -63,7 +63,7 @@ export function reportHandlers(
     part?: PartRequest,
   ): Promise<T | Uint8Array> {
     const stored = await newestRevision(captureId);
-    const published = ReportSummary.parse(readReportEvent(stored.data).data);
+    const { advice: _, ...published } = readReportEvent(stored.data).data;
     const { scope, samples: all, hostsLeftOut } = decodeNote(stored.note);
     if (hostsLeftOut) return fromTotals({ ...published, bursts: [], samplesExpired: true, tooLarge: true });
     const samples = all.filter(({ host }) => !part || partNeeds(part, host));
