@@ -30,7 +30,7 @@ export function watchAge(region: Region): () => void {
 export function showAges(): void {
   const nowMs = Date.now();
   const oldestMs = (some: Region[]): number => Math.min(...some.flatMap(({ loadedMs }) => loadedMs ?? []));
-  const ago = (ms: number): string => `${ms > nowMs - 1000 ? "under 1 s" : wholeSeconds(nowMs - ms)} ago`;
+  const ago = (ms: number): string => (ms > nowMs - 1000 ? "now" : `${wholeSeconds(nowMs - ms)} ago`);
   const stale = [...regions].filter(({ error, dueMs }) => error !== undefined || nowMs > dueMs);
   for (const region of regions) region.element.classList.toggle("stale", stale.includes(region));
 

@@ -139,9 +139,11 @@ test("an open partial report offers its next revision", async () => {
   const late = await rig.addHost("late", "r9", { holding: true });
   const { captureId } = await rig.client.capture({ rack: "r9", buckets: 50 });
   expect((await rig.client.captures({ rack: "r9" }))[0]).toMatchObject({ status: "failed", bursts: null });
-  const page = await open(`${url}/#/captures/${captureId}`);
+  const page = await open(`${url}/#/captures/${captureId}`, { prepare: (tab) => tab.clock.install() });
   await page.getByText("Sampled 0 of 1 host.").waitFor();
   late.deliver(late.held[0]);
+  await until(async () => expect((await rig.client.report(captureId)).revision).toBe(2));
+  await page.clock.fastForward(5000);
   await page.getByRole("button", { name: "Show revision 2" }).click();
   await page.getByText("Sampled 1 of 1 host.").waitFor();
 });

@@ -21,6 +21,10 @@ export function fleetCases(open, shared) {
     );
     const [[workload, , evidence]] = await cellsOf(page, "Workloads");
     expect([workload, evidence]).toEqual([CULPRIT, "incast in big"]);
+    await big.getByRole("link", { name: CULPRIT }).click();
+    await page.getByRole("heading", { name: CULPRIT }).first().waitFor();
+    await page.getByText("Incast: up to 40 flows").first().waitFor();
+    await page.goBack();
     await big.getByRole("link", { name: "worst burst" }).click();
     await page.getByText(/^Burst on ip-10-0-12-80.* at 1,220 ms/).waitFor();
     await page.getByRole("region", { name: "The burst's senders" }).getByText("10.9.0.1").waitFor();
