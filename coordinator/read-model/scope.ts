@@ -37,7 +37,10 @@ export async function scopeOf(plain: Rows, selection: Selection, firstSeq: numbe
   }
   const whereRack = racks && (racks.length === 1 ? "rack = $scopeRack" : oneOf("rack", "scopeRacks"));
   const place = whereRack ? `${range} AND ${whereRack}` : range;
-  const ran = `seq IN (SELECT seq FROM reports.tasks WHERE ${place} AND coalesce(task, workload) = $scopeWorkload)`;
+  // An OR of the two columns would unpack every name in both.
+  const named = (column: string): string =>
+    `SELECT seq FROM reports.tasks WHERE ${place} AND ${column} = $scopeWorkload`;
+  const ran = `seq IN (${named("workload")} UNION ALL ${named("task")})`;
   const own = { scopeRack: racks?.[0], scopeRacks: racks, scopeWorkload: workload };
   return {
     rows: (sql, values) => plain(sql, { ...own, ...values }),

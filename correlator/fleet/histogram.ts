@@ -50,30 +50,27 @@ export function unflatten(all: Histogram): Record<Scale, Histogram> {
 }
 
 export function histogramQuantiles(histogram: Histogram): Quantiles {
-  return weightedQuantiles([...histogram], valueAt);
+  return weightedQuantiles(histogram, valueAt);
 }
 
 export function quantilesOf(values: number[]): Quantiles {
-  return weightedQuantiles(
-    values.map((value) => [value, 1]),
-    Number,
-  );
+  const counts = new Map<number, number>();
+  for (const value of values) addPacked(counts, [value, 1]);
+  return weightedQuantiles(counts, Number);
 }
 
-/** By nearest rank. */
-function weightedQuantiles(counts: [key: number, count: number][], toValue: (key: number) => number): Quantiles {
-  const total = counts.reduce((sum, [, count]) => sum + count, 0);
+/** By nearest rank, in one pass, since an answer has thousands of these. */
+function weightedQuantiles(counts: Map<number, number>, toValue: (key: number) => number): Quantiles {
+  let total = 0;
+  for (const count of counts.values()) total += count;
   if (total === 0) return null;
-  counts.sort(([a], [b]) => a - b);
-  const at = (percent: number): number => {
-    let below = 0;
-    for (const [key, count] of counts) {
-      below += count;
-      if (below * 100 >= total * percent) return toValue(key);
-    }
-    return 0;
+  const keys = new Float64Array([...counts.keys()]).sort();
+  let [taken, below] = [0, 0];
+  const next = (percent: number): number => {
+    while (below * 100 < total * percent && taken < keys.length) below += counts.get(keys[taken++] as number) as number;
+    return toValue(keys[taken - 1] as number);
   };
-  return { p50: at(50), p75: at(75), p90: at(90), p99: at(99), max: at(100) };
+  return { p50: next(50), p75: next(75), p90: next(90), p99: next(99), max: next(100) };
 }
 
 function binOf(value: number): number {
