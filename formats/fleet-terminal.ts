@@ -9,6 +9,7 @@ import { paint, type Screen, wrap } from "./text.ts";
 
 const BARS = "▁▂▃▄▅▆▇█";
 const BAR_WIDTH = 40;
+const WIDE_COLUMNS = 160;
 const TREND_POINTS = 12;
 const BURST_COLUMNS = right("BURSTS", "CONTENDED", "LOSSY", "LENGTH", "VOLUME", "A SECOND");
 
@@ -37,13 +38,15 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
   const byName = new Map(fleet.racks.map((rack) => [rack.rack, rack]));
   const lossiest = fleet.lossiestRacks.flatMap((name) => byName.get(name) ?? []);
   const withTrend = fleet.racks.some((rack) => rack.trend.length > 1);
+  // The culprit and its evidence matter more than the shape of a rack's bursts.
+  const burstColumns = screen.columns < WIDE_COLUMNS ? 3 : BURST_COLUMNS.length;
   const racks = (title: string, all: FleetRack[]): string[] =>
     table(
       [
         { title, maxWidth: 24 },
         ...right("HOSTS", "CONTENTION"),
         ...(withTrend ? ["TREND"] : []),
-        ...BURST_COLUMNS,
+        ...BURST_COLUMNS.slice(0, burstColumns),
         ...right("LOST"),
         { title: "BLAMED", maxWidth: 32 },
         "SEE",
@@ -55,7 +58,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
           hostsSampled(rack),
           rack.contention && `${rack.highlyContended ? "high " : ""}${rack.contention.mean.toFixed(2)}`,
           ...(withTrend ? [trend(rack)] : []),
-          ...burstCells(rack.bursts),
+          ...burstCells(rack.bursts).slice(0, burstColumns),
           rack.lostPackets,
           rack.blamed?.workload,
           rack.blamed?.captureId ?? rack.worstCaptureId,

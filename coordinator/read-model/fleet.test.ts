@@ -70,7 +70,8 @@ test("racks are ranked and classed, and an unknown one is in neither class", asy
 test("a cap on the lists leaves the figures whole, and the terminal escapes names", async () => {
   const fleet = await summaryOf([rack("calm", 1), rack("hot\x1b[2J", 6)], {}, 1);
   expect([fleet.racks.length, fleet.bursts.count]).toEqual([1, 70]);
-  const text = renderFleet(fleet, 10, { columns: 120, colour: false });
+  const text = renderFleet(fleet, 10, { columns: 160, colour: false });
+  expect(renderFleet(fleet, 10, { columns: 120, colour: false })).toMatch(/ 50% +- +train /);
   expect(text).toMatch(/^1 of 2 racks \(50%\) is highly contended/);
   expect(text).toMatch(/hot\\u001b\[2J +10 +high 1\.20 +60 +100% +50% +20 ms +500 KB +10\.0 +- +train +\w+/);
 });
