@@ -25,15 +25,15 @@ export function register(program: Command): void {
       const { checkInCluster, nodeOfToken } = await import("../../transport/access/kubernetes.ts");
       const { serveEnrolment } = await import("../../transport/access/enrolment.ts");
       const { openConnection } = await import("../../transport/connection.ts");
+      const { patientBus } = await import("../../transport/patient-bus.ts");
       checkInCluster();
       const [signingKey, log] = [readKey(options.signingKey), daemonLogger("enroller")];
-      const connection = await openConnection(options, "rackscope enroller", log);
+      const link = patientBus(() => openConnection(options, "rackscope enroller", log), log);
       const nodeOf = (token: string): ReturnType<typeof nodeOfToken> => nodeOfToken(token, options);
-      serveEnrolment(connection.bus, { signingKey, lifetimeS: options.lifetime, nodeOf }, log);
-      await connection.flush();
-      log.info({}, "ready");
-      await untilSignal();
-      await connection.close();
+      serveEnrolment(link.bus, { signingKey, lifetimeS: options.lifetime, nodeOf }, log);
+      const signalled = untilSignal();
+      await Promise.race([signalled, link.connect().then(() => signalled)]);
+      await link.close();
     });
 }
 

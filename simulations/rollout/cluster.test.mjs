@@ -9,7 +9,7 @@ import { adviceEvent } from "../../scheduler/events.fixture.ts";
 import { openLab } from "../lab/lab.ts";
 import { bootContainer, buildPackages, manualSteps } from "./container.fixture.ts";
 import { startKubernetes } from "./kubernetes.fixture.ts";
-import { bootNode, buildImages, HEAD, HOSTS } from "./node.fixture.ts";
+import { bootNode, buildImages, HEAD } from "./node.fixture.ts";
 
 const SERVER = "RACKSCOPE_SERVER=tls://nats1.example.com";
 const FETCH = `cat </dev/tcp/${HEAD}/5000 >/dev/null`;
@@ -39,7 +39,7 @@ beforeAll(async () => {
   const flags = [`--bind-ro=${PACKAGE_ROOT}/.tools/kube:/kube`, "systemd.mask=containerd.service"];
   [head] = await Promise.all([bootContainer(lab, "cluster", "head", ...flags), buildImages(lab)]);
   node = await bootNode(lab, head);
-  await head.sh(`echo '${HOSTS}' >/etc/hosts && cp /lab/packages/*.deb . && useradd -m -u 1500 ada
+  await head.sh(`cp /lab/packages/*.deb . && useradd -m -u 1500 ada
     systemd-run --quiet socat TCP-LISTEN:5000,fork SYSTEM:'while head -c 4000 /dev/zero; do sleep 0.5; done'`);
   for (const step of ["The keys", "NATS", "The coordinator"]) await follow("install.md", step);
 });

@@ -7,7 +7,7 @@ import { waitFor } from "../lab/wait.ts";
 import { ROOTS, shell } from "./container.fixture.ts";
 
 export const [HEAD, NODE] = ["10.77.0.1", "10.77.0.2"];
-export const HOSTS = `127.0.0.1 localhost\n${HEAD} head nats1.example.com\n${NODE} node001`;
+const HOSTS = `127.0.0.1 localhost\n${HEAD} head nats1.example.com\n${NODE} node001`;
 
 const NETWORK_UNIT = `[Service]
 Type=oneshot
@@ -39,7 +39,7 @@ export async function bootNode(lab, head) {
   );
   await head.sh(`cd /lab/node
     cp /lab/packages/rackscope-agent_*.deb tmp/ && chroot . sh -c 'dpkg -i /tmp/*.deb; useradd -m -u 1500 ada'
-    echo node001 >etc/hostname && echo '${HOSTS}' >etc/hosts && : >etc/resolv.conf
+    echo node001 >etc/hostname && echo '${HOSTS}' | tee /etc/hosts >etc/hosts && : >etc/resolv.conf
     echo '${NETWORK_UNIT}' >etc/systemd/system/network.service
     systemctl --root=. enable network && systemctl --root=. disable containerd slurmd slurmctld lldpd
     ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519 && install -D /root/.ssh/id_ed25519.pub root/.ssh/authorized_keys

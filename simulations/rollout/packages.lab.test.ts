@@ -114,6 +114,17 @@ test("run by root, the doctor says what the service lacks", async () => {
   ).toContain("Install the package rackscope-coordinator.");
 });
 
+test("the agent takes up a new key without a restart", async () => {
+  showJournalOnFailure();
+  const pid = () => host.sh("systemctl show --value -p MainPID rackscope-agent");
+  const before = await pid();
+  await host.sh(`install -m 640 -g rackscope-agent "$(rackscope credentials rotate agent node001)" /etc/rackscope/agent.creds
+    rackscope credentials revoke --old agent node001
+    cp rackscope-access/server/accounts.conf /etc/nats/rackscope/ && systemctl reload nats-server`);
+  await soon(async () => expect(await host.sh("journalctl -u rackscope-agent")).toContain("reconnected to NATS"));
+  expect(await pid()).toBe(before);
+});
+
 test("an upgrade restarts both, and keeps the configuration and the store", async () => {
   showJournalOnFailure();
   await buildPackages(join(lab.folder, "2"), "--format", "deb", "--release", "2");

@@ -25,7 +25,7 @@ enroller:
   nodeSelector: {}
   tolerations: []
   resources:
-    requests: { cpu: 10m, memory: 100Mi }
+    requests: { cpu: 200m, memory: 100Mi }
 
 coordinator:
   # 0 where the coordinators run outside the cluster.
