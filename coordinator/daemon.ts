@@ -62,7 +62,7 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
   };
   const keepLedger: Duty = (term) => leadWan({ ...dependencies, ...tally }, wan, term);
   const readModelTrouble = (): string | null =>
-    reports.trouble() ?? wan.trouble() ?? summaries.trouble() ?? incidents.trouble();
+    database.trouble() ?? reports.trouble() ?? wan.trouble() ?? summaries.trouble() ?? incidents.trouble();
   const coordinator = startCoordinator(
     dependencies,
     [answerReportQueries, keepLedger, (term) => summaries.duty(term), (term) => incidents.duty(term)],
