@@ -84,7 +84,7 @@ export function run(): Promise<Row[]> {
     writeFileSync(process.env.RACKSCOPE_CONFIG, 'recorder: { racks: "*" }\n');
     const coordinator = startCoordinator();
     delete process.env.RACKSCOPE_CONFIG;
-    await waitFor("the coordinator", () => coordinator.loggedAtMs("ready"), PATIENCE_MS);
+    await waitFor("the coordinator", () => coordinator.loggedAtMs("ready"));
     const connection = await openConnection({ server: server.url }, "virtual hosts");
     const hosts = startHosts(connection.bus, RACKS, templates, true);
     let trouble: ReturnType<typeof startTrouble> | undefined;
