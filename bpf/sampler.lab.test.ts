@@ -54,7 +54,7 @@ test("a recording has no gap and counts every byte once, also where its ring wra
       { timeout: 60_000, interval: 200 },
     );
   await call("record", key);
-  onTestFinished(() => call("disarm", key));
+  onTestFinished(() => call("stopRecording", key));
   await drainUntil(0);
   const before = rig.wireBytes().ingress;
   await drainUntil(8500, () => rig.host.sh(rig.inCgroup("recorded", `traffic tcp ${PEER.v4} ${PEER.port} 10 50000`)));

@@ -62,6 +62,7 @@ export class FlowPrograms {
     state.set("epoch", this.#epoch);
     for (const bank of [0, 1]) accounts.free(bank);
     this.#forgetFlows();
+    object.releaseMemory();
   }
 
   get port(): PortPrograms {

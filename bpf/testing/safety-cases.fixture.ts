@@ -58,6 +58,29 @@ export const safetyCases: Cases = {
     assert.equal(attached(rig, "eth0"), 0);
   },
 
+  async "samples a window beside a recording, and a killed recording leaves nothing"(rig) {
+    addTap(rig, "tap3");
+    const options = { interfaces: ["tap3"], cgroupRoot: null };
+    const recorder = rig.startSampler();
+    const key = await recorder.call("open", options);
+    const readings = [];
+    const drainUntil = (what, done) =>
+      waitFor(what, async () => readings.push(...(await recorder.call("drainRecording", key))) > 0 && done());
+    const recordedBytes = () => sum(readings.map(({ ingress }) => sum(ingress)));
+    assert.equal(await recorder.call("record", key), true);
+    await drainUntil("the recording to begin", () => readings.some(({ buckets }) => buckets > 0));
+    // The second set of programs is loaded first, since under emulation that can outlast the ring.
+    await recorder.sample(options, () => {});
+    await drainUntil("the recording to go on", () => true);
+    const { ports } = await recorder.sample(options, () => inject(rig, [FRAME, FRAME], "tap3"));
+    assert.equal(sum(ports[0].ingressBytes), 2 * FRAME.length);
+    inject(rig, [FRAME], "tap3");
+    await drainUntil("the frames", () => recordedBytes() >= 3 * FRAME.length);
+    assert.equal(recordedBytes(), 3 * FRAME.length);
+    await recorder.kill();
+    await waitFor("its programs to go", () => attached(rig, "tap3") === 0);
+  },
+
   async "keeps ports apart, reports one that vanishes, and finds it again"(rig) {
     addTap(rig, "tap2");
     const options = { interfaces: ["tap2", "tap0"] };

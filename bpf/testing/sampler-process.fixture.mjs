@@ -50,6 +50,7 @@ const calls = {
     };
   },
   record: (key) => samplers.get(key).record(process.hrtime.bigint()),
+  stopRecording: (key) => samplers.get(key).stopRecording(),
   drainRecording: (key) =>
     samplers
       .get(key)
