@@ -36,7 +36,10 @@ links: { x.y: { from: nyc, to: chi, speed: ${speed}, poll: 1s, saturatedFor: 1s,
   expect((await ask("usage", { link: "x.y" })).link.routerGaps).toEqual([]);
   expect((await rig.run("wan", "links")).stdout).toMatch(/^x\.y +nyc +chi +1 kbit\/s .* saturated$/m);
 
+  const watch = rig.start("watch");
+  await until(() => expect(watch.output.stderr).toContain("Watching"));
   rig.configure(config("100T"));
+  await until(() => expect(watch.output.stdout).toMatch(/ {2}link x\.y {2}cleared {2}nyc to chi, 0% full$/m));
   await until(() =>
     expect(seen()).toEqual([...saturated.map((one) => one.replace("saturated", "cleared")), ...saturated]),
   );
