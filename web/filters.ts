@@ -8,7 +8,7 @@ import { go, here, type Params } from "./location.ts";
 export function filterBox(label: string, key: string, alongside: Params = {}): HTMLElement {
   const value = here().params.get(key) ?? "";
   const list = key === "rack" ? RACKS : undefined;
-  const box = h("input", { type: "search", "aria-label": label, placeholder: "all", size: 13, value, list });
+  const box = h("input", { type: "search", "aria-label": label, placeholder: "all", size: 12, value, list });
   const apply = (): void => {
     if (box.value.trim() !== (here().params.get(key) ?? "")) go({ ...alongside, [key]: box.value.trim() || undefined });
   };

@@ -6,19 +6,18 @@ import { startForm } from "./capture/start-form.ts";
 import { type Child, fill, h } from "./dom.ts";
 import { ageLabel, troubleBanner } from "./freshness.ts";
 import { here, href } from "./location.ts";
-import { savedReport, viewHref } from "./names.ts";
+import { SAVED_REPORT, viewHref } from "./names.ts";
 import { card, empty } from "./parts.ts";
 import { startRouter } from "./router.ts";
 import { themeChoice } from "./theme.ts";
 import { VIEWS } from "./views.ts";
 
-const saved = savedReport()?.textContent;
 const nav = h("nav");
 const messages = h("div", { class: "banner" });
 const main = h("main", { class: "stack" });
 
 function routed(signal: AbortSignal): Child {
-  if (saved) return savedCapture(JSON.parse(saved), signal);
+  if (SAVED_REPORT) return savedCapture(JSON.parse(SAVED_REPORT), signal);
   const [name = "fleet", id] = here().path;
   const tabs = Object.entries(VIEWS).map(
     ([path, { tab }]) => tab && h("a", { href: viewHref(path), "aria-current": path === name && "page" }, tab),
@@ -47,16 +46,8 @@ function askForToken(refused: boolean): void {
   token.focus();
 }
 
-const header = h(
-  "header",
-  {},
-  h("strong", {}, "rackscope"),
-  nav,
-  ageLabel,
-  saved ? h("span", { class: "push" }) : startForm(messages),
-  themeChoice(),
-);
-fill(document.body, header, messages, troubleBanner, main);
+const header = h("header", {}, h("strong", {}, "rackscope"), nav, ageLabel, !SAVED_REPORT && startForm(messages));
+fill(document.body, header, messages, troubleBanner, main, h("footer", {}, themeChoice()));
 const show = startRouter(main, routed);
 window.addEventListener("needs-token", (event) => {
   if (!main.querySelector("[type=password]")) askForToken(event instanceof CustomEvent && event.detail);

@@ -5,28 +5,26 @@ import type { Peer } from "../events/reports/report.ts";
 import { type Child, h } from "./dom.ts";
 import { href, type Params, paramsHere } from "./location.ts";
 
+/** An exported file holds its report, and has no coordinator to ask. It is read before the page replaces it. */
+export const SAVED_REPORT = document.getElementById("report")?.textContent;
+
 export function viewHref(path: string, params: Params = {}): string {
   return href(path, { ...paramsHere("since", "until"), ...params });
 }
 
 /** For a task too. A remainder is nobody, and an exported file has no other page, so those stay text. */
 export function workloadLink(name: string, params: Params = {}): Child {
-  return isNamed(name) && !savedReport() ? h("a", { href: viewHref("workload", { name, ...params }) }, name) : name;
+  return isNamed(name) && !SAVED_REPORT ? h("a", { href: viewHref("workload", { name, ...params }) }, name) : name;
 }
 
 /** To the rack's captures. */
 export function rackLink(rack: string, params: Params = {}): Child {
-  return savedReport() ? rack : h("a", { href: viewHref("captures", { rack, ...params }) }, rack);
+  return SAVED_REPORT ? rack : h("a", { href: viewHref("captures", { rack, ...params }) }, rack);
 }
 
 /** `{ burst: "worst" }` opens its worst burst, and `{ host }` selects a host. */
 export function captureLink(captureId: string, words: Child = captureId, params: Params = {}): Child {
   return h("a", { href: viewHref(`captures/${captureId}`, params) }, words);
-}
-
-/** An exported file holds its report, and has no coordinator to ask. */
-export function savedReport(): HTMLElement | null {
-  return document.getElementById("report");
 }
 
 export function peerLink(peer: Peer): Child {

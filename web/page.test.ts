@@ -158,6 +158,8 @@ test("names stay text, in the page and in an exported file that needs nothing el
     await panel(page).getByText(`Burst on ${SHOWN} at 10 ms`).waitFor();
     await page.getByRole("region", { name: "Tasks", exact: true }).getByText(SHOWN).waitFor();
     expect(await page.locator("img").count()).toBe(0);
+    // A file has no other page to lead to.
+    expect((await page.getByRole("link").count()) > 0).toBe(address.startsWith("http"));
   }
 });
 

@@ -40,7 +40,7 @@ export function timeRange(
   return { since, until, control };
 }
 
-export function timeBox(name: string, time: string | undefined, placeholder: string, size = 20): HTMLInputElement {
+export function timeBox(name: string, time: string | undefined, placeholder: string, size = 22): HTMLInputElement {
   const box = h("input", { "aria-label": name, title: HINT, placeholder, size, value: time && inWords(time) });
   box.addEventListener("input", () => box.setCustomValidity(""));
   return box;

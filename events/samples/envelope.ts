@@ -94,8 +94,9 @@ export function checkLength(array: Uint32Array, length: number): Uint32Array {
 
 /** zlib cannot be told to stop early, but it can be given only the start of a stream. */
 function inflateStart(body: Uint8Array, length: number): Uint8Array {
-  for (let taken = 1024 + (length >> 2); ; taken *= 2) {
+  for (let taken = 1024 + (length >> 1); ; taken *= 2) {
     const planes = inflateRawSync(body.subarray(0, taken), {
+      chunkSize: 2 * taken + length,
       finishFlush: constants.Z_SYNC_FLUSH,
       maxOutputLength: MAX_CELLS * 4,
     });

@@ -31,6 +31,12 @@ const Head = SampleHead.extend({
     .refine((arrays) => arrays.reduce((sum, { cells }) => sum + cells, 0) <= MAX_CELLS, "are too long"),
 });
 
+/** The rest is dropped unchecked, since checking it would be most of the work. */
+const PortsHead = z.preprocess((head: z.input<typeof Head>) => {
+  const arrays = head.arrays.slice(0, head.arrays.findLastIndex(({ of }) => of === "ports") + 1);
+  return { ...head, tasks: null, conversations: undefined, arrays };
+}, Head);
+
 export const FORMAT_2: SampleFormat = {
   write(set) {
     const heads: ArrayHead[] = [];
@@ -60,9 +66,8 @@ export const FORMAT_2: SampleFormat = {
   },
 
   read(bytes, portsOnly) {
-    const { arrays: all, ...whole } = decodeJson(Head, inflateRawSync(bytes, { maxOutputLength: MAX_HEAD_BYTES }));
-    const head = portsOnly ? { ...whole, tasks: null, conversations: undefined } : whole;
-    const heads = portsOnly ? all.slice(0, all.findLastIndex(({ of }) => of === "ports") + 1) : all;
+    const json = inflateRawSync(bytes, { maxOutputLength: MAX_HEAD_BYTES });
+    const { arrays: heads, ...head } = decodeJson(portsOnly ? PortsHead : Head, json);
     return { head, lengths: heads.map(({ cells }) => cells), finish: (arrays) => assemble(head, heads, arrays) };
   },
 };

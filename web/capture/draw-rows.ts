@@ -72,7 +72,8 @@ function paint(rows: Row[], width: number, view: ViewState): HTMLCanvasElement {
     for (let column = 0; column < width; column++) {
       let peak = starts[column] ?? 0;
       for (let i = peak + 1, end = ends[column] ?? 0; i < end; i++) if ((level[i] ?? 0) > (level[peak] ?? 0)) peak = i;
-      out[at++] = colours[(places[byBucket[peak] ?? 0] ?? rest) * 256 + (level[peak] ?? 0)] ?? 0;
+      out[at++] =
+        colours[(places.length > 0 ? (places[byBucket[peak] ?? 0] ?? rest) : rest) * 256 + (level[peak] ?? 0)] ?? 0;
     }
   }
   if (pixels.width !== width || pixels.height !== rows.length) Object.assign(pixels, { width, height: rows.length });

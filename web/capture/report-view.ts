@@ -4,7 +4,7 @@ import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from 
 import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
 import { href } from "../location.ts";
-import { rackLink, savedReport, withWorkloadLinks, workloadLink } from "../names.ts";
+import { rackLink, SAVED_REPORT, withWorkloadLinks, workloadLink } from "../names.ts";
 import { badge, failure, figure, tiles, unlessNull, utc, warnings } from "../parts.ts";
 import { blindSpotPattern } from "./blind-spots.ts";
 import { burstPanel } from "./burst-panel.ts";
@@ -52,10 +52,7 @@ function verdict({ report, verdict: { tone, headline, limits = "", coverage, cau
   const lost = totalLoss(report.ports);
   const grid = `${figure(report.buckets)} × ${formatDuration(report.intervalUs)}`;
   const where = ["Rack ", rackLink(report.rack), ` · ${utc(report.start)} · ${grid} · capture ${report.captureId}`];
-  const compare = !savedReport() && [
-    " · ",
-    h("a", { href: href("compare", { a: report.captureId }) }, "Compare with another"),
-  ];
+  const compare = !SAVED_REPORT && [" · ", h("a", { href: href("compare", { a: report.captureId }) }, "Compare")];
   const spread = `mean ${figure(contention.mean ?? 0)}, p90 ${contention.p90}, certain max ${contention.certain.max ?? "–"}`;
   return h(
     "section",

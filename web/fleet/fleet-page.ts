@@ -158,13 +158,7 @@ function rackColumns(racks: FleetRack[], kept: Kept): Column<FleetRack>[] {
     };
   };
   return [
-    {
-      title: "Rack",
-      cell: ({ rack, highlyContended }) => [
-        rackLink(rack, kept),
-        highlyContended && [" ", badge("highly contended", "warning")],
-      ],
-    },
+    { title: "Rack", cell: ({ rack }) => rackLink(rack, kept) },
     {
       title: "Blamed",
       cell: (rack) =>
@@ -192,7 +186,12 @@ function rackColumns(racks: FleetRack[], kept: Kept): Column<FleetRack>[] {
         return captureLink(rack.newestCaptureId, badge(words, "warning"), { since });
       },
     },
-    { title: "Mean contention", numeric: true, cell: ({ contention }) => contention?.mean.toFixed(2) },
+    {
+      title: "Mean contention",
+      numeric: true,
+      cell: ({ contention, highlyContended }) =>
+        contention && [highlyContended && [badge("high", "warning"), " "], contention.mean.toFixed(2)],
+    },
     { title: "Max", numeric: true, cell: ({ contention }) => contention?.max },
     trend("Contention trend", "contention", figure),
     ...BURST_COLUMNS,
