@@ -12,7 +12,7 @@ import { analysisSections } from "./analysis.ts";
 import { bytes, count, durationUs, listOf, name, named, rackPatterns, section, text } from "./fields.ts";
 import { IncidentsConfig } from "./incidents.ts";
 import { NameRules } from "./names.ts";
-import { RecorderConfig } from "./recorder.ts";
+import { RecorderChoice } from "./recorder.ts";
 import { checkLinkEnds, Links, ledgerPeriod, Sites } from "./wan.ts";
 
 export const MAX_COMPLAINTS = 10;
@@ -126,7 +126,7 @@ export const Config = section({
   sites: Sites.default([]),
   ledger: section({ period: ledgerPeriod.default(10 * SECOND_US), racks: rackPatterns.default(["*"]) }).prefault({}),
   /** Off unless it is given, so that an upgrade attaches nothing new. */
-  recorder: RecorderConfig.optional(),
+  recorder: RecorderChoice.optional(),
   incidents: IncidentsConfig.prefault({}),
   links: Links.default(new Map()),
   retention: Retention.prefault({}),
