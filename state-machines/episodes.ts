@@ -44,12 +44,15 @@ export function episodeCounts({ captured, waiting, passed }: Episodes): EpisodeC
   return { captured, waiting: waiting.length, passed };
 }
 
+/** One that waits already has been found to be worse, and keeps its time. */
 export function raiseEpisode(
   episodes: Episodes,
   { type: _, ...episode }: LogEventOf<"trigger.raised">,
   nowUs: number,
 ): void {
-  episodes.waiting = [...episodes.waiting, { ...episode, raisedAtUs: nowUs }];
+  const before = episodes.waiting.find(({ rack, atUs }) => rack === episode.rack && atUs === episode.atUs);
+  const others = episodes.waiting.filter((one) => one !== before);
+  episodes.waiting = [...others, { ...episode, raisedAtUs: before?.raisedAtUs ?? nowUs }];
 }
 
 export function captureEpisode(episodes: Episodes, rack: string, atUs: number, nowUs: number): void {

@@ -1,3 +1,4 @@
+import { isWorse } from "../../events/agent/recorder.ts";
 import { type Episode, type FarEnd, type FirstSign, isInEpisode, MAX_FAR_ENDS } from "../../events/log/episode.ts";
 
 /** Past either of these, a trigger is ignored until its agent repeats it. */
@@ -10,6 +11,7 @@ export interface Sign extends FirstSign {
   rack: string;
   triggerId: string | null;
   lostPackets: number;
+  passedOver: number;
   farEnds: FarEnd[];
 }
 
@@ -22,8 +24,8 @@ export interface HeardEpisode extends Episode {
 /** Triggers that are not confirmed yet, gathered into episodes. Their agents still hold them, so a leader may drop them. */
 export class Heard {
   readonly #racks = new Map<string, HeardEpisode[]>();
-  /** The first signs of what this leader has passed over, so that it counts each episode once. */
-  readonly #passedUs = new Map<string, number[]>();
+  /** What this leader has passed over, so that it counts each episode once. */
+  readonly #passed = new Map<string, Pick<Episode, "atUs" | "lostPackets">[]>();
   #signs = 0;
 
   episodes(): HeardEpisode[] {
@@ -41,14 +43,12 @@ export class Heard {
       this.#racks.set(rack, [...episodes, episode]);
     }
     const key = `${host}\n${sign.triggerId}`;
-    const before = episode.signs.get(key);
-    if (before && before.lostPackets >= sign.lostPackets) return;
-    if (!before) this.#signs++;
+    if (episode.signs.has(key)) return;
+    // A host's later trigger counts the packets of its earlier one too.
+    const told = Math.max(0, ...Array.from(episode.signs.values(), (one) => (one.host === host ? one.lostPackets : 0)));
+    this.#signs++;
     episode.signs.set(key, sign);
-    episode.lostPackets = Math.min(
-      episode.lostPackets + sign.lostPackets - (before?.lostPackets ?? 0),
-      Number.MAX_SAFE_INTEGER,
-    );
+    episode.lostPackets = Math.min(episode.lostPackets + Math.max(0, sign.lostPackets - told), Number.MAX_SAFE_INTEGER);
     for (const end of sign.farEnds) {
       const { farEnds } = episode;
       if (farEnds.length < MAX_FAR_ENDS && !farEnds.some((known) => known.host === end.host)) farEnds.push(end);
@@ -68,11 +68,12 @@ export class Heard {
     this.#signs -= episode.signs.size;
   }
 
-  notePassed({ rack, atUs }: Episode): void {
-    this.#passedUs.set(rack, [...(this.#passedUs.get(rack) ?? []), atUs].slice(-PASSED_PER_RACK));
+  notePassed({ rack, atUs, lostPackets }: Episode): void {
+    this.#passed.set(rack, [...(this.#passed.get(rack) ?? []), { atUs, lostPackets }].slice(-PASSED_PER_RACK));
   }
 
-  wasPassed({ rack, atUs }: Sign): boolean {
-    return this.#passedUs.get(rack)?.some((firstUs) => isInEpisode(firstUs, atUs)) ?? false;
+  /** A sign that is much worse than what was passed over is heard afresh. */
+  wasPassed(sign: Sign): boolean {
+    return this.#passed.get(sign.rack)?.some((one) => isInEpisode(one.atUs, sign.atUs) && !isWorse(sign, one)) ?? false;
   }
 }

@@ -2,9 +2,10 @@
 // has its episode as captured, waiting or passed over. So whatever a failing leader held in memory is heard again.
 
 import { newId } from "../../base/names.ts";
-import type { BurstTimes, Trigger } from "../../events/agent/recorder.ts";
+import { type BurstTimes, isWorse, type Trigger } from "../../events/agent/recorder.ts";
 import { isInEpisode, nonePassed, windowAround } from "../../events/log/episode.ts";
 import { Grid } from "../../events/samples/window.ts";
+import type { Waiting } from "../../state-machines/episodes.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import type { Presence } from "../agents/presence.ts";
 import { recorderOf } from "../agents/settings.ts";
@@ -33,6 +34,8 @@ export class TriggerDesk {
   readonly #heard = new Heard();
   readonly #contention = new ContentionWatch();
   #settled: Sign[] = [];
+  /** The waiting episodes that have turned out much worse than they were logged, with the worst sign of each. */
+  readonly #worsened = new Map<Waiting, Sign>();
   #nextSortingMs = 0;
   /** Episodes that hosts passed over themselves and that are not logged yet, and each host's last trigger to tell of some. */
   #heldBack = 0;
@@ -54,26 +57,26 @@ export class TriggerDesk {
     if (!this.#state.hosts.has(host)) return;
     if (message.type === "trigger") {
       const { triggerId, kind, atUs, lostPackets, senders, passedOver } = message;
-      if (passedOver > 0 && this.#lastToHoldBack.get(host) !== triggerId) {
-        this.#lastToHoldBack.set(host, triggerId);
-        this.#heldBack += Math.min(Math.round(passedOver), MAX_HELD_BACK);
-      }
       const hosts = senders.flatMap((address) => this.#presence.addresses.hostOf(address) ?? []);
       const ends = hosts.map((sender) => ({ host: sender, receiver: host }));
       const farEnds = farEndsAmong(ends, rack, this.#state, this.#presence);
-      this.#note({ host, rack, triggerId, kind, atUs, lostPackets, farEnds });
+      this.#note({ host, rack, triggerId, kind, atUs, lostPackets, passedOver, farEnds });
       return;
     }
     const threshold = recorderOf(config(), rack)?.triggers.contention;
     for (const atUs of threshold ? this.#contention.hear(message, threshold, clock.monotonicMs()) : []) {
-      this.#note({ host, rack, triggerId: null, kind: "contention", atUs, lostPackets: 0, farEnds: [] });
+      this.#note({ host, rack, triggerId: null, kind: "contention", atUs, lostPackets: 0, passedOver: 0, farEnds: [] });
     }
   }
 
   #note(sign: Sign): void {
     const { clock, config } = this.#services;
-    if (this.#isLogged(sign) || this.#heard.wasPassed(sign)) {
-      if (this.#settled.length < MAX_UNCONFIRMED) this.#settled.push(sign);
+    const { racks, waiting } = this.#state.episodes;
+    const waits = waiting.find(({ rack, atUs }) => rack === sign.rack && isInEpisode(atUs, sign.atUs));
+    const wasCaptured = racks.get(sign.rack)?.signsUs.some((firstUs) => isInEpisode(firstUs, sign.atUs));
+    if (waits && isWorse(sign, this.#worsened.get(waits) ?? waits)) this.#worsened.set(waits, sign);
+    if (waits || wasCaptured || this.#heard.wasPassed(sign)) {
+      if (this.#settled.length < MAX_UNCONFIRMED) this.#confirm(sign);
       if (this.#hasRoom) this.#writer.wake();
       return;
     }
@@ -81,18 +84,20 @@ export class TriggerDesk {
     if (this.#hasRoom && !new Budget(this.#state, config(), clock.nowUs()).isCooling(sign.rack)) this.#writer.wake();
   }
 
-  #isLogged({ rack, atUs }: Sign): boolean {
-    const { racks, waiting } = this.#state.episodes;
-    return (
-      racks.get(rack)?.signsUs.some((firstUs) => isInEpisode(firstUs, atUs)) ||
-      waiting.some((episode) => episode.rack === rack && isInEpisode(episode.atUs, atUs))
-    );
+  /** What a host held back is counted only now, since it repeats each of its triggers until then. */
+  #confirm(sign: Sign): void {
+    const { host, triggerId, passedOver } = sign;
+    this.#settled.push(sign);
+    if (passedOver === 0 || triggerId === null || this.#lastToHoldBack.get(host) === triggerId) return;
+    this.#lastToHoldBack.set(host, triggerId);
+    this.#heldBack += Math.min(Math.round(passedOver), MAX_HELD_BACK);
   }
 
   /** `mayStart` is false just after an outage, while the agents that a capture needs are still reconnecting. */
   plan(transaction: Transaction, mayStart: boolean): void {
     const { clock, config } = this.#services;
     const budget = new Budget(transaction.state, config(), transaction.nowUs);
+    this.#rankAfresh(transaction);
     if (!mayStart) return;
     this.#captureWorst(transaction, budget);
     if (clock.monotonicMs() < this.#nextSortingMs || transaction.full) return;
@@ -106,6 +111,16 @@ export class TriggerDesk {
       if (triggerId !== null) tell(this.#services, host, { type: "confirm-trigger", triggerId });
     }
     this.#settled = [];
+  }
+
+  #rankAfresh(transaction: Transaction): void {
+    const { state, emit } = transaction;
+    for (const [episode, { lostPackets }] of this.#worsened) {
+      if (transaction.full) return;
+      this.#worsened.delete(episode);
+      const { raisedAtUs: _, ...raised } = episode;
+      if (state.episodes.waiting.includes(episode)) emit({ type: "trigger.raised", ...raised, lostPackets });
+    }
   }
 
   #captureWorst(transaction: Transaction, budget: Budget): void {
@@ -161,7 +176,7 @@ export class TriggerDesk {
 
   #settle(episode: HeardEpisode): void {
     this.#heard.remove(episode);
-    for (const sign of episode.signs.values()) this.#settled.push(sign);
+    for (const sign of episode.signs.values()) this.#confirm(sign);
   }
 }
 

@@ -19,6 +19,11 @@ export function isRecordable({ startUs, intervalUs }: Window): boolean {
   return startUs % RECORDER_INTERVAL_US === 0 && intervalUs % RECORDER_INTERVAL_US === 0;
 }
 
+/** Twice as bad. Only that earns an episode another chance, so that triggers and the log grow slowly with the loss. */
+export function isWorse(one: { lostPackets: number }, than: { lostPackets: number }): boolean {
+  return one.lostPackets > 0 && one.lostPackets >= 2 * than.lostPackets;
+}
+
 /** Null switches a kind of trigger off. */
 export const TriggerSettings = z.object({
   /** This many lost packets on one host within a second. */
@@ -54,7 +59,7 @@ export const Trigger = z.object({
   kind: TriggerKind,
   /** When the first sign happened, which for a tail loss is a timeout before it showed. */
   atUs: TimeUs,
-  /** Packets lost in the episode when the trigger was raised. More is worse. */
+  /** Packets lost in the episode so far. More is worse, and a host raises another trigger if it gets much worse. */
   lostPackets: count,
   /** The peers that lost or sent the most around then, so that they can be asked for their side at once. */
   senders: Addresses.max(SENDERS_PER_TRIGGER).default([]),

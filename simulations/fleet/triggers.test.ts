@@ -86,6 +86,36 @@ test("the budget goes to the worst, counting all of a rack's hosts, and a person
   expect(await counts()).toMatchObject({ captured: 2, waiting: 0, passed: { budget: 2 } });
 });
 
+test.each([
+  ["waits", 20, 15],
+  ["was passed over", 15, 20],
+])("an episode that %s, and turns out to be the worst, is captured", async (_, lostPackets, rivalsPackets) => {
+  const { say, time, nowUs, triggered } = await startFleet({ cooldown: "20s" });
+  const fromUs = nowUs() - 8e6;
+  const lose = async (host, afterS, lost) => {
+    const [atUs, triggerId] = [fromUs + afterS * 1e6, `t${lost}`];
+    say({ type: "trigger", host, rack: "a", kind: "loss", triggerId, atUs, lostPackets: lost });
+    await time.run(3000);
+  };
+  await lose("a1", 0, 10);
+  await lose("a1", 2, rivalsPackets);
+  await lose("a1", 4, lostPackets);
+  await lose("a2", 4.5, 900);
+  await lose("a1", 6, 100);
+  await time.run(20_000);
+  expect(triggered().map(({ cause }) => Math.floor((Date.parse(cause.at) - fromUs / 1000) / 1000))).toEqual([0, 4]);
+});
+
+test("what a host held back counts once, however often it repeats its triggers", async () => {
+  const { say, time, nowUs, counts } = await startFleet();
+  const [trigger, atUs] = [{ type: "trigger", host: "a1", rack: "a", kind: "loss", lostPackets: 10 }, nowUs()];
+  say({ ...trigger, triggerId: "first", atUs });
+  await time.run(1000);
+  for (const n of [1, 2, 1, 2]) say({ ...trigger, triggerId: `t${n}`, atUs: atUs - n * 2e6, passedOver: n });
+  await time.run(5000);
+  expect((await counts()).passed["held-back"]).toBe(3);
+});
+
 test("a host that was cut off brings its trigger later, and fills in a capture that it missed", async () => {
   const { recorders, time, link, reports, triggered } = await startFleet({ cooldown: "0s" }, { racks: "a" });
   link("a1", "closed");
