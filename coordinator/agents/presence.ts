@@ -39,7 +39,7 @@ export class Presence {
   hello({ host, instance, version, sampleFormat, recording = false, clock, addresses }: Hello): boolean {
     const before = this.#heard.get(host);
     if (!before && this.#heard.size >= LIMITS.hostsPerFleet) return false;
-    if (addresses) this.addresses.announce(host, addresses);
+    if (addresses) this.addresses.announce(host, addresses, this.#clock.nowUs());
     const atMs = this.#clock.monotonicMs();
     const wasInConflict = this.status(host) === "conflict";
     // A restart changes the instance once. Only a second agent brings an earlier one back.
@@ -67,7 +67,7 @@ export class Presence {
 
   forget(host: string): void {
     this.#heard.delete(host);
-    this.addresses.announce(host, []);
+    this.addresses.announce(host, [], this.#clock.nowUs());
   }
 
   status(host: string): Exclude<HostRow["status"], "no-agent"> {

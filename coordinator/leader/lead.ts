@@ -104,7 +104,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const arming = new Arming(services, writer, state);
   const intake = new Intake(services, writer, samples, outages, state.sampleSeq);
   const reporter = new Reporter(services, writer, samples, {
-    placesOf: (sets) => placesOf(sets, presence.addresses, state, config()),
+    placesOf: (sets, atUs) => placesOf(sets, atUs, presence.addresses, state, config()),
     farEndsAmong: (senders, { rack, window, farEnds }) =>
       window && isRecordable(window) ? farEndsAmong(senders, rack, state, presence, farEnds) : [],
   });

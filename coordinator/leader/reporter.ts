@@ -9,6 +9,7 @@ import type { SampleRef } from "../../events/log/log.ts";
 import type { Evidence } from "../../events/reports/advice.ts";
 import type { AbsentHost, Place, ReportScope } from "../../events/reports/correlation.ts";
 import { type PublishedAdvice, REPORT_CONTENT_TYPE, reportEvent } from "../../events/reports/report-event.ts";
+import { endUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { asOf, foldAdvice } from "../../state-machines/advice.ts";
 import { type CaptureContext, causeOf } from "../../state-machines/capture.ts";
@@ -28,7 +29,7 @@ const REMEMBERED_REPORTS = 10_000;
 
 /** What the leader knows of the fleet that the log does not. */
 interface Directory {
-  placesOf(sets: (Uint8Array | null)[]): Place[];
+  placesOf(sets: (Uint8Array | null)[], atUs: number): Place[];
   /** Those of a report's senders that are still to be asked for their side. */
   farEndsAmong(senders: FarEnd[], context: CaptureContext): FarEnd[];
 }
@@ -128,7 +129,7 @@ export class Reporter {
     const sets = await this.#cache.fetch(samples.map(({ seq }) => seq));
     const scope = {
       ...logged,
-      peers: this.#directory.placesOf(sets.slice(0, own.length)),
+      peers: this.#directory.placesOf(sets.slice(0, own.length), endUs(logged.window)),
       ...(far.length > 0 && { farEnds: far.map(({ host }) => host) }),
     };
     const revision = { scope, samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })) };

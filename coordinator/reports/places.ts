@@ -8,8 +8,14 @@ import type { AddressBook } from "../agents/addresses.ts";
 /** Of addresses and host names, so that they leave the hosts room in a report's note. */
 const MAX_BYTES = 32_000;
 
-/** Where the peers in some sample sets are now. An address may soon be another's, so a revision keeps the answer. */
-export function placesOf(sets: (Uint8Array | null)[], book: AddressBook, state: LogState, { sites }: Config): Place[] {
+/** Where the peers in some sample sets were at `atUs`. An address may soon be another's, so a revision keeps the answer. */
+export function placesOf(
+  sets: (Uint8Array | null)[],
+  atUs: number,
+  book: AddressBook,
+  state: LogState,
+  { sites }: Config,
+): Place[] {
   // A set lists its largest peers first, and those of every set come before the next largest of any.
   const ranked = sets.flatMap((data) => addressesIn(data).map((address, rank) => ({ address, rank })));
   const addresses = new Set(ranked.sort((a, b) => a.rank - b.rank).map(({ address }) => address));
@@ -17,7 +23,7 @@ export function placesOf(sets: (Uint8Array | null)[], book: AddressBook, state: 
   const places: Place[] = [];
   let bytes = 0;
   for (const address of [...addresses].slice(0, MAX_PLACES)) {
-    const { host = null, rack = null } = state.hosts.get(book.hostOf(address) ?? "") ?? {};
+    const { host = null, rack = null } = state.hosts.get(book.hostOf(address, atUs) ?? "") ?? {};
     const place = {
       address,
       host,
