@@ -34,13 +34,16 @@ test("two coordinators that both believe that they lead, and lose acknowledgemen
   const [store, [stream]] = await Promise.all([openStore(connection, config), openIncidentStreams(connection, config)]);
   const racks = ["a", "b", "c", "d"];
   const report = reportOf([host("h", { ingress: wave(20, []) })]);
-  const start = formatTime(systemClock.nowUs() - 60e6);
+  const nowUs = systemClock.nowUs();
+  const start = formatTime(nowUs - 60e6);
   const cause = { kind: "trigger", trigger: "loss", host: "h", at: start };
-  for (const rack of racks) {
+  // The clock stands still, so this one stays too fresh to open: its senders may yet change its finding.
+  for (const rack of ["fresh", ...racks]) {
     await publishReport(
       store.reports,
       { ...summarise(report), captureId: rack, rack, start, cause },
       digestReport(report),
+      rack === "fresh" ? nowUs - 1e6 : undefined,
     );
   }
 
@@ -52,7 +55,7 @@ test("two coordinators that both believe that they lead, and lose acknowledgemen
     const seq = await stream.append(...what);
     return ++appends % 3 === 0 ? Promise.reject(new Error("timeout")) : seq;
   }
-  const hurried = { ...systemClock, after: (ms, run) => systemClock.after(ms / 20, run) };
+  const hurried = { ...systemClock, nowUs: () => nowUs, after: (ms, run) => systemClock.after(ms / 20, run) };
   for (const name of ["one", "two"]) {
     const database = await openDatabase(join(folder, name), silentLogger);
     const services = { clock: systemClock, log: silentLogger, config: () => config, store };

@@ -18,13 +18,15 @@ import type { Services } from "../services.ts";
 import { FIGURES, type Figures, incidentOf, KEY, sameKey, withEpisodes } from "./tables.ts";
 
 const TICK_MS = 1000;
+/** The senders' side may change a report's finding a moment later, and the first must then not have paged anybody. */
+const SETTLE_US = 2_000_000;
 /** An older capture opens no incident. */
 export const NEWS_US = DAY_US;
 
 type Data = IncidentEvent["data"];
 
 /** `quietEvent` is the opening of an incident that is due to close. */
-type Pending = Figures & { isNew: boolean; quietEvent: string | null };
+type Pending = Figures & { mayOpen: boolean; quietEvent: string | null };
 
 export interface Sources {
   events: Stream;
@@ -44,8 +46,9 @@ export function trackIncidents(services: Services, { events, projection, index }
       seq: (await scope.rows<{ seq: number }>("SELECT seq FROM cursors WHERE name = 'incidents'"))[0]?.seq ?? 0,
       keys: await scope.rows(`${withEpisodes(scope, horizonUs)},
         active AS (
-          SELECT ${FIGURES}, max(knownUs) AS knownUs FROM episodes WHERE NOT closed AND signUs <= ${horizonUs} GROUP BY ${KEY})
-        SELECT active.*, event IS NULL AS isNew,
+          SELECT ${FIGURES}, min(knownUs) AS firstKnownUs, max(knownUs) AS knownUs
+          FROM episodes WHERE NOT closed AND signUs <= ${horizonUs} GROUP BY ${KEY})
+        SELECT active.*, event IS NULL AND firstKnownUs <= ${nowUs - SETTLE_US} AS mayOpen,
           if(knownUs >= ${nowUs - config().incidents.closeAfter}, NULL, event) AS quietEvent
         FROM active FULL JOIN opened ON ${sameKey("active", "opened")} ORDER BY firstUs`),
     }));
@@ -83,7 +86,7 @@ export function trackIncidents(services: Services, { events, projection, index }
         contentType: REPORT_CONTENT_TYPE,
       });
     }
-    for (const figures of keys.filter(({ isNew }) => isNew)) {
+    for (const figures of keys.filter(({ mayOpen }) => mayOpen)) {
       await publish({ incidentId: idOf(figures, afterSeq), ...incidentOf(figures, true) });
     }
     for (const { quietEvent } of keys) {
