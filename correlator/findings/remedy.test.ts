@@ -66,6 +66,7 @@ describe("a collocated job", () => {
     expect(kind).toBe("self-contention");
     expect(remedy.hosts).toEqual({ move: 4, of: 8 });
     expect(remedy.message).toMatch(/^Either moving 4 of job's 8 hosts .* for each of the 8 ports/);
+    expect(remedy.assumptions.at(-1)).toMatch(/^No other switch gets more than 4 of them/);
   });
 
   test("is not told to move where one host alone would overflow", () => {

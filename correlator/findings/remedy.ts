@@ -129,7 +129,7 @@ function inWords({ moreQueueBytes, senders, hosts }: Parts, { culprit }: Weighed
   const some = senders?.atOnce ? `${senders.atOnce} of the ${senders.of}` : `${percent(senders?.share ?? 0)} of the`;
   const ways = [
     senders && `asking at most ${some} senders at a time`,
-    hosts && `moving ${hosts.move} of ${culprit ? `${culprit}'s` : "these"} ${hosts.of} hosts to another switch`,
+    hosts && `moving ${hosts.move} of ${culprit ? `${culprit}'s` : "these"} ${hosts.of} hosts off this switch`,
     `${formatBytes(moreQueueBytes)} more queue for ${where}`,
   ].filter(Boolean);
   return `${ways.length > 1 ? "Either " : ""}${ways.join(", or ")}${ways.length > 1 ? "," : ""} would have been enough.`;
@@ -144,6 +144,10 @@ function modelOf(overflows: Overflow[], { senders, hosts }: Parts): string[] {
     "A lost packet is a full frame of 1,514 bytes, and was lost at this switch.",
     ...(senders ? ["The senders send alike, and each group is asked when the one before has arrived."] : []),
     ...(hosts && !isConfigured ? [`The ports share one buffer, with α = ${USUAL_ALPHA}.`] : []),
-    ...(hosts ? ["Nothing that bursts at the same time takes the place of the hosts that move."] : []),
+    ...(hosts
+      ? [
+          `No other switch gets more than ${hosts.of - hosts.move} of them, and nothing that bursts with them takes their place.`,
+        ]
+      : []),
   ];
 }

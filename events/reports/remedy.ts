@@ -10,7 +10,7 @@ export const Remedy = z.object({
   moreQueueBytes: z.number().positive(),
   /** The share of an incast's senders that may answer together. The counts are of addresses, and null where unknown. */
   senders: z.object({ share: z.number().positive(), atOnce: z.int().nullable(), of: z.int().nullable() }).optional(),
-  /** How many of the workload's hosts to move to another switch. Absent where one left alone would still overflow. */
+  /** How many of the workload's hosts to move off this switch. Absent where one left alone would still overflow. */
   hosts: z.object({ move: z.int().positive(), of: z.int().positive() }).optional(),
 });
 export type Remedy = z.infer<typeof Remedy>;
