@@ -1,5 +1,7 @@
 // Small pieces of English, shared by the verdict, the findings and the terminal. No Node imports: a page uses them too.
 
+export const SIMULATED = "Simulated data: no real traffic was measured.";
+
 /** `1 host`, `1,200 hosts`. */
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;

@@ -15,7 +15,8 @@ const CHANGES: Record<Change, string> = {
 export function comparisonSheet(comparison: Comparison): Sheet {
   const { verdict, headline, caveats, a, b } = comparison;
   return {
-    tone: TONES[verdict],
+    // All clear is only for a rack that was seen whole.
+    tone: verdict === "better" && b.partialCaptures > 0 ? "warning" : TONES[verdict],
     headline,
     caveats,
     facts: [

@@ -2,7 +2,7 @@ import { printable } from "../base/printable.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, percent } from "../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/reports/fleet.ts";
-import { hostsSampled, pickedCaptures, recordedInWords, unsampledRacks } from "./fleet-words.ts";
+import { fleetCaveats, hostsSampled, rankedRacks, recordedInWords, unsampledRacks } from "./fleet-words.ts";
 import { lossOfTask } from "./loss.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen, wrap } from "./text.ts";
@@ -34,9 +34,8 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
     sentences(recordedInWords(fleet)),
     ...recordedTables(fleet, rows).map(([columns, cells]) => table(columns, cells)),
   ];
-  if (fleet.captures === 0) return join([unsampled, ...recorded, sentences(pickedCaptures(fleet))]);
-  const byName = new Map(fleet.racks.map((rack) => [rack.rack, rack]));
-  const lossiest = fleet.lossiestRacks.flatMap((name) => byName.get(name) ?? []);
+  if (fleet.captures === 0) return join([unsampled, ...recorded, sentences(fleetCaveats(fleet))]);
+  const lossiest = rankedRacks(fleet, "packets").slice(0, fleet.lossiestRacks.length);
   const withTrend = fleet.racks.some((rack) => rack.trend.length > 1);
   // The culprit and its evidence matter more than the shape of a rack's bursts.
   const burstColumns = screen.columns < WIDE_COLUMNS ? 3 : BURST_COLUMNS.length;
@@ -59,7 +58,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
           rack.contention && `${rack.highlyContended ? "high " : ""}${rack.contention.mean.toFixed(2)}`,
           ...(withTrend ? [trend(rack)] : []),
           ...burstCells(rack.bursts).slice(0, burstColumns),
-          rack.lostPackets,
+          lossOfTask(rack),
           rack.blamed?.workload,
           rack.blamed?.captureId ?? rack.worstCaptureId,
         ]),
@@ -87,8 +86,8 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
           share(topWorkloadShare?.p50 ?? null),
         ]),
     ),
+    fleet.racks.length > 1 ? racks("MOST LOSSY", lossiest) : [],
     racks("MOST CONTENDED", fleet.racks),
-    lossiest.length > 1 ? racks("MOST LOSSY", lossiest) : [],
     table(
       [{ title: "WORKLOAD", maxWidth: 40 }, "CAPTURES", "BLAMED IN", ...BURST_COLUMNS],
       fleet.workloads
@@ -135,9 +134,7 @@ function opening(fleet: FleetSummary, screen: Screen): string[] {
     typeof fleet.lostPackets === "number"
       ? `${counted(fleet.lostPackets, "lost packet")} counted, in bursts and outside them.`
       : [],
-    pickedCaptures(fleet),
-    fleet.simulated ? "Includes simulated data." : [],
-    fleet.capturesLeftOut > 0 ? `${counted(fleet.capturesLeftOut, "capture")} left out: too many racks.` : [],
+    fleetCaveats(fleet),
   ].flat();
   return [
     ...wrap(headline, screen.columns).map((line) => paint(screen, "bold", line)),

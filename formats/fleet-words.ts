@@ -37,12 +37,27 @@ export function blameInWords({ blamed }: FleetRack): string | undefined {
   return blamed ? `blamed in ${counted(blamed.captures, "capture")}, at worst for ${blamed.kind}` : undefined;
 }
 
-/** One line, or none. */
-export function pickedCaptures({ pickedCaptures: count }: FleetSummary): string[] {
-  if (!count) return [];
+/** What the figures are not, a line each. */
+export function fleetCaveats({ simulated, pickedCaptures, capturesLeftOut }: FleetSummary): string[] {
   return [
-    `Rates and percentiles leave out ${counted(count, "capture")} that a trigger or a look back picked for trouble.`,
-  ];
+    simulated ? "Some or all of these captures are simulated." : [],
+    pickedCaptures
+      ? `Counts, rates and percentiles leave out ${counted(pickedCaptures, "capture")} that a trigger or a look back picked for trouble.`
+      : [],
+    capturesLeftOut > 0 ? `${counted(capturesLeftOut, "capture")} left out: too many racks.` : [],
+  ].flat();
+}
+
+/** The worst first. `loss` is by the share of bursts that were lossy, which also ranks racks that did not count packets. */
+export function rankedRacks(
+  { racks, lossiestRacks }: FleetSummary,
+  by: "packets" | "loss" | "contention",
+): FleetRack[] {
+  if (by === "contention") return racks;
+  const places = new Map(lossiestRacks.map((rack, place) => [rack, place]));
+  const placeOf = ({ rack }: FleetRack): number => places.get(rack) ?? places.size;
+  const packets = ({ lostPackets }: FleetRack): number => (by === "packets" ? (lostPackets ?? 0) : 0);
+  return racks.toSorted((a, b) => packets(b) - packets(a) || placeOf(a) - placeOf(b));
 }
 
 /** What the recorders saw, and over how much of the time. One line, or none. */

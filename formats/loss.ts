@@ -1,6 +1,6 @@
 // Loss in words, for the terminal and the page alike.
 import { counted, listed, peerName, percent } from "../base/wording.ts";
-import type { Burst, ReportSummary, ReportTask } from "../events/reports/report.ts";
+import type { Burst, ReportSummary } from "../events/reports/report.ts";
 
 type Port = ReportSummary["ports"][number];
 
@@ -18,7 +18,13 @@ export function lossInWords({ packets, exact }: { packets: number; exact: boolea
 }
 
 /** For a table's cell: "12", or "≥12" for a lower bound. */
-export function lossOfTask({ lostPackets, lossExact }: Pick<ReportTask, "lostPackets" | "lossExact">): string | null {
+export function lossOfTask({
+  lostPackets,
+  lossExact,
+}: {
+  lostPackets?: number | null;
+  lossExact?: boolean | null;
+}): string | null {
   return typeof lostPackets === "number" ? `${lossExact ? "" : "≥"}${lostPackets.toLocaleString("en-US")}` : null;
 }
 

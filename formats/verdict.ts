@@ -2,7 +2,7 @@
 
 import { isNamed } from "../base/task-names.ts";
 import { formatDuration, parseTimeUs } from "../base/units.ts";
-import { counted, listed, percent } from "../base/wording.ts";
+import { counted, listed, percent, SIMULATED } from "../base/wording.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { goesByRetransmits, lossInWords, totalLoss } from "./loss.ts";
 
@@ -26,7 +26,7 @@ const MOSTLY_LOSSY = 0.5;
 
 const LABELS = {
   measured: undefined,
-  simulated: "Simulated data: no real traffic was measured.",
+  simulated: SIMULATED,
   meta: "From Meta's Millisampler dataset.",
 };
 

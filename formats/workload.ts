@@ -1,8 +1,8 @@
 // A task or workload, for the terminal and the page alike.
 import { formatBytes, formatDuration } from "../base/units.ts";
-import { counted, listed, peerName, percent } from "../base/wording.ts";
+import { counted, listed, peerName, percent, SIMULATED } from "../base/wording.ts";
 import type { WorkloadFigures, WorkloadReport } from "../events/reports/workload.ts";
-import { lossInWords } from "./loss.ts";
+import { lossInWords, lossOfTask } from "./loss.ts";
 import { type Link, type Sheet, type SheetColumn, type SheetTable, sheetTable, toSecond } from "./sheet.ts";
 
 const MAX_NAMES = 8;
@@ -24,7 +24,7 @@ export function workloadSheet(report: WorkloadReport): Sheet {
   return {
     ...verdictOf(report),
     caveats: [
-      simulated && "Simulated data: no real traffic was measured.",
+      simulated && SIMULATED,
       totals.picked > 0 &&
         `This includes ${counted(totals.picked, "triggered or past capture")}, so loss may look more common than it is.`,
     ].filter((caveat) => caveat !== false),
@@ -34,8 +34,10 @@ export function workloadSheet(report: WorkloadReport): Sheet {
 }
 
 function verdictOf({ name, workload, totals }: WorkloadReport): Pick<Sheet, "tone" | "headline"> {
-  const { captures, blamed, lostPackets, lossExact, causedPackets } = totals;
-  const seen = `In ${counted(captures, "capture")} of ${counted(totals.racks, "rack")}`;
+  const { captures, partial, blamed, lostPackets, causedPackets } = totals;
+  const missed = partial > 0 ? `, ${partial < captures ? `${whole(partial)} of ` : ""}which missed some hosts` : "";
+  const seen = `In ${counted(captures, "capture")} of ${counted(totals.racks, "rack")}${missed}`;
+  const lossExact = totals.lossExact && partial === 0;
   const lost =
     lostPackets === null
       ? "Its loss was not counted."
@@ -190,6 +192,6 @@ function whole(count: number): string {
   return count.toLocaleString("en-US");
 }
 
-function packets(count: number | null, exact: boolean): string | null {
-  return count === null ? null : `${exact ? "" : "≥"}${whole(count)}`;
+function packets(lostPackets: number | null, lossExact: boolean): string | null {
+  return lossOfTask({ lostPackets, lossExact });
 }

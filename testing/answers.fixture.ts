@@ -39,16 +39,16 @@ export async function startHistory() {
   const made = new Map();
   const rig = await startRig(SITES, async ({ connection }) => {
     const { reports } = await openStore(connection, Config.parse({}));
-    async function publish(captureId, minutesAgo, traits, { rack = "r1", spread = [], ...changes } = {}) {
-      const key = JSON.stringify(traits);
-      if (!made.has(key)) made.set(key, reportOf(setsOf(traits), { series: false }));
+    async function publish(captureId, minutesAgo, traits, { rack = "r1", spread = [], absent = [], ...changes } = {}) {
+      const key = JSON.stringify([traits, absent]);
+      if (!made.has(key)) made.set(key, reportOf(setsOf(traits), { series: false, absent }));
       const startUs = nowUs - minutesAgo * MINUTE_US;
       const start = formatTime(startUs);
       const report = { ...made.get(key), captureId, rack, start, ...changes };
       const advice = { rack, hosts: HOSTS, nodes: HOSTS, asOf: start, spread };
       const event = reportEvent({ ...summarise(report), advice }, start);
       const window = { startUs, intervalUs: 1000, buckets: 2000 };
-      const scope = { captureId, revision: 1, rack, window, absent: [], settings: newSettings() };
+      const scope = { captureId, revision: 1, rack, window, absent, settings: newSettings() };
       const note = encodeNote({
         scope,
         samples: [],
@@ -68,7 +68,8 @@ export async function startHistory() {
       evidence: { captureIds: [], lossyBursts: 40, victims: ["web"] },
     });
     const cause = { kind: "trigger", trigger: "loss", host: "h1", at: formatTime(nowUs) };
-    await publish("old", 3000, { lost: 20, job: 6 });
+    const absent = [{ host: "h5", ports: [], status: "missing", reasonCode: "no-answer", reason: "No answer." }];
+    await publish("old", 3000, { lost: 20, job: 6, exact: false }, { absent });
     await publish(
       "elsewhere",
       200,

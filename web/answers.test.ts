@@ -107,6 +107,25 @@ describe("workload", () => {
     await page.getByRole("link", { name: TRAIN }).click();
     await page.getByRole("heading", { name: HEADLINE }).waitFor();
   });
+
+  test("is found from an old capture, and says first that it missed a host", async () => {
+    const page = await open(`${url}/#/workload?name=slurm:6`);
+    await page.getByRole("link", { name: "Look at the last 30 days" }).click();
+    const headline = /^In 1 capture of 1 rack, which missed some hosts, .* It lost at least 800 packets/;
+    await page.getByRole("heading", { name: headline }).waitFor();
+    await page.goto(`${url}/#/captures?workload=slurm:6`);
+    await page.getByRole("cell", { name: "≥880" }).waitFor();
+    await page.getByRole("link", { name: TRAIN }).click();
+    await page.getByRole("heading", { name: /^In 15 captures of 2 racks, 1 of which missed some hosts/ }).waitFor();
+  });
+
+  test("filters `captures` and `fleet`, which mark a lower bound", async () => {
+    const [captures, fleet] = await Promise.all(
+      ["captures", "fleet"].map((command) => rig.run(command, "--workload", "slurm:6")),
+    );
+    expect(captures.stdout).toMatch(/^CAPTURE .*\nold .* ≥880 .*\n$/);
+    expect(fleet.stdout).toMatch(/\n1 capture from.*\nr1 +4 of 5 .* ≥880 /s);
+  });
 });
 
 describe("compare", () => {

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { UsageError } from "../../base/errors.ts";
 import { checkId } from "../../client/client.ts";
 import { CaptureFilter } from "../../events/requests/api.ts";
+import { lossOfTask } from "../../formats/loss.ts";
 import { printList, toSecond } from "../list-output.ts";
 import { flag, optionsOf, parseCount, parseName, parsePastUs } from "../options.ts";
 import { note } from "../output.ts";
@@ -58,7 +59,7 @@ export function register(program: Command): void {
             `${row.sampledHosts}/${row.hosts}${row.linksDown ? `, ${row.linksDown} down` : ""}`,
             row.bursts,
             row.lossyBursts,
-            row.lostPackets,
+            lossOfTask(row),
             row.maxContention,
             row.topTask,
             row.cause,

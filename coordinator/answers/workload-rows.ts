@@ -78,7 +78,8 @@ async function totalsOf({ rows, where }: Pick<Scope, "rows" | "where">, name: st
       { name },
     ),
     await rows<Totals>(
-      `SELECT coalesce(sum(intervalUs::DOUBLE * buckets) / 1e6, 0) AS seconds, coalesce(bool_or(simulated), false) AS simulated
+      `SELECT coalesce(sum(intervalUs::DOUBLE * buckets) / 1e6, 0) AS seconds,
+         count(*) FILTER (watchedHosts < hosts) AS partial, coalesce(bool_or(simulated), false) AS simulated
        FROM reports.captures WHERE ${where} AND seq IN (SELECT seq FROM own)`,
     ),
     await rows<NonNullable<Totals["bursts"]>>(

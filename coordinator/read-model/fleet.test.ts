@@ -154,12 +154,26 @@ test("hosts that were missing and links that were down do not pass for quiet one
   const whole = rack("r", 2);
   const withPorts = (change) =>
     changed(whole, { ports: whole.report.ports.map((port, i) => ({ ...port, ...change(i) })) });
-  const [partly] = (
-    await summaryOf([withPorts((i) => (i >= 8 ? { status: "missing" } : i >= 4 && { linkDown: true }))])
-  ).racks;
+  const loss = { packets: 0, exact: true, tasks: [] };
+  const fleet = await summaryOf([withPorts((i) => (i >= 8 ? { status: "missing" } : { loss, linkDown: i >= 4 }))]);
+  const [partly] = fleet.racks;
+  expect(renderFleet(fleet, 10, { columns: 120, colour: false })).toMatch(/\nr +4 of 10, 4 links down .* ≥0 /);
   expect(partly).toMatchObject({ hosts: 4, expectedHosts: 10, linksDown: 4, contention: { portShare: 0.4 / 4 } });
   const dark = await summaryOf([withPorts(() => ({ linkDown: true, burstCount: 0 }))]);
   expect(dark).toMatchObject({ captures: 0, unsampledRacks: { racks: [{ rack: "r", reason: "The link was down." }] } });
+});
+
+test("the terminal puts the rack that lost the most packets first, however little it is contended", async () => {
+  const losing = (capture, packets) =>
+    changed(capture, {
+      ports: capture.report.ports.map((port) => ({ ...port, loss: { packets, exact: true, tasks: [] } })),
+    });
+  const first = async (...captures) =>
+    /MOST LOSSY.*\n(.*)/.exec(renderFleet(await summaryOf(captures), 1, { columns: 120, colour: false }))?.[1];
+  const [hot, idle] = [rack("hot", 6), rack("idle", 0)];
+  expect(await first(losing(hot, 1), losing(idle, 9))).toMatch(/^idle .* 90 /);
+  const unharmed = rack("hot", 6, { series: {} });
+  expect(await first(losing(unharmed, 0), losing(idle, 9))).toMatch(/^idle /);
 });
 
 test("captures that were picked for their trouble are evidence, and in no rate", async () => {

@@ -25,6 +25,7 @@ async function rackSums({ rows, where }: Scope): Promise<RackSums[]> {
     `SELECT rack, count(*) FILTER (${COUNTED}) AS captures, count(*) FILTER (picked) AS picked,
        count(*) FILTER (NOT picked AND watchedHosts = 0) AS failed, bool_or(simulated AND ${COUNTED}) AS simulated,
        min(startUs) FILTER (${COUNTED}) AS fromUs, sum(lostPackets) FILTER (${COUNTED}) AS lostPackets,
+       coalesce(bool_and(coalesce(lossExact, false) AND watchedHosts = hosts) FILTER (${COUNTED}), false) AS lossExact,
        avg(contentionMean) FILTER (NOT picked) AS mean, avg(contentionP90) FILTER (NOT picked) AS p90,
        max(maxContention) FILTER (NOT picked) AS max, avg(portShare) FILTER (NOT picked) AS portShare,
        arg_max(seq, startUs) FILTER (NOT picked) AS newestSeq, arg_max(seq, startUs) FILTER (${COUNTED}) AS watchedSeq,

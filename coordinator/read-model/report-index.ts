@@ -121,7 +121,7 @@ async function listCaptures(
   }
   return rows<Listed>(
     `SELECT captureId, rack, status, revision, startUs, intervalUs, buckets, hosts, sampledHosts, bursts, lossyBursts,
-       lostPackets, maxContention, topTask, culprit, linksDown, cause
+       lostPackets, lossExact, maxContention, topTask, culprit, linksDown, cause
      FROM reports.captures WHERE ${conditions.join(" AND ")} ORDER BY startUs DESC, captureId LIMIT ${limit}`,
     { after },
   );

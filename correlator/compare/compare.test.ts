@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { summarise } from "../../events/reports/report.ts";
+import { comparisonSheet } from "../../formats/comparison.ts";
 import { pictureOf } from "../../formats/picture.ts";
 import { Random } from "../../simulations/synthetic/random.ts";
 import { countingHost, every, host, reportOf, wave } from "../../testing/sets.fixture.ts";
@@ -66,6 +67,15 @@ describe("two captures", () => {
     const result = pair(reportOf([receiver("h1"), quiet]), reportOf([quiet], { absent: [dead] }));
     expect(result).toMatchObject({ verdict: "unclear", contention: "unclear" });
     expect(result.headline).toBe("Too little to tell: h1 lost packets in A, and could not be watched in B.");
+  });
+
+  test("say first that a host was not sampled, where it had lost nothing, and are not green", () => {
+    const sets = (lost) => [receiver("h2", { lost }), receiver("h3", { lost })];
+    const result = pair(reportOf([receiver("h1", { lost: 0 }), ...sets(50)]), reportOf(sets(0), { absent: [dead] }));
+    expect(comparisonSheet(result)).toMatchObject({
+      tone: "warning",
+      headline: expect.stringMatching(/^B is better on the hosts that were sampled: B was not seen to lose/),
+    });
   });
 
   test("do call it better where the job has left a host that is still watched, and say so", () => {

@@ -3,7 +3,7 @@
 import { compareNames } from "../../base/names.ts";
 import { isNamed } from "../../base/task-names.ts";
 import { formatDuration } from "../../base/units.ts";
-import { counted, listed, percent } from "../../base/wording.ts";
+import { counted, listed, percent, SIMULATED } from "../../base/wording.ts";
 import {
   type Change,
   COMPARISON_LIMITS,
@@ -60,14 +60,15 @@ function judgeLoss(a: Named, b: Named): { loss: Change; headline: string } {
     const more = a.side.captureId ? "Take longer captures, or compare time ranges" : "Compare longer ranges";
     return unclear(`${rates}, but loss comes too seldom or too unevenly to rule out chance. ${more}`);
   }
+  const where = a.side.partialCaptures + b.side.partialCaptures > 0 ? " on the hosts that were sampled" : "";
   if (loss === "same") {
     const within = a.side.lostPacketsPerSecond ? " Any real difference is less than twofold." : "";
-    return { loss, headline: `No different: ${rates}.${within}${trafficOf(a.side, b.side)}` };
+    return { loss, headline: `No different${where}: ${rates}.${within}${trafficOf(a.side, b.side)}` };
   }
   const [low, high] = loss === "lower" ? [b.side, a.side] : [a.side, b.side];
   if ((low.lostPacketsPerGigabyte ?? 0) >= STEADY_SHARE * (high.lostPacketsPerGigabyte ?? 0))
     return unclear(`${rates}, but traffic changed as much, so each byte fared no ${VERDICTS[loss]}`);
-  return { loss, headline: `B is ${VERDICTS[loss]}: ${rates}.${trafficOf(a.side, b.side)}` };
+  return { loss, headline: `B is ${VERDICTS[loss]}${where}: ${rates}.${trafficOf(a.side, b.side)}` };
 }
 
 function lackOf({ name, tally, side }: Named): string | undefined {
@@ -136,7 +137,7 @@ function caveatsOf(a: Named, b: Named, workloads: Comparison["workloads"]): stri
   const gone = workloads.filter((row) => row.a?.lostPacketsPerSecond && !row.b && isNamed(row.workload));
   const intervals = [...new Set([...a.tally.intervalsUs, ...b.tally.intervalsUs])].sort((x, y) => x - y);
   return [
-    (a.tally.simulated || b.tally.simulated) && "Simulated data: no real traffic was measured.",
+    (a.tally.simulated || b.tally.simulated) && SIMULATED,
     a.side.rack !== b.side.rack && `These are different racks: A is of ${a.side.rack}, and B of ${b.side.rack}.`,
     isWhole &&
       gone.length > 0 &&
@@ -153,13 +154,13 @@ function sideCaveats({ name, tally, side }: Named): (string | false)[] {
   const { picked, failed, beyondLimit } = tally.leftOut;
   if (side.captureId !== null) {
     return [
-      tally.partial > 0 && `${name} did not sample every host.`,
+      side.partialCaptures > 0 && `${name} did not sample every host.`,
       tally.picked > 0 && `${name}'s moment was picked for what happened in it, so it may be worse than is usual.`,
     ];
   }
   return [
-    tally.partial > 0 &&
-      `${tally.partial} of ${name}'s ${counted(side.captures, "capture")} did not sample every host.`,
+    side.partialCaptures > 0 &&
+      `${side.partialCaptures} of ${name}'s ${counted(side.captures, "capture")} did not sample every host.`,
     picked > 0 && `${name} leaves out ${counted(picked, "triggered or past capture")}, as those are no fair sample.`,
     failed > 0 && `${name} leaves out ${counted(failed, "capture")} that sampled no host.`,
     beyondLimit > 0 && `${name} has ${counted(beyondLimit, "more capture")}. Those used are spread evenly over it.`,

@@ -44,13 +44,13 @@ export class Tally {
   /** Captures that are in no figure. */
   readonly leftOut = { picked: 0, failed: 0, beyondLimit: 0 };
   captures = 0;
-  partial = 0;
   /** Captures that were made because something had happened. */
   picked = 0;
   simulated = false;
   /** Added up over the captures that have a contention. */
   timedPorts = 0;
   readonly intervalsUs = new Set<number>();
+  #partial = 0;
   readonly #starts: string[] = [];
   readonly #all = new Sums();
   readonly #sums = { seconds: 0, bytes: 0, bursts: 0, lossy: 0, lossExact: true };
@@ -72,7 +72,7 @@ export class Tally {
     const seconds = lengthUs(report) / 1e6;
     const bytes = sumBy(ports, (port) => port.totals.ingressBytes ?? 0);
     this.captures++;
-    this.partial += Number(report.status === "partial");
+    this.#partial += Number(report.status === "partial");
     this.picked += Number(isPicked(report.cause));
     this.simulated ||= report.origin === "simulated";
     this.intervalsUs.add(report.intervalUs);
@@ -144,6 +144,7 @@ export class Tally {
       from: starts[0] ?? null,
       to: starts.at(-1) ?? null,
       captures: this.captures,
+      partialCaptures: this.#partial,
       seconds,
       ...this.ratesOf(this.#all),
       ingressBytesPerSecond: seconds > 0 ? bytes / seconds : 0,

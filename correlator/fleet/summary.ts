@@ -29,6 +29,7 @@ export interface RackSums
   failed: number;
   picked: number;
   simulated: boolean;
+  lossExact: boolean;
   newest?: OneCapture;
   /** The newest that watched a host, and the newest that names a workload. */
   watched?: OneCapture;
@@ -147,7 +148,7 @@ export function fleetSummary(sums: FleetSums, thresholds: Thresholds, most = Inf
 }
 
 function rackFigures(sums: RackSums, thresholds: Thresholds): Omit<FleetRack, "bursts" | "trend"> {
-  const { rack, captures, mean, p90, max, portShare, lostPackets, watched, worst } = sums;
+  const { rack, captures, mean, p90, max, portShare, lostPackets, lossExact, watched, worst } = sums;
   const { topWorkload: workload = null, topWorkloadShare: hostShare = null } = sums.withWorkload ?? {};
   const known = mean !== null && p90 !== null && max !== null && portShare !== null;
   return {
@@ -163,6 +164,7 @@ function rackFigures(sums: RackSums, thresholds: Thresholds): Omit<FleetRack, "b
     highlyContended: known ? portShare >= thresholds.highContentionShare && p90 >= thresholds.highContentionP90 : null,
     topWorkload: workload !== null && hostShare !== null ? { workload, hostShare } : null,
     lostPackets,
+    lossExact,
   };
 }
 

@@ -24,6 +24,8 @@ export const Side = Rates.extend({
   from: z.string().nullable(),
   to: z.string().nullable(),
   captures: z.int(),
+  /** Those that did not sample every host. */
+  partialCaptures: z.int(),
   /** The time that was sampled, which the rates are over. */
   seconds: amount,
   lostPacketsPerGigabyte: amount.nullable(),

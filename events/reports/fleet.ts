@@ -97,6 +97,8 @@ export const FleetRack = z.object({
   bursts: BurstFigures,
   /** In bursts and outside them. Null where none of its captures counted loss. */
   lostPackets: amount.nullable().optional(),
+  /** False where that is a lower bound, as when a capture missed a host. */
+  lossExact: z.boolean().optional(),
   /** Oldest first. Over a long range, a point stands for all the captures in a stretch of time. */
   trend: z.array(
     z.object({ start: z.string(), captures: amount, contention: amount.nullable(), lossyShare: amount.nullable() }),

@@ -60,6 +60,8 @@ export const WorkloadRecord = z.object({
     /** The time that those captures sampled, and how many of them were made because something had happened. */
     seconds: amount,
     picked: amount,
+    /** The captures that missed a host, on which it may also have run. */
+    partial: amount,
     /** Those of which it received the most. Null for a task, and where it was never among a capture's burstiest. */
     bursts: z.object({ all: amount, contended: amount.nullable(), lossy: amount.nullable() }).nullable(),
   }),

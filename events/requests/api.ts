@@ -58,6 +58,8 @@ export const CaptureRow = z.object({
   lossyBursts: z.int().nullable(),
   /** In bursts and outside them. Null where no port counted loss. */
   lostPackets: z.number().nullable().optional(),
+  /** False where that is a lower bound. */
+  lossExact: z.boolean().nullable().optional(),
   maxContention: z.number().nullable(),
   /** The task with the most contended bytes, where any has some. */
   topTask: Text.nullable(),

@@ -1,6 +1,7 @@
 import { formatDuration } from "../../base/units.ts";
 import { counted } from "../../base/wording.ts";
 import type { CaptureProgress, CaptureRow } from "../../events/requests/api.ts";
+import { lossOfTask } from "../../formats/loss.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h } from "../dom.ts";
 import { filterBox } from "../filters.ts";
@@ -15,10 +16,11 @@ const FIRST_PAGE = { after: undefined };
 
 type Row = (CaptureRow | CaptureProgress) & Partial<Omit<CaptureRow, "status" | "start">>;
 
-const COLUMNS: Column<Row>[] = [
+/** Its links keep `since`, since a workload's page would look back less far than this one. */
+const columns = (since: string): Column<Row>[] => [
   {
     title: "Start",
-    cell: (row) => captureLink(row.captureId, row.start ? h("time", {}, utc(row.start)) : "not yet"),
+    cell: (row) => captureLink(row.captureId, row.start ? h("time", {}, utc(row.start)) : "not yet", { since }),
   },
   { title: "Rack", cell: ({ rack }) => h("a", { href: hrefHere({ ...FIRST_PAGE, rack }) }, rack) },
   {
@@ -36,13 +38,13 @@ const COLUMNS: Column<Row>[] = [
   },
   { title: "Bursts", numeric: true, cell: (row) => row.bursts },
   { title: "Lossy", numeric: true, cell: (row) => row.lossyBursts },
-  { title: "Lost packets", numeric: true, cell: (row) => row.lostPackets },
+  { title: "Lost packets", numeric: true, cell: lossOfTask },
   { title: "Max contention", numeric: true, cell: (row) => row.maxContention },
-  { title: "Blamed", cell: (row) => unlessNull(row.culprit, workloadLink) },
+  { title: "Blamed", cell: (row) => unlessNull(row.culprit, (name) => workloadLink(name, { since })) },
   {
     title: "Top task",
     hint: "The one with the most contended bytes",
-    cell: (row) => unlessNull(row.topTask, workloadLink),
+    cell: (row) => unlessNull(row.topTask, (name) => workloadLink(name, { since })),
   },
   { title: "Cause", cell: (row) => row.cause },
 ];
@@ -61,7 +63,7 @@ export function capturesPage(signal: AbortSignal): Child {
     return [
       rows.length === 0
         ? empty("No captures match.", "Widen the time range, or clear a filter.")
-        : h("section", { class: "card tall" }, table("Captures", COLUMNS, rows)),
+        : h("section", { class: "card tall" }, table("Captures", columns(since), rows)),
       pages.some(Boolean) && h("nav", { "aria-label": "Pages" }, pages),
     ];
   };

@@ -1,14 +1,15 @@
 import { formatBytes, formatDuration } from "../../base/units.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary } from "../../events/reports/fleet.ts";
-import { blameInWords, hostsSampled, pickedCaptures } from "../../formats/fleet-words.ts";
+import { blameInWords, fleetCaveats, hostsSampled, rankedRacks } from "../../formats/fleet-words.ts";
+import { lossOfTask } from "../../formats/loss.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h, svg } from "../dom.ts";
 import { filterBox } from "../filters.ts";
 import { recordedCard } from "../incidents/recorded-card.ts";
 import { go, paramsHere } from "../location.ts";
 import { captureLink, rackLink, workloadLink } from "../names.ts";
-import { badge, type Column, card, empty, figure, table, tiles, unlessNull } from "../parts.ts";
+import { badge, type Column, card, empty, figure, table, tiles, unlessNull, warnings } from "../parts.ts";
 import { live } from "../poll.ts";
 import { timeRange } from "../ranges.ts";
 import { sweepsRegion } from "./sweeps.ts";
@@ -35,6 +36,7 @@ export function fleetPage(signal: AbortSignal): Child {
       ? empty(`No capture of this time shows ${workload}.`, "Widen the time range, or clear the filter.")
       : nothingYet();
     return [
+      warnings(fleetCaveats(fleet)),
       unsampledCard(fleet, kept),
       recordedCard(fleet),
       isEmpty ? none : fleet.racks.length + fleet.workloads.length > 0 && overview(fleet, rank, kept),
@@ -64,14 +66,6 @@ function unsampledCard({ unsampledRacks: { count, racks = [] } }: FleetSummary, 
   );
 }
 
-function ranked({ racks, lossiestRacks }: FleetSummary, rank: keyof typeof RANKS): FleetRack[] {
-  if (rank === "contention") return racks;
-  const places = new Map(lossiestRacks.map((rack, place) => [rack, place]));
-  const placeOf = ({ rack }: FleetRack): number => places.get(rack) ?? places.size;
-  const packets = ({ lostPackets }: FleetRack): number => (rank === "packets" ? (lostPackets ?? 0) : 0);
-  return racks.toSorted((a, b) => packets(b) - packets(a) || placeOf(a) - placeOf(b));
-}
-
 function nothingYet(): Child {
   const [agent, sweep] = ["rackscope agent --rack RACK", "rackscope sweep start"].map((line) => h("code", {}, line));
   const advice = ["Start ", agent, " on each host. Then name a rack at the top and press Capture, or run ", sweep, "."];
@@ -81,10 +75,8 @@ function nothingYet(): Child {
 function overview(fleet: FleetSummary, rank: keyof typeof RANKS, kept: Kept): Child {
   const { highlyContended: high, contention, bursts } = fleet;
   const count = fleet.classes.highlyContended.racks + fleet.classes.others.racks;
-  const racks = ranked(fleet, rank).slice(0, SHOWN);
+  const racks = rankedRacks(fleet, rank).slice(0, SHOWN);
   return [
-    fleet.simulated &&
-      h("p", { class: "notice", "data-tone": "warning" }, "Some or all of these captures are simulated."),
     h(
       "section",
       { class: "card" },
@@ -105,7 +97,6 @@ function overview(fleet: FleetSummary, rank: keyof typeof RANKS, kept: Kept): Ch
       card(
         ["Racks", racks.length < fleet.racks.length && h("small", {}, `the worst ${SHOWN}`)],
         table("Racks", rackColumns(racks, kept), racks),
-        pickedCaptures(fleet).map((line) => h("p", { class: "help" }, line)),
       ),
     fleet.workloads.length > 0 &&
       card("Workloads", table("Workloads", workloadColumns(kept), fleet.workloads.slice(0, SHOWN))),
@@ -170,8 +161,8 @@ function rackColumns(racks: FleetRack[], kept: Kept): Column<FleetRack>[] {
     {
       title: "Lost packets",
       numeric: true,
-      cell: ({ lostPackets, worstCaptureId, bursts }) => [
-        unlessNull(lostPackets, figure) ?? "–",
+      cell: ({ worstCaptureId, bursts, ...rack }) => [
+        lossOfTask(rack) ?? "–",
         worstCaptureId &&
           bursts.count > 0 &&
           h("div", { class: "help" }, captureLink(worstCaptureId, "worst burst", { since, burst: "worst" })),

@@ -3,7 +3,7 @@ import { fromSome, workloadSheet } from "../../formats/workload.ts";
 import { get } from "../api.ts";
 import { findingItem } from "../capture/findings.ts";
 import { type Child, h } from "../dom.ts";
-import { go, paramsHere } from "../location.ts";
+import { go, hrefHere, paramsHere } from "../location.ts";
 import { captureLink, rackLink, viewHref } from "../names.ts";
 import { card, empty, utc } from "../parts.ts";
 import { live } from "../poll.ts";
@@ -36,9 +36,17 @@ function draw(report: WorkloadReport): Child {
     h("a", { href: viewHref(path, { workload: report.name }) }, words);
   return [
     sheetView(workloadSheet(report), findingsCard(report)),
-    report.totals.captures > 0 &&
-      h("p", {}, filtered("captures", "All its captures"), " · ", filtered("fleet", "Its racks on Fleet")),
+    report.totals.captures > 0
+      ? h("p", {}, filtered("captures", "All its captures"), " · ", filtered("fleet", "Its racks on Fleet"))
+      : widerRange(),
   ];
+}
+
+/** The name may have come from an old capture, or from a few seconds of a link. */
+function widerRange(): Child {
+  const { since, until } = paramsHere("since", "until");
+  const href = hrefHere({ since: "30d", until: undefined });
+  return (since !== "30d" || until !== undefined) && h("p", {}, h("a", { href }, "Look at the last 30 days"));
 }
 
 function findingsCard(report: WorkloadReport): Child {
