@@ -1,5 +1,6 @@
 /** A name as one subject token: all but letters, digits, `-` and `_` become the %XX of their UTF-8 bytes. */
 export function token(name: string): string {
+  if (/^[\w-]*$/.test(name)) return name;
   return encodeURIComponent(name).replace(/[.!~*'()]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 

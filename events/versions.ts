@@ -3,7 +3,7 @@
 // change, copy the schema for the old version, and end the copy in a `.transform` that upcasts it.
 import { z } from "zod";
 import { RackscopeError } from "../base/errors.ts";
-import { checkJson, decodeJson } from "../base/json.ts";
+import { checkJson, parseJson } from "../base/json.ts";
 
 const NEWER = "newer-format";
 
@@ -29,7 +29,7 @@ export function versionedReader<T>(
 ): (bytes: Uint8Array) => T {
   const positive = version.pipe(z.int().positive());
   return (bytes) => {
-    const document = decodeJson(z.unknown(), bytes);
+    const document = parseJson(bytes);
     const found = checkJson(positive, document);
     const reader = readers[found - 1];
     if (!reader) throw newerFormat(what, found, readers.length);

@@ -1,13 +1,14 @@
 // The fold of the log. It changes its maps in place, since copying a fleet for each event would cost more than all
 // else; what the maps hold is immutable.
 
-import { initialTransition, type SnapshotFrom, transition } from "xstate";
+import type { SnapshotFrom } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log/log.ts";
 import type { Port } from "../events/samples/sample-set.ts";
 import type { Window } from "../events/samples/window.ts";
 import { type AdviceState, asOf, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
 import { captureEpisode, type Episodes, noEpisodes, passEpisodes, raiseEpisode } from "./episodes.ts";
+import { begin, step } from "./step.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
 export type Capture = SnapshotFrom<typeof captureMachine>;
@@ -113,7 +114,7 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
       break;
     case "capture.requested":
       if (event.trigger) captureEpisode(state.episodes, event.rack, event.trigger.atUs, place.atUs);
-      state.active.set(event.captureId, initialTransition(captureMachine, newCapture(event, place.atUs, place.seq))[0]);
+      state.active.set(event.captureId, begin(captureMachine, newCapture(event, place.atUs, place.seq)));
       remember(state, event.key, event.captureId, event.rack);
       moveSweep(state, event.sweepId, { type: "rack.started", rack: event.rack });
       break;
@@ -185,7 +186,7 @@ function moveCapture(state: LogState, event: CaptureEvent): void {
   const { captureId } = event;
   const before = findCapture(state, captureId);
   if (!before) return;
-  const [after] = transition(captureMachine, before, event);
+  const { after } = step(captureMachine, before, event);
   if (before.value === "sampling" && after.value === "collected") rememberWindow(state, after);
   const home = after.status === "done" ? null : after.value === "reported" ? state.awaitingLate : state.active;
   for (const map of [state.active, state.awaitingLate]) {
@@ -202,7 +203,7 @@ function rememberWindow({ recentWindows }: LogState, { context }: Capture): void
 }
 
 function startSweep(state: LogState, event: LogEventOf<"sweep.started">, place: Place): void {
-  state.sweeps.set(event.sweepId, initialTransition(sweepMachine, newSweep(event, place.atUs))[0]);
+  state.sweeps.set(event.sweepId, begin(sweepMachine, newSweep(event, place.atUs)));
   remember(state, event.key, event.sweepId, null);
   for (const [sweepId, sweep] of state.sweeps) {
     if (state.sweeps.size > REMEMBERED_SWEEPS && sweep.status === "done") state.sweeps.delete(sweepId);
@@ -211,7 +212,7 @@ function startSweep(state: LogState, event: LogEventOf<"sweep.started">, place: 
 
 function moveSweep(state: LogState, sweepId: string | null | undefined, event: SweepEvent): void {
   const sweep = sweepId ? state.sweeps.get(sweepId) : undefined;
-  if (sweep) state.sweeps.set(sweep.context.sweepId, transition(sweepMachine, sweep, event)[0]);
+  if (sweep) state.sweeps.set(sweep.context.sweepId, step(sweepMachine, sweep, event).after);
 }
 
 function remember(state: LogState, key: string | undefined, id: string, rack: string | null): void {

@@ -1,8 +1,9 @@
-import { initialTransition, type SnapshotFrom, transition } from "xstate";
+import type { SnapshotFrom } from "xstate";
 import type { AgentCommand, AgentMessage } from "../../events/agent/messages.ts";
 import { encodeSampleSet } from "../../events/samples/codec.ts";
 import type { Reason, SampleSet } from "../../events/samples/sample-set.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { begin, step } from "../../state-machines/step.ts";
 import { type WindowAction, type WindowEvent, windowMachine } from "../../state-machines/window.ts";
 import { Delivery } from "../delivery/delivery.ts";
 import type { AgentDeps } from "../deps.ts";
@@ -13,7 +14,7 @@ import type { Sources } from "./sources.ts";
 type Snapshot = SnapshotFrom<typeof windowMachine>;
 type Arm = Extract<AgentCommand, { type: "arm" }>;
 
-const [UNKNOWN] = initialTransition(windowMachine);
+const UNKNOWN = begin(windowMachine);
 /** Enough to answer any repeated arm: the window of an older one is long past. */
 const REMEMBERED = 128;
 
@@ -76,7 +77,7 @@ export class Captures {
   private apply(captureId: string, event: WindowEvent, command?: Arm): void {
     if (this.stopped) return;
     const before = this.states.get(captureId) ?? UNKNOWN;
-    const [after, actions] = transition(windowMachine, before, event);
+    const { after, actions } = step(windowMachine, before, event);
     if (after.matches("unknown")) return;
     this.states.set(captureId, after);
     const { refusal } = after.context;
@@ -93,7 +94,7 @@ export class Captures {
         spool.remove(captureId);
       },
     };
-    for (const action of actions) effects[action.type as WindowAction]();
+    for (const action of actions) effects[action as WindowAction]();
   }
 
   private end(captureId: string, refusal: Reason | null): void {

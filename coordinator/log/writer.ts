@@ -1,5 +1,6 @@
 import { sleep } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { quick } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { formatOfEvent, LogEvent } from "../../events/log/log.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
@@ -147,7 +148,7 @@ export class Writer {
       },
       emit(unchecked) {
         // Folding what a reader will parse keeps the live state and a replay the same.
-        const event = LogEvent.parse(unchecked);
+        const event = quick(LogEvent).parse(unchecked);
         const json = JSON.stringify(event);
         const size = Buffer.byteLength(json);
         if (size > MAX_EVENT_BYTES) throw new RackscopeError("too-large", "That is too large to log.", "Ask for less.");

@@ -1,7 +1,7 @@
 // Keeps the tables of report-tables.ts in step with the report stream.
 
 import { z } from "zod";
-import { decodeJson } from "../../base/json.ts";
+import { parseJson } from "../../base/json.ts";
 import type { Metric } from "../../base/metrics.ts";
 import { parseTimeUs } from "../../base/units.ts";
 import { readReportEvent } from "../../events/reports/report-event.ts";
@@ -46,7 +46,7 @@ export function reportProjector(onMalformed: (stored: Stored, error: unknown) =>
         return recordsOf({ seq, loggedUs: parseTimeUs(time), report, digest: decodeNote(stored.note).digest });
       } catch (error) {
         onMalformed(stored, error);
-        const envelope = isNewerFormat(error) && Envelope.safeParse(decodeJson(z.unknown(), stored.data)).data;
+        const envelope = isNewerFormat(error) && Envelope.safeParse(parseJson(stored.data)).data;
         if (!envelope) return undefined;
         const [captureId = "", revision] = envelope.id.split(/:(?=\d+$)/);
         return { seq, captureId, revision: Number(revision) };

@@ -2,7 +2,7 @@
 // owner, name or layout it does not know, so a new series needs no new format.
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
-import { decodeJson, encodeJson } from "../../base/json.ts";
+import { decodeJson, encodeJson, quick } from "../../base/json.ts";
 import { checkLength, MAX_CELLS, type SampleFormat } from "./envelope.ts";
 import { CONVERSATION_ARRAYS, type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
 import { ALL_SERIES, isSeries } from "./series.ts";
@@ -62,7 +62,7 @@ export const FORMAT_2: SampleFormat = {
         if (array?.buckets.length) add({ of: "conversations", at, name, layout: "sparse" }, packSparse(array));
       }
     }
-    return { head: deflateRawSync(encodeJson({ ...SampleHead.parse(set), arrays: heads })), arrays };
+    return { head: deflateRawSync(encodeJson({ ...quick(SampleHead).parse(set), arrays: heads })), arrays };
   },
 
   read(bytes, portsOnly) {

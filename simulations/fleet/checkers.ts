@@ -127,8 +127,11 @@ function* replayMatches({ log, probes }: Observations): Breaches {
   const unmatched = new Set(probes);
   const compare = (seq: number): void => {
     const due = [...unmatched].filter((probe) => probe.seq === seq);
-    const replayed = due.length > 0 && JSON.parse(JSON.stringify(toSnapshot(state)));
-    for (const probe of due) if (isDeepStrictEqual(JSON.parse(probe.state), replayed)) unmatched.delete(probe);
+    const replayed = due.length > 0 ? JSON.stringify(toSnapshot(state)) : "";
+    for (const probe of due) {
+      if (probe.state === replayed || isDeepStrictEqual(JSON.parse(probe.state), JSON.parse(replayed)))
+        unmatched.delete(probe);
+    }
   };
   for (const [seq, { events, atUs }] of log.entries()) {
     for (const event of events) {

@@ -42,6 +42,8 @@ async function traceSeed(seed: number): Promise<number> {
 }
 
 async function trySeeds(from: number, count: number, onlyRecording: boolean): Promise<number> {
+  // Faults throw all the time. A trace of one seed has the stacks.
+  Error.stackTraceLimit = 0;
   const totals = new Map<string, number>();
   let failures = 0;
   for (let seed = from, tried = 0; tried < count; seed++) {

@@ -84,9 +84,10 @@ export class Network {
     const answer = (reply: Uint8Array | null): unknown => onAnswer && this.deliver(from, () => onAnswer(reply));
     const route = (): void => {
       this.onPublish(subject, data);
-      const listeners = [subject, subject.replace(/[^.]*$/, "*")]
-        .flatMap((pattern) => [...(this.#subscriptions.get(pattern) ?? [])])
-        .filter(({ process }) => process.alive && process.link !== "closed");
+      const of = (pattern: string): Iterable<Subscription> => this.#subscriptions.get(pattern) ?? [];
+      const listeners = [...of(subject), ...of(`${subject.slice(0, subject.lastIndexOf(".") + 1)}*`)].filter(
+        ({ process }) => process.alive && process.link !== "closed",
+      );
       if (listeners.length === 0) answer(null);
       for (const listener of listeners) {
         const respond = (reply: Uint8Array): void => void this.carry(listener.process, () => answer(reply));

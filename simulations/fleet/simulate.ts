@@ -10,7 +10,7 @@ import { fold, loadReplica } from "../../coordinator/log/replica.ts";
 import { newStats } from "../../coordinator/services.ts";
 import { LogEntry } from "../../events/log/log.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
-import { decodeSampleSet } from "../../events/samples/codec.ts";
+import { decodePorts } from "../../events/samples/codec.ts";
 import { bytesOf } from "../../events/wan/period.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
@@ -166,7 +166,7 @@ async function loseOnceMore(
 function watchSpool(process: Process, deps: AgentDeps, spooled: Spooled[]): AgentDeps {
   const { host, rack, spool } = deps;
   const put = (captureId: string, bytes: Uint8Array): Promise<void> => {
-    const { startUs, intervalUs, buckets, ports } = decodeSampleSet(bytes);
+    const { startUs, intervalUs, buckets, ports } = decodePorts(bytes);
     const ingressBytes = ports[0]?.series.ingressBytes?.reduce((sum, value) => sum + value, 0) ?? null;
     const window = { startUs, intervalUs, buckets };
     const atMs = process.clock.monotonicMs();

@@ -52,7 +52,7 @@ export function runWorkload(
   async function askAfter(captureId: string): Promise<void> {
     if ((await state("pending", { captureId })).length > 0) return;
     const reported = world.streams.reports.archive.some(
-      ({ data }) => decodeJson(ReportEvent, data).data.captureId === captureId,
+      ({ data }) => Buffer.from(data).includes(captureId) && decodeJson(ReportEvent, data).data.captureId === captureId,
     );
     if (!reported) answers.calledDoneEarly.push(captureId);
   }
