@@ -28,6 +28,27 @@ test("steady loss raises a few triggers in a cooldown, a much worse episode alwa
   expect([admit(10, 40), admit(12, 79), admit(64, 10)]).toEqual([2, undefined, 1]);
 });
 
+test("stray losses do not push an episode to the edge of its capture", () => {
+  const found = new Episodes().amongLosses(lossesAt([10, 1], [400, 1], [995, 300], [1040, 200]), 10);
+  expect(found).toMatchObject([{ atUs: 995_000 }]);
+});
+
+test("a burst in the second of a small episode is raised, even where that one was held back", () => {
+  const episodes = new Episodes();
+  const raised = (...pairs) =>
+    episodes.amongLosses(lossesAt(...pairs), 10).flatMap((episode) => {
+      const passedOver = episodes.admit(episode, 60e6);
+      return passedOver === undefined ? [] : [[episode.atUs / 1000, episode.lostPackets, passedOver]];
+    });
+  expect([raised([0, 10]), raised([0, 10], [600, 9]), raised([0, 10], [600, 9], [700, 1])]).toEqual([
+    [[0, 10, 0]],
+    [],
+    [[0, 20, 0]],
+  ]);
+  expect([2000, 4000, 6000].map((ms) => raised([ms, 12]).length)).toEqual([1, 1, 0]);
+  expect([1, 2].map(() => raised([6000, 12], [6700, 5000]))).toEqual([[[6700, 5012, 0]], []]);
+});
+
 /** Takes of 500 ms from one peer, with `bytesAt(tick)` in each bucket. Signs are `[tick, IDs skipped, silence in ms]`. */
 function watched(triggers, count, bytesAt, signs = []) {
   const news = [];
