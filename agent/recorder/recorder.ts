@@ -99,11 +99,11 @@ export class HostRecorder implements Recorder {
   }
 
   async read(captureId: string, window: Window, peers?: string[]): Promise<SampleSet> {
-    await this.inTurn(async () => {
-      const newest = this.current?.recording.takes.held.at(-1);
-      if (!newest || endOf(newest) < endUs(window) + READ_AFTER_US - RECORDER_INTERVAL_US)
-        await this.current?.recording.catchUp();
-    });
+    await this.work;
+    const newest = this.current?.recording.takes.held.at(-1);
+    const isTaken = newest && endOf(newest) >= endUs(window) + READ_AFTER_US - RECORDER_INTERVAL_US;
+    // A turn puts off the next drain, so a run of looks back must take none, or the ring would run out.
+    if (this.current && !isTaken) await this.inTurn(async () => this.current?.recording.catchUp());
     const takes = this.current?.recording.takes;
     const places = [...this.tape.reels, ...(takes?.unsettled() ?? [])];
     const near = locate<Reel | Take>(places, window);

@@ -6,6 +6,7 @@ import type { Logger } from "../../base/logger.ts";
 import { RECORDER_INTERVAL_US, type RecorderSettings } from "../../events/agent/recorder.ts";
 import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
+import { isNewerFormat } from "../../events/versions.ts";
 import { hasRoom } from "../host/disk-room.ts";
 import { listFolder } from "../host/files.ts";
 import { endOf, GAPS, type Gap, type Place } from "./places.ts";
@@ -20,6 +21,8 @@ const MEMORY_BYTES = 8_000_000;
 const RESERVES = 2;
 /** Age alone removes a file only this long after its time is up, so that a clock that is hours ahead erases nothing. */
 const GRACE_US = 86_400_000_000;
+/** These say nothing against the file. */
+const PASSING_ERRORS = ["EMFILE", "ENFILE", "ENOMEM"];
 const FILE_NAME = new RegExp(
   `^(\\d{1,16})\\.(\\d{1,5})\\.(\\w+)\\.(${Object.keys(GAPS).join("|")})\\.(\\d{1,15})\\.tape$`,
 );
@@ -84,6 +87,7 @@ export class Tape {
       if (set.buckets === reel.buckets) return set;
       throw new Error("it is not as long as its name says");
     } catch (error) {
+      if (isNewerFormat(error) || PASSING_ERRORS.includes(Object(error).code)) throw error;
       if (this.reels.includes(reel))
         this.log.warn({ path: this.pathOf(reel), error: messageOf(error) }, "dropped a damaged part of the recording");
       await this.remove([reel]);
