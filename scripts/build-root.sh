@@ -1,7 +1,7 @@
 #!/bin/sh
-# Builds a Debian 12 system with no Node into /var/cache/rackscope-roots/NAME, for the tests that install the packages.
-# It needs root.
-# Usage: sh scripts/build-root.sh systemd|cluster|image
+# Builds a Debian 12 system with no Node into /var/cache/rackscope-roots/NAME, for the tests that install the packages
+# or need a whole kernel. It needs root.
+# Usage: sh scripts/build-root.sh systemd|cluster|image|storage
 set -eu
 name=${1:-}
 # What is installed, and what apt there can install with no network, as the manual tells it to.
@@ -20,8 +20,13 @@ case $name in
     installed=apt
     downloaded=
     ;;
+  storage)
+    installed=linux-image-amd64,kmod,mount,iproute2,ethtool,nftables,procps,libstdc++6,passwd,bpftool
+    installed=$installed,nfs-kernel-server,rdma-core,ibverbs-providers,ibverbs-utils,perftest
+    downloaded=
+    ;;
   *)
-    echo "Usage: sh scripts/build-root.sh systemd|cluster|image" >&2
+    echo "Usage: sh scripts/build-root.sh systemd|cluster|image|storage" >&2
     exit 2
     ;;
 esac

@@ -16,7 +16,7 @@ import { RACKSCOPE } from "./system.ts";
 import { waitFor } from "./wait.ts";
 
 const NETWORK = "192.168.100";
-const BRIDGE = "mgmt";
+export const MANAGEMENT_BRIDGE = "mgmt";
 export const MANAGEMENT_ADDRESS = `${NETWORK}.1`;
 /** An address of its own, so that a host can lose its time server and keep NATS. */
 export const TIME_SERVER_ADDRESS = `${NETWORK}.2`;
@@ -76,7 +76,7 @@ export interface ControlPlane {
 
 export async function startControlPlane(lab: Lab, options: ControlPlaneOptions = {}): Promise<ControlPlane> {
   const namespace = addNamespace(lab, "management");
-  addBridge(namespace, BRIDGE, [`${MANAGEMENT_ADDRESS}/24`, `${TIME_SERVER_ADDRESS}/24`]);
+  addBridge(namespace, MANAGEMENT_BRIDGE, [`${MANAGEMENT_ADDRESS}/24`, `${TIME_SERVER_ADDRESS}/24`]);
   startTimeServer(namespace);
   const storeDir = join(namespace.folder, "nats");
   const nats = await startLocalServer({ storeDir, address: MANAGEMENT_ADDRESS, prefix: namespace.prefix() });
@@ -94,7 +94,7 @@ export async function startControlPlane(lab: Lab, options: ControlPlaneOptions =
     if (known) return known;
     const number = FIRST_HOST + addresses.size;
     const address = `${NETWORK}.${number}`;
-    const port = { namespace, name: `port${number}`, bridge: BRIDGE };
+    const port = { namespace, name: `port${number}`, bridge: MANAGEMENT_BRIDGE };
     addLink(port, { namespace: host, name: "mgmt0", addresses: [`${address}/24`] });
     addresses.set(host.name, address);
     return address;
