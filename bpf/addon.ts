@@ -44,8 +44,8 @@ export interface Addon {
   removeFilter(filter: Filter): void;
   /** Holds a name in this network namespace until it is closed. Fails with EADDRINUSE where another holds it. */
   claimName(name: string): number;
-  /** Fills `ifindexes` with those of the ifb devices, as far as it has room, and says how many. */
-  findIfbs(ifindexes: Uint32Array): number;
+  /** The virtual devices. `kind` is the type that `ip link add` takes. */
+  listLinks(): { name: string; kind: string; ifindex: number; hardwareType: number; flags: number }[];
   describeLink(name: string): { ifindex: number; hardwareType: number; mtuBytes: number };
   readClocks(): KernelClocks;
 }

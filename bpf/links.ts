@@ -27,6 +27,13 @@ export function findLink(name: string): Link | undefined {
   }
 }
 
+/** Their ifindexes. */
+export function listIfbs(): number[] {
+  return addon()
+    .listLinks()
+    .flatMap(({ kind, ifindex }) => (kind === "ifb" ? [ifindex] : []));
+}
+
 export function requireLink(name: string): Link {
   const link = findLink(name);
   if (link) return link;

@@ -67,19 +67,27 @@ static struct rtattr *find_attribute(struct rtattr *attribute, int length, unsig
 	return NULL;
 }
 
-static bool is_ifb(struct nlmsghdr *message)
+/* Null for a device of no kind, as hardware is. */
+static napi_value link_of(struct call *call, struct nlmsghdr *message)
 {
-	struct rtattr *info = find_attribute(IFLA_RTA(NLMSG_DATA(message)), IFLA_PAYLOAD(message), IFLA_LINKINFO);
+	struct ifinfomsg *head = NLMSG_DATA(message);
+	struct rtattr *name = find_attribute(IFLA_RTA(head), IFLA_PAYLOAD(message), IFLA_IFNAME);
+	struct rtattr *info = find_attribute(IFLA_RTA(head), IFLA_PAYLOAD(message), IFLA_LINKINFO);
 	struct rtattr *kind = info ? find_attribute(RTA_DATA(info), RTA_PAYLOAD(info), IFLA_INFO_KIND) : NULL;
-	return kind && !strncmp(RTA_DATA(kind), "ifb", RTA_PAYLOAD(kind));
+	if (!name || !kind)
+		return NULL;
+	napi_value link = new_object(call);
+	set(call, link, "name", text(call, RTA_DATA(name)));
+	set(call, link, "kind", text(call, RTA_DATA(kind)));
+	set(call, link, "ifindex", number(call, head->ifi_index));
+	set(call, link, "hardwareType", number(call, head->ifi_type));
+	set(call, link, "flags", number(call, head->ifi_flags));
+	return link;
 }
 
 /* Only netlink tells a device's kind. */
-EXPORT(findIfbs)
+EXPORT(listLinks)
 {
-	struct bytes found = to_bytes(call, call->arguments[0]);
-	if (call->failed)
-		return NULL;
 	struct {
 		struct nlmsghdr head;
 		struct ifinfomsg link;
@@ -87,20 +95,22 @@ EXPORT(findIfbs)
 	int asker = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 	if (asker < 0)
 		return fail(call, errno);
-	uint32_t answer[8192];
-	size_t count = 0;
+	uint32_t answer[8192], count = 0;
+	napi_value links = NULL;
+	napi_create_array(call->env, &links);
 	int length = send(asker, &request, sizeof(request), 0);
 	for (bool done = false; !done && length >= 0;) {
 		int left = length = recv(asker, answer, sizeof(answer), 0);
 		for (struct nlmsghdr *message = (void *)answer; NLMSG_OK(message, left); message = NLMSG_NEXT(message, left)) {
 			done = message->nlmsg_type != RTM_NEWLINK;
-			if (!done && is_ifb(message) && count < found.length / sizeof(uint32_t))
-				((uint32_t *)found.data)[count++] = ((struct ifinfomsg *)NLMSG_DATA(message))->ifi_index;
+			napi_value link = done ? NULL : link_of(call, message);
+			if (link)
+				napi_set_element(call->env, links, count++, link);
 		}
 	}
 	int error = errno;
 	close(asker);
-	return length < 0 ? fail(call, error) : number(call, count);
+	return length < 0 ? fail(call, error) : links;
 }
 
 static uint64_t now_ns(clockid_t clock)

@@ -82,6 +82,13 @@ napi_value bigint(struct call *call, uint64_t value)
 	return converted;
 }
 
+napi_value text(struct call *call, const char *value)
+{
+	napi_value converted = NULL;
+	napi_create_string_utf8(call->env, value, NAPI_AUTO_LENGTH, &converted);
+	return converted;
+}
+
 napi_value new_object(struct call *call)
 {
 	napi_value object = NULL;

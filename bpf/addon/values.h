@@ -30,6 +30,7 @@ bool is_undefined(struct call *call, napi_value value);
 
 napi_value number(struct call *call, double value);
 napi_value bigint(struct call *call, uint64_t value);
+napi_value text(struct call *call, const char *value);
 napi_value new_object(struct call *call);
 void set(struct call *call, napi_value object, const char *name, napi_value value);
 
@@ -41,7 +42,7 @@ napi_value result(struct call *call, int status);
 #define EXPORTS(X)                                                                                              \
 	X(load) X(testRun) X(possibleCpus) X(readBatch) X(writeBatch) X(deleteBatch) X(readMemory) X(writeMemory) \
 	X(clearMemory) X(createLink) X(createClsact) X(addFilter) X(removeFilter) X(claimName) X(describeLink)    \
-	X(findIfbs) X(readClocks) X(releaseMemory)
+	X(listLinks) X(readClocks) X(releaseMemory)
 #define EXPORT(name) napi_value js_##name(struct call *call)
 #define DECLARE(name) EXPORT(name);
 EXPORTS(DECLARE)

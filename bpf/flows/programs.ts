@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { addon } from "../addon.ts";
 import type { PortPrograms } from "../attach.ts";
-import type { Link } from "../links.ts";
+import { type Link, listIfbs } from "../links.ts";
 import { BpfObject } from "../object.ts";
 import { PrefixTable } from "../prefix-table.ts";
 import type { KernelWindow, LedgerReading, RecordedReading, RemoteSite, WindowReading } from "../types.ts";
@@ -82,7 +81,7 @@ export class FlowPrograms {
     this.#state.write("links", bytes);
     this.#state.set("has_tunnels", links.slice(constant("MAX_PORTS")).some(Boolean));
     const ifbs = new Uint32Array(constant("MAX_IFBS"));
-    addon().findIfbs(ifbs);
+    ifbs.set(listIfbs().slice(0, ifbs.length));
     this.#state.write("ifbs", ifbs);
   }
 
