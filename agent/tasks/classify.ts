@@ -10,7 +10,7 @@ export type Placement =
   /** `group` is what an allocation shares with others of its kind. */
   | { kind: "nomad"; id: string; group: string }
   | {
-      kind: "condor" | "yarn" | "pod" | "ecs" | "container" | "lxc" | "systemd" | "user" | "cgroup";
+      kind: "condor" | "yarn" | "pod" | "ecs" | "container" | "lxc" | "machine" | "systemd" | "user" | "cgroup";
       id: string;
     };
 
@@ -28,6 +28,11 @@ const LXC_CONTAINER = /\/(?:lxc\.payload[./]|lxc\/)([^/]+)/;
 const POD = /(?:^|-)pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})(?:$|\.slice)/;
 /** conmon watches a container from outside it. */
 const CONTAINER = /^(?!.*conmon)(?:[a-z-]+-|.*:)?([0-9a-f]{64})(?:\.scope)?$/;
+/** A scope of systemd-machined, libvirt's own cgroup where there is no systemd, and a guest of Proxmox. */
+const MACHINE =
+  /\/machine-([^/]+)\.scope(?:\/|$)|\/([^/]+)\.libvirt-(?:qemu|lxc|ch)(?:\/|$)|\/qemu\.slice\/(\d+)\.scope(?:\/|$)/;
+/** libvirt puts its driver before a guest's name, and a number that changes at each start. */
+const LIBVIRT_PREFIX = /^(?:qemu|lxc|ch)-(?:embed-[0-9a-f]{8}-)?\d+-(?=.)/;
 const UNIT = /\.(service|scope|socket|mount|swap)$/;
 
 /**
@@ -54,13 +59,23 @@ export function classify(path: string): Placement {
   if (container) return { kind: "container", id: container };
   const lxc = LXC_CONTAINER.exec(path)?.[1];
   if (lxc) return { kind: "lxc", id: lxc };
+  const machine = MACHINE.exec(path)?.slice(1).find(Boolean);
+  if (machine) return { kind: "machine", id: unescapeUnit(machine).replace(LIBVIRT_PREFIX, "") };
   const unit = parts.find((part) => !part.endsWith(".slice"));
-  // The logins inside a machine or a service are not this host's users.
+  // The logins inside a service are not this host's users.
   const user = parts[0] === "user.slice" || !UNIT.test(unit ?? "") ? first(/^user-(\d+)\.slice$/) : undefined;
   if (user) return { kind: "user", id: user };
   // systemd puts an underscore before a name that could clash with one of the kernel's files.
   if (unit && UNIT.test(unit)) return { kind: "systemd", id: unit.replace(/^_/, "") };
   return { kind: "cgroup", id: `/${parts.join("/")}` };
+}
+
+/** systemd writes each byte that a unit's name may not hold as \xNN. Those of control characters stay so. */
+function unescapeUnit(name: string): string {
+  return name.replace(/(?:\\x[0-9a-f]{2})+/g, (escapes) => {
+    const text = Buffer.from(escapes.replaceAll("\\x", ""), "hex").toString();
+    return /[\p{C}\ufffd]/u.test(text) ? escapes : text;
+  });
 }
 
 function outermostJob(path: string): Job | undefined {
