@@ -15,6 +15,8 @@ import { resolveCgroupRoot } from "./host/cgroup-root.ts";
 import { type PortOptions, presentNames, resolvePorts, tunnelsBeside } from "./host/interfaces.ts";
 import { type NicState, nicChange, readNic } from "./host/nic.ts";
 import { checkMemory } from "./memory.ts";
+import { findHolders } from "./rdma/holders.ts";
+import { demandOf, RdmaWatch } from "./rdma/watch.ts";
 import { sampleSetOf } from "./samples.ts";
 import { TaskNamer } from "./tasks/namer.ts";
 
@@ -22,6 +24,8 @@ export interface HostSamplerOptions extends PortOptions, ClockOptions {
   host: string;
   cgroupRoot?: string;
   podLogDir?: string;
+  /** False to leave the RDMA ports' counters unread. */
+  rdma?: boolean;
   /** Added to every reading of UTC, where several lab hosts share one kernel's clock. */
   clockShiftUs: number;
 }
@@ -32,6 +36,7 @@ export interface HostSampler extends WindowSampler {
   namer: TaskNamer | null;
   /** The ledger and the recorder count with the same programs. */
   kernel: Sampler;
+  rdma: RdmaWatch;
   /** The clocks, with what is known of their error. It never waits. */
   moment(): Moment;
   /** Looks at the ports again, and gives the names of those that exist. */
@@ -55,6 +60,12 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
   const addresses = watchAddresses(cgroupRoot);
   const clock = await watchClock(options, () => shifted(readClocks(), options.clockShiftUs), log);
+  const rdma = await RdmaWatch.open({
+    log,
+    off: options.rdma === false,
+    interfaces: () => attached,
+    findHolders: () => findHolders(cgroupRoot && namer ? { cgroupRoot, namer } : null),
+  });
 
   /** Links change speed, and bonds their members. */
   function refreshPorts(): string[] {
@@ -64,11 +75,17 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     if (present.join("/") !== attached.join("/")) log.info({ ports, present }, "the sampled ports changed");
     attached = present;
     kernel.setDevices({ interfaces: present, tunnels: tunnelsBeside(present) });
+    rdma.refresh();
     return present;
   }
 
   async function sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     refreshPorts();
+    const release = rdma.demand(demandOf(window));
+    return sampleWindow(captureId, window, signal).finally(release);
+  }
+
+  async function sampleWindow(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     checkMemory({ ports: ports.length, buckets: window.buckets });
     const start = clock.now();
     // A slow clock has a positive offset, and reads less than UTC when the window starts.
@@ -99,7 +116,15 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     const reading = kernel.collect();
     const sampled = nics.map(([port, before]) => ({ ...port, ...nicChange(before, readNic(port.interface)) }));
     const head = { ...window, captureId, host, rack, clock: windowReading(start, clock.now()), addresses: addresses() };
-    return sampleSetOf({ ...head, origin: "measured" }, sampled, reading, namer && ((owners) => namer.name(owners)));
+    const closed = rdma.readUpTo(startNs + BigInt(lengthUs(window)) * 1000n);
+    const set = sampleSetOf(
+      { ...head, origin: "measured" },
+      sampled,
+      reading,
+      namer && ((owners) => namer.name(owners)),
+    );
+    await closed;
+    return { ...set, ...rdma.cut(startNs, lengthUs(window)) };
   }
 
   return {
@@ -110,10 +135,12 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     cgroupRoot,
     namer,
     kernel,
+    rdma,
     refreshPorts,
     addresses,
     close() {
       clock.stop();
+      rdma.close();
       namer?.close();
       kernel.close();
     },

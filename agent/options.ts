@@ -12,6 +12,7 @@ export interface HostOptions {
   podLogDir?: string;
   clockError?: number;
   chronyAddress?: string;
+  rdma?: boolean;
 }
 
 /** Fills in the defaults. Samples from hosts that name no rack are analysed as one. */

@@ -172,7 +172,7 @@ export function sideOf(stretch: SampleSet, peers: string[]): SampleSet {
   const conversations = stretch.conversations?.filter(({ address }) => wanted.has(address));
   const tasks = stretch.tasks?.filter(({ task }) => conversations?.some((one) => one.task === task)) ?? null;
   const ports = stretch.ports.map(({ loss: _, coarse: __, ...port }) => ({ ...port, series: {} }));
-  return { ...stretch, ports, tasks, conversations };
+  return { ...stretch, ports, tasks, conversations, rdma: undefined };
 }
 
 function portSamples(port: Port & NicChange, reading: PortReading | undefined, knowsSites: boolean): PortSamples {

@@ -48,6 +48,10 @@ export interface Addon {
   listLinks(): { name: string; kind: string; ifindex: number; hardwareType: number; flags: number }[];
   describeLink(name: string): { ifindex: number; hardwareType: number; mtuBytes: number };
   readClocks(): KernelClocks;
+  openRdmaNetlink(): number;
+  jiffyUs(): number;
+  /** Fills `into` with what `ethtool -S` gives, names or values, as far as it has room, and says how many there are. */
+  readDriverCounters(link: string, names: 0 | 1, into: Bytes): number;
 }
 
 const BUILD_REMEDY = "In a checkout, run `npm run build:native`; otherwise install a release built for this platform.";

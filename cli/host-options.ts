@@ -27,7 +27,7 @@ export function addHostOptions(command: Command): Command {
   add("--pod-log-dir <dir>", "the kubelet's log folder, which names pods (default: /var/log/pods)", String);
   add("--clock-error <duration>", "state the clock's error bound, as under PTP, and skip chrony", parseDurationUs);
   add("--chrony-address <address>", "chronyd's socket or address, as for chronyc -h", String);
-  return command;
+  return command.addOption(daemonOption("--no-rdma", "read no RDMA counters: reports then call those ports unknown"));
 }
 
 /** Adds --host and --rack. */

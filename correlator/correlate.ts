@@ -10,6 +10,7 @@ import { explain } from "./findings/explain.ts";
 import { retransmitsOf } from "./loss.ts";
 import { describePorts } from "./ports.ts";
 import { buildRack } from "./rack.ts";
+import { listRdma } from "./rdma.ts";
 import { summariseTasks } from "./tasks.ts";
 
 /** Sample sets in, one for each host; report out. The same sets give the same report, whatever their order. */
@@ -37,6 +38,7 @@ export function correlate(scope: ReportScope, sets: SampleSet[], options: { seri
     buckets: window.buckets,
     repairWindowUs: scope.settings.repairWindowUs,
     ports,
+    ...listRdma(rack, withSeries),
     bursts,
     burstCounts: {
       all: bursts.length,

@@ -5,6 +5,7 @@ import { counted } from "../base/wording.ts";
 import { type Burst, isContended, type Report, type ReportPort } from "../events/reports/report.ts";
 import { blindSpotOf } from "./caveats.ts";
 import { portLabels } from "./labels.ts";
+import { RDMA_LEGEND, rdmaRows } from "./rdma-heatmap.ts";
 import { type Ink, pad, paint, type Screen, shorten, widthOf, wrap } from "./text.ts";
 
 /** A cell shows the worst of its buckets, never their mean, so a burst of one bucket stays visible. */
@@ -41,8 +42,10 @@ interface Span {
 export function renderHeatmap(report: Report, screen: Screen): string[] {
   const rows = rowsOf(report);
   const notes = rows.map((row) => shorten(printable(noteOf(row)), MAX_NOTE));
-  const labelWidth = Math.max(CONTENTION.length, ...rows.map((row) => widthOf(row.label)));
-  const noteWidth = screen.columns >= 100 ? Math.max(0, ...notes.map(widthOf)) : 0;
+  const rdma = rdmaRows(report, MAX_LABEL);
+  const labelWidth = Math.max(CONTENTION.length, ...[...rows, ...rdma].map((row) => widthOf(row.label)));
+  const noteWidth =
+    screen.columns >= 100 ? Math.max(0, ...[...notes, ...rdma.map(({ note }) => note)].map(widthOf)) : 0;
   const room = Math.max(20, screen.columns - labelWidth - 3 - (noteWidth && noteWidth + 1));
   const step = roundUp(report.buckets / room);
   const draw = (title: string, shown: Row[], span: Span): string[] => [
@@ -51,6 +54,9 @@ export function renderHeatmap(report: Report, screen: Screen): string[] {
       const note = noteWidth && span.step === step ? ` ${notes[rows.indexOf(row)]}` : "";
       return `${pad(row.label, labelWidth)} │${cells(report, row, span, screen)}│${note}`.trimEnd();
     }),
+    ...rdma.map(({ label, note, cells }) =>
+      `${pad(label, labelWidth)} │${cells(span, screen)}│${noteWidth && span.step === step ? ` ${note}` : ""}`.trimEnd(),
+    ),
     ...contentionRow(report, span).map((line) => `${pad(CONTENTION, labelWidth)} │${line}│`),
     paint(screen, "dim", `${" ".repeat(labelWidth + 2)}${axis(report, span)}`),
   ];
@@ -58,7 +64,7 @@ export function renderHeatmap(report: Report, screen: Screen): string[] {
   const span = step > 1 ? closeUp(report, Math.ceil(report.buckets / step)) : undefined;
   const involved = span ? rows.filter((row) => row.bursts.some((burst) => covers(burst, span))) : [];
   const close = span ? ["", ...draw("The most contended moment", involved, span)] : [];
-  return [...whole, ...legend(screen), ...close];
+  return [...whole, ...legend(screen), ...(rdma.length > 0 ? wrap(RDMA_LEGEND, screen.columns) : []), ...close];
 }
 
 function rowsOf(report: Report): Row[] {

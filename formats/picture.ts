@@ -1,7 +1,17 @@
 // Cuts a report into the page's parts. The coordinator does that for the page, and an exported file for itself.
 import { UNATTRIBUTED } from "../base/task-names.ts";
-import type { BurstOutline, PartRequest, Parts, Picture, PictureRow, Receivers } from "../events/reports/picture.ts";
+import type {
+  BurstOutline,
+  PartRequest,
+  Parts,
+  Picture,
+  PictureRow,
+  RdmaRow,
+  Receivers,
+} from "../events/reports/picture.ts";
+import type { RdmaPort } from "../events/reports/rdma.ts";
 import type { Burst, Report, ReportPort } from "../events/reports/report.ts";
+import { hasRow, markedBuckets, rdmaLevels, UNRATED, UNREAD } from "./rdma.ts";
 import { verdictOf } from "./verdict.ts";
 
 /** Line rate, in a row's `levels`. */
@@ -33,7 +43,7 @@ export interface PortSeries {
 }
 
 export function pictureOf(whole: Report, seriesOf: (port: ReportPort) => PortSeries = seriesIn): Picture {
-  const { bursts, ports, tasks, ...report } = whole;
+  const { bursts, ports, tasks, rdma, ...report } = whole;
   const burstsOn = new Map(ports.map((port): [string, Burst[]] => [portKey(port), []]));
   for (const burst of bursts) burstsOn.get(portKey(burst))?.push(burst);
   const light = ({ series: _, loss, counters, ...port }: ReportPort): ReportPort => ({
@@ -45,11 +55,13 @@ export function pictureOf(whole: Report, seriesOf: (port: ReportPort) => PortSer
     report: {
       ...report,
       ports: ports.map(light),
+      rdma: rdma?.map((port) => ({ ...port, counters: withoutReadings(port) })),
       tasks: tasks.slice(0, MAX_TASKS).map(({ series: _, ...task }) => task),
       ...(tasks.length > MAX_TASKS && { shortened: ["tasks"] }),
     },
     verdict: verdictOf(whole),
     rows: ports.map((port) => rowOf(port, seriesOf(port), burstsOn.get(portKey(port)) ?? [], report.intervalUs)),
+    rdmaRows: rdma?.flatMap((one, port) => (hasRow(one) ? { port, ...rdmaRowOf(one, whole) } : [])),
   };
 }
 
@@ -102,6 +114,22 @@ function receiversOn({ ports, tasks }: Report, host: string): Receivers {
 
 export function portKey(port: Pick<ReportPort, "host" | "interface">): string {
   return JSON.stringify([port.host, port.interface]);
+}
+
+function rdmaRowOf(port: RdmaPort, report: Report): Omit<RdmaRow, "port"> {
+  const levels = rdmaLevels(port, report, FULL);
+  const where = (wanted: number): [number, number][] =>
+    runsOf(nonZero(levels.map((level) => Number(level === wanted))));
+  return {
+    levels: levels.map((level) => Math.max(0, level)),
+    ecnRuns: runsOf(markedBuckets(port, report)),
+    unreadRuns: where(UNREAD),
+    unratedRuns: where(UNRATED),
+  };
+}
+
+function withoutReadings({ counters }: RdmaPort): RdmaPort["counters"] {
+  return Object.fromEntries(Object.entries(counters).map(([name, { series: _, ...counter }]) => [name, counter]));
 }
 
 function seriesIn({ series, loss }: ReportPort): PortSeries {

@@ -9,6 +9,7 @@ import type { Finding, Report } from "../events/reports/report.ts";
 import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { lossInWords, lossOfTask, totalLoss } from "./loss.ts";
+import { rdmaTable, rdmaTraffic } from "./rdma-terminal.ts";
 import { remedyLines } from "./remedy.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
@@ -28,6 +29,7 @@ export function renderReport(report: Report, screen: Screen): string {
     sampled ? figures(report, screen) : [],
     topTasks(report, screen),
     losses(report, screen),
+    rdmaTable(report.rdma, screen),
     findings(report, screen),
     list("Not sampled", missingHosts(report), screen),
     list("Links", downLinks(report), screen),
@@ -55,7 +57,7 @@ function opening(report: Report, screen: Screen): string[] {
   ];
 }
 
-function figures({ burstCounts, contention, ports }: Report, screen: Screen): string[] {
+function figures({ burstCounts, contention, ports, rdma }: Report, screen: Screen): string[] {
   const { all, contended, lossy } = burstCounts;
   const sampled = ports.filter((port) => port.status === "sampled");
   const bursty = new Set(sampled.filter((port) => port.burstCount).map((port) => port.host)).size;
@@ -69,6 +71,7 @@ function figures({ burstCounts, contention, ports }: Report, screen: Screen): st
     ...total("ingressEcnBytes", "ECN-marked"),
     ...total("ingressRetransmitBytes", "retransmitted in"),
     ...total("egressRetransmitBytes", "sent again"),
+    ...rdmaTraffic(rdma),
   ];
   const { mean, p90, max, certain } = contention;
   const unsure =

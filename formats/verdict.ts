@@ -3,15 +3,17 @@
 import { isNamed } from "../base/task-names.ts";
 import { formatDuration, parseTimeUs } from "../base/units.ts";
 import { counted, listed, percent, SIMULATED } from "../base/wording.ts";
+import { isUnseen } from "../events/reports/rdma-unseen.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { goesByRetransmits, lossInWords, totalLoss } from "./loss.ts";
+import { rdmaInWords } from "./rdma.ts";
 
 /** It holds users' text as it is: whoever shows it escapes it. */
 export interface Verdict {
   tone: "ok" | Finding["severity"];
   /** What it cannot speak for, if anything. Then what happened, and who is behind it. */
   headline: string;
-  /** The headline's first sentence, where that is what it cannot speak for. */
+  /** The headline's first sentences, where they are what it cannot speak for. */
   limits?: string;
   /** How many hosts were sampled. */
   coverage: string;
@@ -37,8 +39,9 @@ export function verdictOf(report: ReportSummary): Verdict {
   }
   const blind = blindSpots(report);
   const { tone, headline } = judge(report);
-  if (blind.length === 0) return { tone, headline, ...rest };
-  const limits = `${listed(blind).replace(/^./, (first) => first.toUpperCase())}.`;
+  const unsampled = blind.length > 0 ? [`${listed(blind).replace(/^./, (first) => first.toUpperCase())}.`] : [];
+  const limits = [...unsampled, ...rdmaInWords(report)].join(" ");
+  if (!limits) return { tone, headline, ...rest };
   // All clear is only for a rack that was seen whole.
   return { tone: tone === "ok" ? "warning" : tone, headline: `${limits} ${headline}`, limits, ...rest };
 }
@@ -72,7 +75,8 @@ function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   const [worst] = report.findings;
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
   const { all, contended, lossy } = report.burstCounts;
-  const isWhole = report.ports.every((port) => port.status === "sampled" && !port.linkDown);
+  const isWhole =
+    report.ports.every((port) => port.status === "sampled" && !port.linkDown) && !report.rdma?.some(isUnseen);
   const lost = totalLoss(report.ports);
   if (all === 0) {
     const none = isWhole ? "No bursts" : "No bursts in what was seen";

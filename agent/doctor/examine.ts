@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { silentLogger } from "../../base/logger.ts";
 import { findProgram } from "../../base/package.ts";
@@ -15,6 +14,7 @@ import { classify } from "../tasks/classify.ts";
 import { DEFAULT_POD_LOG_DIR, Pods } from "../tasks/pods.ts";
 import { soon } from "../windows/soon.ts";
 import { memoryCheck } from "./memory.ts";
+import { rdmaCheck } from "./rdma.ts";
 import {
   type Check,
   cgroupCheck,
@@ -25,14 +25,12 @@ import {
   ok,
   ownersCheck,
   podsCheck,
-  rdmaCheck,
 } from "./verdicts.ts";
 
 const TRIAL = { intervalUs: 1000, buckets: 1000 };
 /** The interface's counters are read this far inside the window, so that the hook must have seen all they count. */
 const MARGIN_MS = 50;
 const MAX_PROCESSES = 10_000;
-const RDMA_DEVICES = "/sys/class/infiniband";
 const WAYS = [
   ["ingress", "ingressBytes", "rx_bytes"],
   ["egress", "egressBytes", "tx_bytes"],
@@ -92,7 +90,6 @@ async function trial(sampler: HostSampler, clockShiftUs: number, leadMs: number)
     const counters = ports.map((port) => WAYS.map(([, , statistic]) => readStatistic(port, statistic)));
     return performance.now() < endMs ? counters : [];
   };
-  const rdmaBefore = rdmaBytes();
   const [set, before, after] = await Promise.all([
     sampler.sample("doctor", window, new AbortController().signal),
     countersAt(startMs + MARGIN_MS),
@@ -105,17 +102,7 @@ async function trial(sampler: HostSampler, clockShiftUs: number, leadMs: number)
       return hookCheck(port.interface, way, seen, from === null || to === null ? null : to - from);
     }),
   );
-  const moved = [...rdmaBytes()].map(([device, bytes]) => [device, bytes - (rdmaBefore.get(device) ?? bytes)] as const);
-  return [clockCheck(set.clock), ...hooks, ...ownersCheck(set), rdmaCheck(new Map(moved))];
-}
-
-function rdmaBytes(): Map<string, number> {
-  const bytesOf = (ports: string): number =>
-    listFolder(ports)
-      .flatMap((port) => ["port_rcv_data", "port_xmit_data"].map((name) => join(ports, port, "counters", name)))
-      // They count words of four bytes.
-      .reduce((sum, counter) => sum + 4 * (Number(readText(counter)) || 0), 0);
-  return new Map(listFolder(RDMA_DEVICES).map((device) => [device, bytesOf(join(RDMA_DEVICES, device, "ports"))]));
+  return [clockCheck(set.clock), ...hooks, ...ownersCheck(set), rdmaCheck(set)];
 }
 
 function podNames(logDir: string): Check[] {

@@ -90,18 +90,6 @@ export function ownersCheck({ ports, tasks }: Pick<SampleSet, "ports" | "tasks">
   return [warn("owners", `${message}, and the rest is unattributed.`, remedy)];
 }
 
-/** `movedBytes` is what each RDMA device moved during the trial window. */
-export function rdmaCheck(movedBytes: Map<string, number>): Check {
-  const remedy = "Only the kernel's traffic is sampled. Watch RDMA beside it with: rdma statistic show";
-  const busy = [...movedBytes].filter(([, bytes]) => bytes >= ENOUGH_BYTES);
-  if (busy.length > 0) {
-    const moved = busy.map(([device, bytes]) => `${device} moved ${formatBytes(bytes)}`).join(", ");
-    return warn("rdma", `${moved} past the hook: a port may look idle while RDMA fills it.`, remedy);
-  }
-  if (movedBytes.size === 0) return ok("rdma", "There is no RDMA device.");
-  return warn("rdma", `${[...movedBytes.keys()].join(", ")} is idle now, but RDMA would bypass the hook.`, remedy);
-}
-
 /** `memberships` is /proc/PID/cgroup for each of some processes. */
 export function cgroupCheck(root: string | null, memberships: string[]): Check {
   const remedy = "Boot with systemd.unified_cgroup_hierarchy=1, and set the scheduler to cgroup v2.";

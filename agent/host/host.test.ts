@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { cgroupCheck, hookCheck, ownersCheck, rdmaCheck } from "../doctor/verdicts.ts";
+import { cgroupCheck, hookCheck, ownersCheck } from "../doctor/verdicts.ts";
 import { devicesOver, resolvePorts } from "./interfaces.ts";
 import { nicChange } from "./nic.ts";
 import { listedDefaults } from "./routes.ts";
@@ -91,7 +91,6 @@ test("a NIC counter that was reset or is missing is unknown, not 0", () => {
 
 test("doctor warns of traffic and tasks that the hooks cannot see", () => {
   expect([1e6, 0.5e6].map((seen) => hookCheck("eth0", "ingress", seen, 1e6).status)).toEqual(["ok", "warn"]);
-  expect(rdmaCheck(new Map([["mlx5_0", 4e9]])).message).toMatch(/mlx5_0 moved 4 GB/);
   const job = "4:memory:/slurm/uid_1000/job_31/step_0\n0::/system.slice/slurmd.service";
   const pod = "4:memory:/kubepods/pod1\n0::/kubepods/pod1";
   expect([job, pod].map((process) => cgroupCheck("/cg", [process]).status)).toEqual(["warn", "ok"]);

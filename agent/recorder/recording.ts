@@ -2,10 +2,11 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { RecordedReading } from "../../bpf/types.ts";
-import type { RecorderSettings } from "../../events/agent/recorder.ts";
+import { RECORDER_INTERVAL_US, type RecorderSettings } from "../../events/agent/recorder.ts";
 import type { Port } from "../../events/samples/sample-set.ts";
 import { type NicState, nicChange, readNic } from "../host/nic.ts";
 import type { HostSampler } from "../host-sampler.ts";
+import { RECORDING } from "../rdma/watch.ts";
 import type { Gap, Place } from "./places.ts";
 import type { Stretch } from "./splice.ts";
 import type { Take } from "./take.ts";
@@ -37,15 +38,17 @@ export class Recording {
   private nics = new Map<string, NicState>();
   private unjudged = false;
   private restUntilMs = 0;
+  private readonly releaseRdma: () => void;
   private readonly timeline: Timeline;
   private readonly deps: RecordingDeps;
 
   private constructor(deps: RecordingDeps, timeline: Timeline, after: Gap) {
     this.deps = deps;
     this.timeline = timeline;
-    this.takes = new Takes(deps.labels);
+    this.takes = this.newTakes();
     this.run = newRun(after);
     this.portsNow();
+    this.releaseRdma = deps.sampler.rdma.demand(RECORDING);
   }
 
   /** Undefined while a window holds the programs. */
@@ -71,7 +74,7 @@ export class Recording {
   /** Takes what was recorded up to now. */
   async catchUp(): Promise<void> {
     this.drain();
-    await delay(SETTLE_MS);
+    await Promise.all([delay(SETTLE_MS), this.deps.sampler.rdma.readUpTo(process.hrtime.bigint())]);
     this.drain();
   }
 
@@ -80,15 +83,28 @@ export class Recording {
     try {
       this.deps.sampler.kernel.stopRecording();
     } finally {
-      this.settle(this.takes.unsettled(), true);
+      try {
+        this.settle(this.takes.unsettled(), true);
+      } finally {
+        this.releaseRdma();
+      }
     }
+  }
+
+  private newTakes(): Takes {
+    const { labels, sampler } = this.deps;
+    const timeOf = (tick: number): bigint => this.timeline.originNs + BigInt(tick * RECORDER_INTERVAL_US) * 1000n;
+    return new Takes({
+      ...labels,
+      rdma: (tick, buckets) => sampler.rdma.cut(timeOf(tick), buckets * RECORDER_INTERVAL_US),
+    });
   }
 
   private add(reading: RecordedReading): void {
     const { tick, buckets } = reading;
     if (tick !== (this.nextTick ?? tick)) {
       this.settle(this.takes.unsettled(), true);
-      this.takes = new Takes(this.deps.labels);
+      this.takes = this.newTakes();
       this.run = newRun("stall");
     }
     this.nextTick = tick + buckets;

@@ -9,6 +9,7 @@ import {
 } from "../../events/samples/sample-set.ts";
 import { ALL_SERIES, specOf } from "../../events/samples/series.ts";
 import { addSparse, type Sparse, sliceSparse, sumSparse } from "../../events/samples/sparse.ts";
+import { spliceRdma } from "../rdma/spans.ts";
 import { withinLimits } from "../samples.ts";
 import type { Place } from "./places.ts";
 import { worstClock } from "./timeline.ts";
@@ -45,6 +46,7 @@ export function splice(pieces: Piece[], startUs: number, intervalUs: number): Sa
     ...{ captureId, host, rack, origin, addresses, startUs, intervalUs, buckets },
     clock: worstClock(sets.map(({ clock }) => clock)),
     ports: ports.map((port) => joinPort(port, placed, step, buckets)),
+    ...spliceRdma(pieces),
     ...(sets.every((set) => set.repeatsCounted) && { repeatsCounted: true as const }),
   };
   return withinLimits(

@@ -26,6 +26,7 @@ export type Judged = Pick<Verdict, "losses" | "basisOf">;
 export interface Labels {
   head(): Pick<SampleSet, "host" | "rack" | "addresses">;
   name: NameOwners;
+  rdma?(tick: number, buckets: number): Pick<SampleSet, "rdma">;
 }
 
 export class Takes {
@@ -107,7 +108,7 @@ export class Takes {
           verdict.duplicates?.set(exchange, [at - tick, packets]);
       }
       const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, reading, verdict, this.labels.name);
-      return { ...place, set };
+      return { ...place, set: { ...set, ...this.labels.rdma?.(tick, buckets) } };
     });
   }
 

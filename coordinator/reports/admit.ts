@@ -5,6 +5,7 @@ import { formatBytes } from "../../base/units.ts";
 import { findRuns, lineBytesPerBucket } from "../../correlator/bursts.ts";
 import type { AbsentHost } from "../../events/reports/correlation.ts";
 import { decodeSampleSet } from "../../events/samples/codec.ts";
+import { spanCount } from "../../events/samples/rdma.ts";
 import { CONVERSATION_ARRAYS, type SampleSet } from "../../events/samples/sample-set.ts";
 import { isNewerFormat } from "../../events/versions.ts";
 
@@ -13,6 +14,8 @@ const MAX_REPORT_BYTES = 300_000_000;
 const BURST_BYTES = 1500;
 /** One task's part in one burst. */
 const SHARE_BYTES = 100;
+/** One reading of an RDMA counter. */
+const SPAN_BYTES = 24;
 const LINK_BITS_PER_SECOND = { least: 1e3, most: 1e14 };
 
 export type Samples = { host: string; data: Uint8Array | null }[];
@@ -63,7 +66,7 @@ export function admit(
 }
 
 /** About how much memory the set and its bursts take. */
-function weigh({ ports, tasks, conversations = [], intervalUs, buckets }: SampleSet): number {
+function weigh({ ports, tasks, conversations = [], rdma, intervalUs, buckets }: SampleSet): number {
   const arrays = [
     ...ports.flatMap(({ series }) => Object.values(series)),
     ...(tasks ?? []).map(({ ingress }) => ingress),
@@ -79,7 +82,7 @@ function weigh({ ports, tasks, conversations = [], intervalUs, buckets }: Sample
     for (const { ingress } of tasks ?? []) if (ingress[i]) count++;
     receipts[i + 1] = count;
   }
-  let bytes = arrays.reduce((sum, { byteLength }) => sum + byteLength, 0);
+  let bytes = arrays.reduce((sum, { byteLength }) => sum + byteLength, SPAN_BYTES * spanCount(rdma));
   for (const { start, end } of runs) {
     const shares = Math.min((receipts[end] as number) - (receipts[start] as number), tasks?.length ?? 0);
     bytes += BURST_BYTES + SHARE_BYTES * shares;

@@ -3,6 +3,7 @@
 
 import { summariseContention } from "../../correlator/contention.ts";
 import { buildRack, type Rack } from "../../correlator/rack.ts";
+import { listRdma } from "../../correlator/rdma.ts";
 import type { ReportScope } from "../../events/reports/correlation.ts";
 import type { PartRequest, Parts, Picture, Receivers } from "../../events/reports/picture.ts";
 import type { Report, ReportSummary } from "../../events/reports/report.ts";
@@ -45,12 +46,14 @@ export function answerPart(request: PartRequest, { scope, samples, published, de
   return partOf(detail(request.part !== "bursts", decodeSampleSet), request);
 }
 
-function pictureFrom(published: ReportSummary, { ports, measured, certain }: Rack): Picture {
+function pictureFrom(published: ReportSummary, rack: Rack): Picture {
+  const { ports, measured, certain } = rack;
   const byKey = new Map(
     ports.map((port) => [portKey({ host: port.set.host, interface: port.samples.interface }), port]),
   );
   const contention = { ...published.contention, series: summariseContention(measured, certain, true).series };
-  return pictureOf({ ...published, contention, bursts: ports.flatMap(({ bursts }) => bursts) }, (port) => {
+  const rdma = published.rdma && listRdma(rack, true).rdma;
+  return pictureOf({ ...published, rdma, contention, bursts: ports.flatMap(({ bursts }) => bursts) }, (port) => {
     const { ingress, lost, samples } = byKey.get(portKey(port)) ?? {};
     const { ingressRetransmitBytes, ingressEcnBytes } = samples?.series ?? {};
     return { ingress, loss: (port.loss && lost) ?? ingressRetransmitBytes, ecn: ingressEcnBytes };

@@ -1,3 +1,4 @@
+import type { RdmaPort } from "../../events/reports/rdma.ts";
 import type { Report, ReportSummary } from "../../events/reports/report.ts";
 
 /**
@@ -6,6 +7,7 @@ import type { Report, ReportSummary } from "../../events/reports/report.ts";
  */
 export function asPublished(fresh: Report, { shortened, ...published }: ReportSummary): Report {
   const portKey = (port: ReportSummary["ports"][number]): string => JSON.stringify([port.host, port.interface]);
+  const rdmaKey = ({ host, device }: RdmaPort): string => JSON.stringify([host, device]);
   const wasCut = (list: string): boolean => shortened?.includes(list) ?? false;
   const moreFindings = wasCut("findings") ? fresh.findings.slice(published.findings.length) : [];
   return {
@@ -16,6 +18,12 @@ export function asPublished(fresh: Report, { shortened, ...published }: ReportSu
       ...(port.loss && { loss: { ...port.loss, series: loss?.series } }),
       ...(port.counters && counters && { counters }),
     })),
+    ...(published.rdma && {
+      rdma: joined(published.rdma, fresh.rdma ?? [], wasCut("rdma"), rdmaKey, (port, { counters }) => ({
+        ...port,
+        counters,
+      })),
+    }),
     bursts: fresh.bursts,
     contention: { ...published.contention, series: fresh.contention.series },
     tasks: joined(

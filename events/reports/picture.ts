@@ -4,6 +4,7 @@ import { Id, Name, Text } from "../../base/names.ts";
 import { Burst, Report, ReportPort } from "./report.ts";
 
 const numbers = z.array(z.number());
+const runs = z.array(z.tuple([z.int(), z.int()]));
 
 /** Enough to draw a burst, and to rank it. */
 export const BurstOutline = Burst.pick({
@@ -23,10 +24,22 @@ export const PictureRow = z.object({
   /** Where packets were lost or, in samples that do not count loss, where retransmits arrived. */
   lossBuckets: numbers,
   /** The buckets with ECN marks, as each run's start and end. */
-  ecnRuns: z.array(z.tuple([z.int(), z.int()])),
+  ecnRuns: runs,
   bursts: z.array(BurstOutline),
 });
 export type PictureRow = z.infer<typeof PictureRow>;
+
+export const RdmaRow = z.object({
+  /** Its place in the report's `rdma`. */
+  port: z.int(),
+  /** As a port's. A bucket has the fullest of the readings that touch it. */
+  levels: numbers,
+  ecnRuns: runs,
+  unreadRuns: runs,
+  /** Where it had traffic whose share of the link is unknown. */
+  unratedRuns: runs,
+});
+export type RdmaRow = z.infer<typeof RdmaRow>;
 
 export const Picture = z.object({
   /** With no series but contention's. Where it has only the first of the tasks, `shortened` says so. */
@@ -41,6 +54,7 @@ export const Picture = z.object({
   }),
   /** One for each of the report's ports. */
   rows: z.array(PictureRow),
+  rdmaRows: z.array(RdmaRow).optional(),
 });
 export type Picture = z.infer<typeof Picture>;
 

@@ -56,10 +56,14 @@ export function fitSummary(summary: ReportSummary): ReportSummary {
   const size = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
   let fitted = summary;
   while (size(fitted) > MAX_SUMMARY_BYTES) {
-    const lists = (["tasks", "findings", "ports"] as const).map((key) => ({ key, bytes: size(fitted[key]) }));
+    const lists = (["tasks", "findings", "ports", "rdma"] as const).map((key) => ({
+      key,
+      bytes: size(fitted[key] ?? []),
+    }));
     const { key } = lists.reduce((a, b) => (b.bytes > a.bytes ? b : a));
     const shortened = [...new Set(fitted.shortened).add(key)];
-    fitted = { ...fitted, shortened, [key]: fitted[key].slice(0, fitted[key].length >> 1) };
+    const list = fitted[key] ?? [];
+    fitted = { ...fitted, shortened, [key]: list.slice(0, list.length >> 1) };
   }
   return fitted;
 }

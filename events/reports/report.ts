@@ -4,6 +4,7 @@ import { Id, Name, Text } from "../../base/names.ts";
 import { ClockReading, NicCounters, Origin, PortLoss } from "../samples/sample-set.ts";
 import { COUNTERS, SERIES } from "../samples/series.ts";
 import { Cause } from "./cause.ts";
+import { RdmaPort, RdmaSummary } from "./rdma.ts";
 import { Remedy } from "./remedy.ts";
 
 const amount = z.number().nonnegative();
@@ -181,6 +182,8 @@ export const ReportSummary = z.object({
   /** How long after a burst a retransmit still counts as its own. */
   repairWindowUs: z.int(),
   ports: z.array(PortSummary),
+  /** Absent where no host told of any. */
+  rdma: z.array(RdmaSummary).optional(),
   burstCounts: z.object({ all: amount, contended: amount.nullable(), lossy: amount.nullable() }),
   contention: ContentionSummary,
   /** Largest `contendedBytes` first. */
@@ -193,6 +196,7 @@ export type ReportSummary = z.infer<typeof ReportSummary>;
 
 export const Report = ReportSummary.extend({
   ports: z.array(ReportPort),
+  rdma: z.array(RdmaPort).optional(),
   bursts: z.array(Burst),
   contention: ContentionSummary.extend({ series: series.optional() }),
   tasks: z.array(ReportTask),
@@ -214,6 +218,7 @@ export function withoutSeries(report: Report): Report {
   return {
     ...report,
     ports: report.ports.map((port) => PortSummary.parse(port)),
+    ...(report.rdma && { rdma: report.rdma.map((port) => RdmaSummary.parse(port)) }),
     contention: drop(report.contention),
     tasks: report.tasks.map(drop),
   };

@@ -1,5 +1,5 @@
 // The head is JSON, and lists each port's series by name. The arrays are each port's series in that order, and then
-// each task's ingress. All have one cell for each bucket. It has no room for loss or peers, so writing drops them.
+// each task's ingress. All have one cell for each bucket. It has no room for loss, peers or RDMA, so writing drops them.
 import { z } from "zod";
 import { decodeJson, encodeJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
@@ -18,7 +18,7 @@ const NAMES = [
 ] as const;
 
 const StoredPort = PortHead.omit({ loss: true }).extend({ series: z.array(z.enum(NAMES)).max(NAMES.length) });
-const Head = SampleHead.omit({ conversations: true, addresses: true }).extend({
+const Head = SampleHead.omit({ conversations: true, addresses: true, rdma: true }).extend({
   ports: z.array(StoredPort).min(1).max(LIMITS.portsPerHost),
 });
 

@@ -4,6 +4,8 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
 import { decodeJson, encodeJson, quick } from "../../base/json.ts";
 import { checkLength, MAX_CELLS, type SampleFormat } from "./envelope.ts";
+import { packSpans, type RdmaSamples, unpackSpans } from "./rdma.ts";
+import { isRdmaCounter } from "./rdma-counters.ts";
 import { CONVERSATION_ARRAYS, type Conversation, type PortSamples, SampleHead, type SampleSet } from "./sample-set.ts";
 import { ALL_SERIES, isSeries } from "./series.ts";
 import { type Sparse, sparseOf, toDense, toSparse } from "./sparse.ts";
@@ -17,7 +19,7 @@ const ArrayHead = z.object({
   name: z.string(),
   /**
    * `dense` has a cell for every `step` buckets. `sparse` has the distance to each bucket that is not 0 from the one
-   * before, and then their values.
+   * before, and then their values. `spans` is off the grid: see `packSpans`.
    */
   layout: z.string(),
   step: z.int().positive().optional(),
@@ -33,7 +35,7 @@ const Head = SampleHead.extend({
 
 /** The rest is dropped unchecked, since checking it would be most of the work. */
 const PortsHead = z.preprocess((head: z.input<typeof Head>) => {
-  const arrays = head.arrays.slice(0, head.arrays.findLastIndex(({ of }) => of === "ports") + 1);
+  const arrays = head.arrays.slice(0, head.arrays.findLastIndex(({ of }) => of === "ports" || of === "rdma") + 1);
   return { ...head, tasks: null, conversations: undefined, arrays };
 }, Head);
 
@@ -52,6 +54,10 @@ export const FORMAT_2: SampleFormat = {
         if (series[name]) dense("ports", at, name, series[name]);
         else if (coarse?.[name]) dense("ports", at, name, coarse[name].values, coarse[name].step);
       }
+    }
+    for (const [at, { counters }] of (set.rdma ?? []).entries()) {
+      for (const [name, spans] of Object.entries(counters))
+        add({ of: "rdma", at, name, layout: "spans" }, packSpans(spans));
     }
     for (const [at, task] of (set.tasks ?? []).entries()) {
       if (task.ingress.length > 0) dense("tasks", at, "ingress", task.ingress);
@@ -72,14 +78,21 @@ export const FORMAT_2: SampleFormat = {
   },
 };
 
-function assemble({ conversations, ...head }: SampleHead, heads: ArrayHead[], arrays: Uint32Array[]): SampleSet {
+function assemble(
+  { conversations, rdma: rdmaHeads, ...head }: SampleHead,
+  heads: ArrayHead[],
+  arrays: Uint32Array[],
+): SampleSet {
   const { buckets } = head;
   const ports = head.ports.map((port): PortSamples => ({ ...port, series: {} }));
   const ingress = new Map<number, Uint32Array>();
   const talks = conversations?.map((one): Conversation => ({ ...one, ingress: sparseOf(), lost: sparseOf() }));
+  const rdma = rdmaHeads?.map((port): RdmaSamples => ({ ...port, counters: {} }));
   for (const [index, { of, at, name, layout, step = 1 }] of heads.entries()) {
-    if (layout !== "dense" && layout !== "sparse") continue;
     const cells = arrays[index] as Uint32Array;
+    if (of === "rdma" && layout === "spans" && rdma?.[at] && isRdmaCounter(name))
+      rdma[at].counters[name] = unpackSpans(cells);
+    if (layout !== "dense" && layout !== "sparse") continue;
     const length = Math.ceil(buckets / step);
     const dense = (): Uint32Array =>
       layout === "dense" ? checkLength(cells, length) : toDense(unpackSparse(cells, length), length);
@@ -95,7 +108,7 @@ function assemble({ conversations, ...head }: SampleHead, heads: ArrayHead[], ar
     }
   }
   const tasks = head.tasks?.map((task, at) => ({ ...task, ingress: ingress.get(at) ?? new Uint32Array(buckets) }));
-  return { ...head, ports, tasks: tasks ?? null, ...(talks && { conversations: talks }) };
+  return { ...head, ports, tasks: tasks ?? null, ...(talks && { conversations: talks }), ...(rdma && { rdma }) };
 }
 
 function packSparse({ buckets, values }: Sparse): Uint32Array {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name, Text } from "../../base/names.ts";
+import { RDMA_LIMITS, RdmaHead, type RdmaSamples } from "./rdma.ts";
 import type { SeriesName } from "./series.ts";
 import type { Sparse } from "./sparse.ts";
 import { Window } from "./window.ts";
@@ -106,6 +107,8 @@ export const SampleHead = Window.extend({
   conversations: z.array(ConversationHead).max(LIMITS.conversationsPerSampleSet).optional(),
   /** A conversation with no `resentPackets` or `duplicates` had none. Otherwise they are unknown. */
   repeatsCounted: z.literal(true).optional(),
+  /** Absent where the host has none, or its agent does not read them. */
+  rdma: z.array(RdmaHead).max(RDMA_LIMITS.ports).optional(),
 });
 export type SampleHead = z.infer<typeof SampleHead>;
 
@@ -141,9 +144,10 @@ export type Conversation = z.infer<typeof ConversationHead> & {
 export const CONVERSATION_ARRAYS = ["ingress", "lost", "egress", "resent", "resentPackets", "duplicates"] as const;
 
 /** One host's window. Every dense array has `buckets` entries. */
-export type SampleSet = Omit<SampleHead, "ports" | "tasks" | "conversations"> & {
+export type SampleSet = Omit<SampleHead, "ports" | "tasks" | "conversations" | "rdma"> & {
   ports: PortSamples[];
   tasks: TaskSamples[] | null;
   /** One for each port, task and peer. */
   conversations?: Conversation[];
+  rdma?: RdmaSamples[];
 };

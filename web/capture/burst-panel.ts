@@ -40,8 +40,10 @@ function worst(view: ViewState): Child {
   const { row, model } = view;
   const { bursts } = row ?? model;
   const title = h("h3", {}, row ? `Worst bursts on ${row.label}` : "Worst bursts");
-  const none =
-    row?.port.reason ?? (model.rows.some(({ blindSpot }) => blindSpot) ? "None was seen." : "There were none.");
+  const isBlind = model.rows.some(({ blindSpot, rdma }) => blindSpot ?? rdma);
+  const none = row?.rdma
+    ? "RDMA is not cut into bursts."
+    : (row?.port.reason ?? (isBlind ? "None was seen." : "There were none."));
   return [title, bursts.length > 0 ? burstList(bursts, view) : h("p", { class: "muted" }, none), row && clear(view)];
 }
 

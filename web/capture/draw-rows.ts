@@ -5,6 +5,7 @@ import { columns, LEFT, type Surface, surface } from "./canvas.ts";
 import { ifLoaded } from "./details.ts";
 import { endOf, type Row } from "./model.ts";
 import { pixelPalette } from "./palette.ts";
+import { markRdma } from "./rdma-row.ts";
 import type { ViewState } from "./view-state.ts";
 
 const NAMED_HEIGHT = 12;
@@ -45,6 +46,7 @@ export function drawRows(canvas: HTMLCanvasElement, fullWidth: number, scrollTop
   for (const [index, row] of rows.entries()) {
     const top = index * height;
     if (row.blindSpot) markBlindSpot(sheet, row.blindSpot, top, height, ink);
+    if (row.rdma) markRdma(sheet, row.rdma, top, height, ink);
     if (height >= NAMED_HEIGHT) {
       context.fillStyle = ink.card;
       context.fillRect(LEFT, top + height - 1, width, 1);
@@ -66,8 +68,8 @@ function paint(rows: Row[], width: number, view: ViewState): HTMLCanvasElement {
   const rest = view.model.legend.length - 1;
   let at = 0;
   const receivers = view.colour === "task" ? ifLoaded(view.details.get("receivers")) : undefined;
-  for (const { levels: level, port } of rows) {
-    const { tasks = [], byBucket = [] } = receivers?.find(({ host }) => host === port.host) ?? {};
+  for (const { levels: level, port, rdma } of rows) {
+    const { tasks = [], byBucket = [] } = receivers?.find(({ host }) => host === port.host && !rdma) ?? {};
     const places = tasks.map(view.model.placeOf);
     for (let column = 0; column < width; column++) {
       let peak = starts[column] ?? 0;
@@ -83,13 +85,13 @@ function paint(rows: Row[], width: number, view: ViewState): HTMLCanvasElement {
 
 function label(
   { context, width }: Surface,
-  { shortLabel, port }: Row,
+  { shortLabel, port, rdma }: Row,
   y: number,
   ink: Record<"card" | "text", string>,
 ): void {
   context.textAlign = "right";
   context.fillText(shortLabel, LEFT - 12, y, LEFT - 14);
-  if (port.status === "sampled") return;
+  if (port.status === "sampled" || rdma) return;
   const words = printable(`${port.status}: ${port.reason ?? ""}`).slice(0, width / 6);
   Object.assign(context, { textAlign: "left", fillStyle: ink.card });
   context.fillRect(LEFT + 12, y - NAMED_HEIGHT / 2, context.measureText(words).width + 8, NAMED_HEIGHT);

@@ -25,7 +25,7 @@ export function hostPlot(view: ViewState): HTMLElement {
   const element = h("div", { class: "host-plot" });
   let shown: { row?: Row; loaded?: unknown; plot?: Plot } = {};
   const update = (): void => {
-    const row = view.row?.port.status === "sampled" ? view.row : undefined;
+    const row = view.row?.port.status === "sampled" && !view.row.rdma ? view.row : undefined;
     const loaded = row && view.details.get("series", row.port.host);
     if (row === shown.row && loaded === shown.loaded) {
       shown.plot?.current()?.setScale("x", { min: view.from, max: view.to });

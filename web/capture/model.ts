@@ -1,7 +1,8 @@
 // A report's picture, rearranged for drawing.
 
 import { isNamed } from "../../base/task-names.ts";
-import type { BurstOutline, Picture, PictureRow } from "../../events/reports/picture.ts";
+import type { BurstOutline, Picture, PictureRow, RdmaRow } from "../../events/reports/picture.ts";
+import type { RdmaPort } from "../../events/reports/rdma.ts";
 import type { ReportPort } from "../../events/reports/report.ts";
 import { type BlindSpot, blindSpotOf } from "../../formats/caveats.ts";
 import { portLabels } from "../../formats/labels.ts";
@@ -12,7 +13,9 @@ const MAX_LABEL = 20;
 export type RowBurst = BurstOutline & { row: Row };
 
 export interface Row extends PictureRow {
+  /** In an RDMA port's row, it stands only for the host. */
   port: ReportPort;
+  rdma?: RdmaPort & Pick<RdmaRow, "unreadRuns" | "unratedRuns">;
   label: string;
   shortLabel: string;
   blindSpot: BlindSpot | undefined;
@@ -31,7 +34,7 @@ export interface Model {
   colourOf(task: string): string;
 }
 
-export function buildModel({ report, rows: drawn }: Picture): Model {
+export function buildModel({ report, rows: drawn, rdmaRows = [] }: Picture): Model {
   const coloured = report.tasks.filter(({ task }) => isNamed(task)).slice(0, CATEGORY_COLOURS.length);
   const legend = [
     ...coloured.map(({ task }, index) => ({ name: task, colour: CATEGORY_COLOURS[index] ?? REST_COLOUR })),
@@ -42,7 +45,7 @@ export function buildModel({ report, rows: drawn }: Picture): Model {
     return index < 0 ? coloured.length : index;
   };
   const labels = portLabels(report.ports, MAX_LABEL);
-  const rows = report.ports.map((port, index): Row => {
+  const own = report.ports.map((port, index): Row => {
     const { bursts, ...series } = drawn[index] as PictureRow;
     const { name = "", short = "" } = labels[index] ?? {};
     const burstBytes = bursts.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -58,8 +61,29 @@ export function buildModel({ report, rows: drawn }: Picture): Model {
     row.bursts = bursts.map((burst) => ({ ...burst, row }));
     return row;
   });
+  const rdma = rowsOfRdma(report, rdmaRows);
+  // They follow their host's last port.
+  const rows = own.flatMap((row, index) =>
+    own[index + 1]?.port.host === row.port.host
+      ? row
+      : [row, ...rdma.filter(({ port }) => port.host === row.port.host)],
+  );
   const colourOf = (task: string): string => legend[placeOf(task)]?.colour ?? REST_COLOUR;
   return { report, rows, bursts: rows.flatMap((row) => row.bursts), legend, placeOf, colourOf };
+}
+
+function rowsOfRdma({ ports, rdma = [] }: Model["report"], drawn: RdmaRow[]): Row[] {
+  const own = drawn.map(({ port }) => rdma[port] as RdmaPort);
+  const labels = portLabels([...own.map(({ host, device }) => ({ host, interface: device })), ...ports], MAX_LABEL);
+  return drawn.flatMap(({ levels, ecnRuns, unreadRuns, unratedRuns }, index): Row[] => {
+    const one = own[index] as RdmaPort;
+    const port = ports.find(({ host }) => host === one.host);
+    const { name: label = "", short: shortLabel = "" } = labels[index] ?? {};
+    const series = { levels, ecnRuns, lossBuckets: [], bursts: [] };
+    // It has no bursts, so it is ordered by what it received.
+    const rest = { blindSpot: undefined, burstBytes: one.extraIngressBytes ?? 0 };
+    return port ? [{ ...series, ...rest, port, label, shortLabel, rdma: { ...one, unreadRuns, unratedRuns } }] : [];
+  });
 }
 
 export function endOf(burst: BurstOutline): number {

@@ -14,6 +14,8 @@ import { HELP, heatmap } from "./heatmap.ts";
 import { hostPlot } from "./host-plot.ts";
 import { buildModel, offset, type Row } from "./model.ts";
 import { rateGradient } from "./palette.ts";
+import { rdmaCard } from "./rdma-card.ts";
+import { rdmaLegend } from "./rdma-row.ts";
 import { hostsCard, tasksCard } from "./tables.ts";
 import { COLOURS, ORDERS, SIZES, ViewState } from "./view-state.ts";
 
@@ -41,6 +43,7 @@ export function reportView(picture: Picture, load: LoadPart, signal: AbortSignal
     drawn,
     findingsCard(model),
     tasksCard(model),
+    rdmaCard(model),
     hostsCard(model, drawn && select),
   ];
 }
@@ -114,6 +117,7 @@ function pictureCard(view: ViewState): HTMLElement {
       marks.some(Boolean) && h("span", {}, `▼ ${marks.filter(Boolean).join(" or ")}`),
       rows.some(({ port }) => port.totals.ingressEcnBytes !== null) && h("span", {}, "▁ ECN marks"),
       blindSpots,
+      rdmaLegend(rows),
     );
   };
   view.onChange(update);

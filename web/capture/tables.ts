@@ -77,7 +77,14 @@ export function hostsCard({ rows }: Model, select: ((row: Row) => void) | undefi
     ...ADDED_SERIES.filter((key) => rows.some(({ port }) => port.counters?.[key])).map(counter),
     { title: "NIC drops", numeric: true, cell: ({ port }) => port.nicDrops },
   ];
-  return card("Hosts", table("Hosts", columns, rows));
+  return card(
+    "Hosts",
+    table(
+      "Hosts",
+      columns,
+      rows.filter(({ rdma }) => !rdma),
+    ),
+  );
 }
 
 export function clockOf({ clock, clockErrorUs }: Row["port"]): Child {

@@ -4,6 +4,7 @@ import { FULL } from "../../formats/picture.ts";
 import { type Child, h } from "../dom.ts";
 import { ifLoaded, portIn } from "./details.ts";
 import { bitsPerSecond, offset, type Row } from "./model.ts";
+import { rdmaTip } from "./rdma-row.ts";
 import type { ViewState } from "./view-state.ts";
 
 /** Of the highest bucket under the pointer, which is the one that is drawn. */
@@ -15,7 +16,8 @@ export function tooltip(view: ViewState, row: Row | undefined, at: number, perPi
   const lines: Child[] = [
     h("strong", {}, row && `${row.label} at `, offset(bucket, report)),
     row?.blindSpot && [row.blindSpot, row.port.reason && `: ${row.port.reason}`],
-    ...(row?.port.status === "sampled" ? traffic(view, row, bucket) : []),
+    ...(row?.rdma ? rdmaTip(row.rdma, heights[bucket] ?? 0, bucket) : []),
+    ...(row?.port.status === "sampled" && !row.rdma ? traffic(view, row, bucket) : []),
     report.contention.max !== null && `Contention ${report.contention.series?.[bucket] ?? 0}`,
   ];
   return lines.map((line) => line && h("div", {}, line));
