@@ -53,7 +53,8 @@ export const KERNEL_SERVICES = ["nfs", "smb", "ceph", "iscsi"] as const;
 export type Owner =
   /** `ancestorIds` is nearest first, for naming a cgroup that is gone. `uid` owned the first socket seen. */
   | { kind: "cgroup"; cgroupId: bigint; ancestorIds: bigint[]; uid: number }
-  | { kind: "kernel"; service: (typeof KERNEL_SERVICES)[number] }
+  /** `uid` is the user for whom it worked, where that is all that is known. */
+  | { kind: "kernel"; service: (typeof KERNEL_SERVICES)[number]; uid?: number }
   /** All that found no room in a table. */
   | { kind: "overflow" };
 
