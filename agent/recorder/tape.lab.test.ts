@@ -1,10 +1,21 @@
 import { execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
-import { mkdtempSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { silentLogger } from "../../base/logger.ts";
+import { SAMPLE_FORMAT } from "../../events/samples/codec.ts";
 import { START_US, stretch } from "./stretch.fixture.ts";
 import { Tape } from "./tape.ts";
 
@@ -85,4 +96,42 @@ test("a file that a power cut tore is a gap", async () => {
   const tape = await Tape.open(folder, silentLogger);
   expect(await tape.read(tape.reels[1])).toBeNull();
   expect(seconds(tape)).toEqual([0, 2]);
+});
+
+test("a file that somebody removed is a gap", async () => {
+  const tape = await Tape.open(folder, silentLogger);
+  await record(tape, 0, 2);
+  rmSync(join(folder, readdirSync(folder).sort()[0]));
+  expect(await tape.read(tape.reels[0])).toBeNull();
+  expect(seconds(tape)).toEqual([1]);
+});
+
+test("a file that cannot be opened for want of descriptors is kept, and is read later", async () => {
+  const tape = await Tape.open(folder, silentLogger);
+  await record(tape, 0, 1);
+  const limit = (...args) => execFileSync("prlimit", ["--pid", `${process.pid}`, ...args], { encoding: "utf8" }).trim();
+  const usual = limit("--nofile", "--noheadings", "--output", "SOFT");
+  const taken = [];
+  limit("--nofile=256:");
+  try {
+    expect(() => {
+      while (taken.length < 256) taken.push(openSync("/dev/null"));
+    }).toThrow("EMFILE");
+    await expect(tape.read(tape.reels[0])).rejects.toMatchObject({ code: "EMFILE" });
+  } finally {
+    for (const descriptor of taken) closeSync(descriptor);
+    limit(`--nofile=${usual}:`);
+  }
+  expect(await tape.read(tape.reels[0])).toMatchObject({ startUs: START_US, buckets: 1000 });
+});
+
+test("a file in a newer format is kept for the release that wrote it", async () => {
+  await record(await Tape.open(folder, silentLogger), 0, 1);
+  const path = join(folder, readdirSync(folder)[0]);
+  const bytes = readFileSync(path);
+  bytes.writeUInt32LE(SAMPLE_FORMAT + 1, 4);
+  writeFileSync(path, bytes);
+  const tape = await Tape.open(folder, silentLogger);
+  await expect(tape.read(tape.reels[0])).rejects.toMatchObject({ code: "newer-format" });
+  expect([seconds(tape), readFileSync(path)]).toEqual([[0], bytes]);
 });

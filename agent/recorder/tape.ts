@@ -21,8 +21,6 @@ const MEMORY_BYTES = 8_000_000;
 const RESERVES = 2;
 /** Age alone removes a file only this long after its time is up, so that a clock that is hours ahead erases nothing. */
 const GRACE_US = 86_400_000_000;
-/** These say nothing against the file. */
-const PASSING_ERRORS = ["EMFILE", "ENFILE", "ENOMEM"];
 const FILE_NAME = new RegExp(
   `^(\\d{1,16})\\.(\\d{1,5})\\.(\\w+)\\.(${Object.keys(GAPS).join("|")})\\.(\\d{1,15})\\.tape$`,
 );
@@ -80,14 +78,15 @@ export class Tape {
     });
   }
 
-  /** Null where it is gone or damaged, and it is then no longer among the reels. */
+  /** Null where it is gone or damaged, and it is then no longer among the reels. Throws where it may be sound. */
   async read(reel: Reel): Promise<SampleSet | null> {
     try {
       const set = decodeSampleSet(reel.bytes ?? (await readFile(this.pathOf(reel))));
       if (set.buckets === reel.buckets) return set;
       throw new Error("it is not as long as its name says");
     } catch (error) {
-      if (isNewerFormat(error) || PASSING_ERRORS.includes(Object(error).code)) throw error;
+      const { syscall, code } = Object(error);
+      if (isNewerFormat(error) || (syscall && code !== "ENOENT")) throw error;
       if (this.reels.includes(reel))
         this.log.warn({ path: this.pathOf(reel), error: messageOf(error) }, "dropped a damaged part of the recording");
       await this.remove([reel]);
