@@ -1,4 +1,5 @@
 // Decides which trouble is worth a trigger.
+import { groupBy } from "../../correlator/arrays.ts";
 import { EPISODE_US, isWorse, type TriggerKind } from "../../events/agent/recorder.ts";
 
 /** Within a cooldown a host raises this many, and more only for an episode that is much worse. */
@@ -21,7 +22,7 @@ interface Loss {
 export class Episodes {
   private readonly seen: Episode[] = [];
   private readonly raised: Episode[] = [];
-  private passedOver = 0;
+  private heldBack = 0;
 
   /**
    * Each has `threshold` packets within a second, and begins where no earlier episode's capture reaches. An episode is
@@ -29,11 +30,12 @@ export class Episodes {
    */
   amongLosses(losses: Loss[], threshold: number): Episode[] {
     const sorted = losses.toSorted((a, b) => a.atUs - b.atUs);
-    const found = this.seen.flatMap((seen) => {
-      const now = episodeOf(sorted.filter(({ atUs }) => holds(seen, atUs)));
-      return now.lostPackets >= threshold && isWorse(now, seen) ? now : [];
+    const byEpisode = groupBy(sorted, ({ atUs }) => this.episodeAt(atUs));
+    const found = [...byEpisode].flatMap(([seen, own]) => {
+      const now = episodeOf(own);
+      return seen && now.lostPackets >= threshold && isWorse(now, seen) ? now : [];
     });
-    const unseen = sorted.filter(({ atUs }) => this.isNew(atUs));
+    const unseen = byEpisode.get(undefined) ?? [];
     let [end, lostPackets, fromUs] = [0, 0, 0];
     for (const [start, { atUs, packets }] of unseen.entries()) {
       for (let next = unseen[end]; next && next.atUs < atUs + EPISODE_US; next = unseen[++end])
@@ -48,33 +50,35 @@ export class Episodes {
     return found;
   }
 
-  /** Gives how many were passed over before this one, or undefined where this one is not raised. */
-  admit(episode: Episode, cooldownUs: number): number | undefined {
-    const earlier = this.seen.find((seen) => holds(seen, episode.atUs) && isWorse(episode, seen));
-    if (!earlier && !this.isNew(episode.atUs)) return undefined;
+  /** Says whether it is to be raised. */
+  admit(episode: Episode, cooldownUs: number): boolean {
+    const earlier = this.episodeAt(episode.atUs);
+    if (earlier && !isWorse(episode, earlier)) return false;
     const own = Object.assign(earlier ?? { ...episode }, { lostPackets: episode.lostPackets });
     if (!earlier && this.seen.push(own) > REMEMBERED) this.seen.shift();
-    if (!this.raised.includes(own)) {
-      if (earlier) this.passedOver = Math.max(0, this.passedOver - 1);
-      const recent = this.raised.filter(({ atUs }) => Math.abs(episode.atUs - atUs) < cooldownUs);
-      if (recent.length >= RAISED_PER_COOLDOWN && !recent.every((other) => isWorse(own, other))) {
-        this.passedOver++;
-        return undefined;
-      }
-      if (this.raised.push(own) > REMEMBERED) this.raised.shift();
+    if (this.raised.includes(own)) return true;
+    const recent = this.raised.filter(({ atUs }) => Math.abs(episode.atUs - atUs) < cooldownUs);
+    if (recent.length >= RAISED_PER_COOLDOWN && !recent.every((other) => isWorse(own, other))) {
+      if (!earlier) this.heldBack++;
+      return false;
     }
-    const { passedOver } = this;
-    this.passedOver = 0;
-    return passedOver;
+    if (earlier) this.heldBack = Math.max(0, this.heldBack - 1);
+    if (this.raised.push(own) > REMEMBERED) this.raised.shift();
+    return true;
   }
 
-  private isNew(atUs: number): boolean {
-    return !this.seen.some((other) => other.atUs - EPISODE_US <= atUs && atUs < other.atUs + EPISODE_US);
+  /** How many were not raised since this was last asked. */
+  takeHeldBack(): number {
+    const { heldBack } = this;
+    this.heldBack = 0;
+    return heldBack;
   }
-}
 
-function holds(episode: Episode, atUs: number): boolean {
-  return episode.atUs <= atUs && atUs < episode.atUs + EPISODE_US;
+  /** The one whose capture reaches that time. A tail loss shows late, and may lie before the sign that was seen first. */
+  private episodeAt(atUs: number): Episode | undefined {
+    const near = this.seen.filter((seen) => Math.abs(seen.atUs - atUs) < EPISODE_US);
+    return near.find((seen) => seen.atUs <= atUs) ?? near[0];
+  }
 }
 
 /** A few stray losses before the trouble are not its first sign, or they would push it to the edge of its capture. */

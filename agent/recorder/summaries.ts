@@ -11,6 +11,8 @@ import type { RecorderNews } from "../deps.ts";
 /** Those beyond are `other` from the start. */
 const MAX_WORKLOADS = 4096;
 
+type News = Extract<RecorderNews, { type: "summary" }>;
+
 interface Period {
   startUs: number;
   periodUs: number;
@@ -23,9 +25,9 @@ export class Summaries {
   private period: Period | undefined;
   /** Each port's last burst, which the next stretch may continue. */
   private readonly last = new Map<string, { endUs: number; workload: string; lossy: boolean }>();
-  private readonly tell: (news: RecorderNews) => void;
+  private readonly tell: (news: News) => void;
 
-  constructor(tell: (news: RecorderNews) => void) {
+  constructor(tell: (news: News) => void) {
     this.tell = tell;
   }
 

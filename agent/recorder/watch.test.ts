@@ -17,15 +17,16 @@ test("an episode starts at the first loss that has the threshold within a second
     { atUs: 1_500_000, lostPackets: 40 },
     { atUs: 2_500_000, lostPackets: 10 },
   ]);
-  expect([...found, ...found].map((episode) => episodes.admit(episode, 0))).toEqual([0, 0, undefined, undefined]);
-  expect(episodes.amongLosses([...losses, ...lossesAt([1400, 50])], 10)).toEqual([]);
+  expect([...found, ...found].map((episode) => episodes.admit(episode, 0))).toEqual([true, true, false, false]);
+  expect(episodes.amongLosses([...losses, ...lossesAt([1400, 39])], 10)).toEqual([]);
 });
 
 test("steady loss raises a few triggers in a cooldown, a much worse episode always, and counts the rest", () => {
   const episodes = new Episodes();
   const admit = (seconds, lostPackets) => episodes.admit({ kind: "loss", atUs: seconds * 1e6, lostPackets }, 60e6);
-  expect([0, 2, 4, 6, 8].map((seconds) => admit(seconds, 20))).toEqual([0, 0, 0, undefined, undefined]);
-  expect([admit(10, 40), admit(12, 79), admit(64, 10)]).toEqual([2, undefined, 1]);
+  expect([0, 2, 4, 6, 8].map((seconds) => admit(seconds, 20))).toEqual([true, true, true, false, false]);
+  expect([admit(10, 40), admit(12, 79), admit(64, 10)]).toEqual([true, false, true]);
+  expect([episodes.takeHeldBack(), episodes.takeHeldBack()]).toEqual([3, 0]);
 });
 
 test("stray losses do not push an episode to the edge of its capture", () => {
@@ -33,29 +34,40 @@ test("stray losses do not push an episode to the edge of its capture", () => {
   expect(found).toMatchObject([{ atUs: 995_000 }]);
 });
 
+/** Gives `[ms, packets]` of each trigger that these losses raise, with a cooldown of a minute. */
+const raisedBy = (episodes, ...pairs) =>
+  episodes
+    .amongLosses(lossesAt(...pairs), 10)
+    .filter((episode) => episodes.admit(episode, 60e6))
+    .map(({ atUs, lostPackets }) => [atUs / 1000, lostPackets]);
+
 test("a burst in the second of a small episode is raised, even where that one was held back", () => {
   const episodes = new Episodes();
-  const raised = (...pairs) =>
-    episodes.amongLosses(lossesAt(...pairs), 10).flatMap((episode) => {
-      const passedOver = episodes.admit(episode, 60e6);
-      return passedOver === undefined ? [] : [[episode.atUs / 1000, episode.lostPackets, passedOver]];
-    });
+  const raised = (...pairs) => raisedBy(episodes, ...pairs);
   expect([raised([0, 10]), raised([0, 10], [600, 9]), raised([0, 10], [600, 9], [700, 1])]).toEqual([
-    [[0, 10, 0]],
+    [[0, 10]],
     [],
-    [[0, 20, 0]],
+    [[0, 20]],
   ]);
   expect([2000, 4000, 6000].map((ms) => raised([ms, 12]).length)).toEqual([1, 1, 0]);
-  expect([1, 2].map(() => raised([6000, 12], [6700, 5000]))).toEqual([[[6700, 5012, 0]], []]);
+  expect([1, 2].map(() => raised([6000, 12], [6700, 5000]))).toEqual([[[6700, 5012]], []]);
+  expect(episodes.takeHeldBack()).toBe(0);
+});
+
+test.each([1, 900])("tail losses that show late, and lie %i ms before an episode's sign, are part of it", (ms) => {
+  const episodes = new Episodes();
+  const raised = (...pairs) => raisedBy(episodes, ...pairs);
+  expect([0, 2000, 4000, 7000].map((at) => raised([at, 12]).length)).toEqual([1, 1, 1, 0]);
+  expect([1, 2].map(() => raised([7000 - ms, 500], [7000, 12]))).toEqual([[[7000 - ms, 512]], []]);
 });
 
 /** Takes of 500 ms from one peer, with `bytesAt(tick)` in each bucket. Signs are `[tick, IDs skipped, silence in ms]`. */
-function watched(triggers, count, bytesAt, signs = []) {
+function watched(triggers, count, bytesAt, signs = [], cooldownUs = 0) {
   const news = [];
   const watch = new Watch((one) => news.push(one));
   const takes = new Takes({ head: () => ({ host: "h1", rack: "r1" }), name: null });
   const settings = {
-    cooldownUs: 0,
+    cooldownUs,
     triggers: { lostPackets: null, contendingPorts: null, stallUs: null, ...triggers },
   };
   for (let tick = 0; tick < count * 500; tick += 500) {
@@ -91,7 +103,7 @@ function watched(triggers, count, bytesAt, signs = []) {
     watch.forLoss(takes, takes.judge(), settings);
     takes.settled(takes.due());
   }
-  return { news, takes };
+  return { news, takes, watch };
 }
 
 test("a tail loss that shows in the next take triggers at its burst, and is counted there once", () => {
@@ -106,6 +118,14 @@ test("a tail loss that shows in the next take triggers at its burst, and is coun
   expect(sets.map(({ ports }) => ports[0].series.lostPackets[400])).toEqual([12, 0]);
   const bytes = sets.map(({ conversations }) => conversations[0].ingress.values.reduce((a, b) => a + b));
   expect(bytes).toEqual([104_990, 5000]);
+});
+
+test("the episodes that a bad minute held back go out with its summary, once", () => {
+  const ticks = [1400, 3400, 5400, 7400, 9400];
+  const signs = ticks.map((tick) => [tick + 210, 12, 1000]);
+  const { news, watch } = watched({ lostPackets: 10 }, 22, (tick) => (ticks.includes(tick) ? 1e5 : 10), signs, 60e6);
+  for (const _ of [1, 2]) watch.tellSummary({ type: "summary" });
+  expect(news.map(({ type, heldBack }) => heldBack ?? type)).toEqual(["trigger", "trigger", "trigger", 2, "summary"]);
 });
 
 test("takes make one stretch, but a NIC's drop or a step of the clock stays with its own half second", () => {

@@ -58,6 +58,12 @@ export class Watch {
     }
   }
 
+  /** A summary that is ready goes out with the count of episodes that were not raised. */
+  tellSummary(summary: Extract<RecorderNews, { type: "summary" }>): void {
+    const heldBack = this.episodes.takeHeldBack();
+    this.tell(heldBack > 0 ? { ...summary, heldBack } : summary);
+  }
+
   private tellBursts(take: Take): void {
     const ports = take.ports.flatMap((port) => {
       const lineBytes = lineBytesPerBucket(port.linkBitsPerSecond, RECORDER_INTERVAL_US);
@@ -69,13 +75,12 @@ export class Watch {
   }
 
   private raise(episode: Episode, takes: Takes, { cooldownUs }: RecorderSettings, losses: TimedLoss[]): void {
-    const passedOver = this.episodes.admit(episode, cooldownUs);
-    if (passedOver === undefined) return;
+    if (!this.episodes.admit(episode, cooldownUs)) return;
     const { atUs } = episode;
     const lost = losses.filter((loss) => loss.atUs >= atUs && loss.atUs < atUs + EPISODE_US);
     const losers = largest(lost.map(({ peer, packets }) => [peer, packets]));
     const senders = new Set([...losers, ...largest(bytesNear(takes.held, atUs))]);
-    this.tell({ type: "trigger", ...episode, senders: [...senders], passedOver });
+    this.tell({ type: "trigger", ...episode, senders: [...senders] });
   }
 }
 

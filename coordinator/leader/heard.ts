@@ -11,7 +11,6 @@ export interface Sign extends FirstSign {
   rack: string;
   triggerId: string | null;
   lostPackets: number;
-  passedOver: number;
   farEnds: FarEnd[];
 }
 

@@ -142,7 +142,8 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   function hear(message: AgentMessage): void {
     if (!leading) return;
     for (const handle of listeners) handle(message);
-    if (message.type === "trigger" || message.type === "burst-times") triggers.hear(message);
+    if (message.type === "trigger" || message.type === "burst-times" || message.type === "summary")
+      triggers.hear(message);
     if (!(message.type === "hello" || "captureId" in message)) return;
     // The agent repeats itself, so nothing is lost.
     const heard =

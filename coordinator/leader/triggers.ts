@@ -2,7 +2,7 @@
 // has its episode as captured, waiting or passed over. So whatever a failing leader held in memory is heard again.
 
 import { newId } from "../../base/names.ts";
-import { type BurstTimes, isWorse, type Trigger } from "../../events/agent/recorder.ts";
+import { type BurstTimes, isWorse, type Summary, type Trigger } from "../../events/agent/recorder.ts";
 import { isInEpisode, nonePassed, windowAround } from "../../events/log/episode.ts";
 import { Grid } from "../../events/samples/window.ts";
 import type { Waiting } from "../../state-machines/episodes.ts";
@@ -23,8 +23,8 @@ import { hostsOf } from "./roster.ts";
 const GATHER_MS = 1000;
 /** Past this many, a confirmation is dropped, and its agent asks again. */
 const MAX_UNCONFIRMED = 100_000;
-/** A host has at most one episode a second, and tells of those that it held back within a day. */
-const MAX_HELD_BACK = 86_400;
+/** A host has at most one episode a second, and a summary's period is at most an hour. */
+const MAX_HELD_BACK = 3600;
 
 export class TriggerDesk {
   readonly #services: Services;
@@ -37,9 +37,8 @@ export class TriggerDesk {
   /** The waiting episodes that have turned out much worse than they were logged, with the worst sign of each. */
   readonly #worsened = new Map<Waiting, Sign>();
   #nextSortingMs = 0;
-  /** Episodes that hosts passed over themselves and that are not logged yet, and each host's last trigger to tell of some. */
+  /** Episodes that hosts passed over themselves, and that are not logged yet. */
   #heldBack = 0;
-  readonly #lastToHoldBack = new Map<string, string>();
   /** As of the last turn. Without room, a flood of triggers need not wake the writer. */
   #hasRoom = true;
 
@@ -50,22 +49,26 @@ export class TriggerDesk {
     this.#state = state;
   }
 
-  hear(message: Trigger | BurstTimes): void {
+  hear(message: Trigger | BurstTimes | Summary): void {
     const { clock, config } = this.#services;
     const { host, rack } = message;
     // One that has not joined yet repeats itself.
     if (!this.#state.hosts.has(host)) return;
+    if (message.type === "summary") {
+      this.#heldBack += Math.min(message.heldBack ?? 0, MAX_HELD_BACK);
+      return;
+    }
     if (message.type === "trigger") {
-      const { triggerId, kind, atUs, lostPackets, senders, passedOver } = message;
+      const { triggerId, kind, atUs, lostPackets, senders } = message;
       const hosts = senders.flatMap((address) => this.#presence.addresses.hostOf(address) ?? []);
       const ends = hosts.map((sender) => ({ host: sender, receiver: host }));
       const farEnds = farEndsAmong(ends, rack, this.#state, this.#presence);
-      this.#note({ host, rack, triggerId, kind, atUs, lostPackets, passedOver, farEnds });
+      this.#note({ host, rack, triggerId, kind, atUs, lostPackets, farEnds });
       return;
     }
     const threshold = recorderOf(config(), rack)?.triggers.contention;
     for (const atUs of threshold ? this.#contention.hear(message, threshold, clock.monotonicMs()) : []) {
-      this.#note({ host, rack, triggerId: null, kind: "contention", atUs, lostPackets: 0, passedOver: 0, farEnds: [] });
+      this.#note({ host, rack, triggerId: null, kind: "contention", atUs, lostPackets: 0, farEnds: [] });
     }
   }
 
@@ -76,21 +79,12 @@ export class TriggerDesk {
     const wasCaptured = racks.get(sign.rack)?.signsUs.some((firstUs) => isInEpisode(firstUs, sign.atUs));
     if (waits && isWorse(sign, this.#worsened.get(waits) ?? waits)) this.#worsened.set(waits, sign);
     if (waits || wasCaptured || this.#heard.wasPassed(sign)) {
-      if (this.#settled.length < MAX_UNCONFIRMED) this.#confirm(sign);
+      if (this.#settled.length < MAX_UNCONFIRMED) this.#settled.push(sign);
       if (this.#hasRoom) this.#writer.wake();
       return;
     }
     this.#heard.add(sign, clock.monotonicMs());
     if (this.#hasRoom && !new Budget(this.#state, config(), clock.nowUs()).isCooling(sign.rack)) this.#writer.wake();
-  }
-
-  /** What a host held back is counted only now, since it repeats each of its triggers until then. */
-  #confirm(sign: Sign): void {
-    const { host, triggerId, passedOver } = sign;
-    this.#settled.push(sign);
-    if (passedOver === 0 || triggerId === null || this.#lastToHoldBack.get(host) === triggerId) return;
-    this.#lastToHoldBack.set(host, triggerId);
-    this.#heldBack += Math.min(Math.round(passedOver), MAX_HELD_BACK);
   }
 
   /** `mayStart` is false just after an outage, while the agents that a capture needs are still reconnecting. */
@@ -176,7 +170,7 @@ export class TriggerDesk {
 
   #settle(episode: HeardEpisode): void {
     this.#heard.remove(episode);
-    for (const sign of episode.signs.values()) this.#confirm(sign);
+    this.#settled.push(...episode.signs.values());
   }
 }
 

@@ -63,8 +63,6 @@ export const Trigger = z.object({
   lostPackets: count,
   /** The peers that lost or sent the most around then, so that they can be asked for their side at once. */
   senders: Addresses.max(SENDERS_PER_TRIGGER).default([]),
-  /** Episodes since its last trigger that the host passed over itself. */
-  passedOver: count.default(0),
 });
 export type Trigger = z.infer<typeof Trigger>;
 
@@ -107,5 +105,7 @@ export const Summary = Tally.extend({
   lossExact: z.boolean(),
   /** Those that lost or burst the most, with `other` for the rest. A burst belongs to the one that received the most. */
   workloads: z.array(Tally.extend({ workload: Text })).max(WORKLOADS_PER_SUMMARY),
+  /** Episodes since its last summary for which the host raised no trigger, as it had raised several lately. */
+  heldBack: z.int().nonnegative().optional(),
 });
 export type Summary = z.infer<typeof Summary>;

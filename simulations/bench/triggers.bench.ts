@@ -46,7 +46,6 @@ function startTrouble(bus: Bus): { sent: { triggers: number; summaries: number }
         atUs: Date.now() * 1000,
         lostPackets: Math.round(10 / (1 - Math.random())),
         senders: Array.from({ length: SENDERS }, (_, host) => addressOf((index + 1) % RACKS.length, host)),
-        passedOver: 0,
       });
     }
     const periods = (seconds * 1e6) / SUMMARY_US;

@@ -51,7 +51,7 @@ export class Recorders {
   lose(rack: string, lostPackets: number, { senders = [], hosts, lagMs = () => 0 }: Trouble = {}): void {
     for (const [host, { process, tell, ...own }] of this.#running) {
       if (own.rack !== rack || !(hosts?.includes(host) ?? true)) continue;
-      const news = { type: "trigger", kind: "loss", lostPackets, passedOver: 0 } as const;
+      const news = { type: "trigger", kind: "loss", lostPackets } as const;
       const [atUs, addresses] = [Math.round(process.clock.nowUs()), senders.map((one) => this.addressOf(one))];
       process.clock.after(lagMs(), () => tell({ ...news, atUs, senders: addresses }));
     }

@@ -106,13 +106,14 @@ test.each([
   expect(triggered().map(({ cause }) => Math.floor((Date.parse(cause.at) - fromUs / 1000) / 1000))).toEqual([0, 4]);
 });
 
-test("what a host held back counts once, however often it repeats its triggers", async () => {
+test("what a host held back is counted from its summaries, with no later trigger", async () => {
   const { say, time, nowUs, counts } = await startFleet();
-  const [trigger, atUs] = [{ type: "trigger", host: "a1", rack: "a", kind: "loss", lostPackets: 10 }, nowUs()];
-  say({ ...trigger, triggerId: "first", atUs });
-  await time.run(1000);
-  for (const n of [1, 2, 1, 2]) say({ ...trigger, triggerId: `t${n}`, atUs: atUs - n * 2e6, passedOver: n });
-  await time.run(5000);
+  const period = { startUs: nowUs() - (nowUs() % 60e6), periodUs: 60e6, coveredUs: 1e6, lossExact: true };
+  const summary = { type: "summary", rack: "a", ...period, bursts: 0, lossyBursts: 0, lostPackets: 90, workloads: [] };
+  say({ ...summary, host: "a1", heldBack: 2 });
+  say({ ...summary, host: "a2", heldBack: 1 });
+  say({ ...summary, host: "b1", rack: "b" });
+  await time.run(3000);
   expect((await counts()).passed["held-back"]).toBe(3);
 });
 
@@ -180,10 +181,9 @@ test("a flood of triggers is counted in a log that hardly grows", async () => {
   const before = world.streams.log.archive.length;
   const trigger = { type: "trigger", host: "a1", rack: "a", kind: "loss", lostPackets: 10 };
   for (let n = 0; n < 1000; n++) say({ ...trigger, triggerId: `t${n}`, atUs: nowUs() - 5e6 - n * 2e6 });
-  for (let repeat = 0; repeat < 2; repeat++)
-    say({ ...trigger, triggerId: "ahead", atUs: nowUs() + 1e9, passedOver: 7 });
+  for (let repeat = 0; repeat < 2; repeat++) say({ ...trigger, triggerId: "ahead", atUs: nowUs() + 1e9 });
   await time.run(5000);
-  const passed = { cooldown: 998, budget: 0, paused: 0, "not-recorded": 1, "held-back": 7 };
+  const passed = { cooldown: 998, budget: 0, paused: 0, "not-recorded": 1, "held-back": 0 };
   expect(await counts()).toEqual({ captured: 1, waiting: 1, passed });
   expect(world.streams.log.archive.length - before).toBeLessThan(20);
 });
