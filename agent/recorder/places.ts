@@ -26,11 +26,12 @@ export interface Place {
   buckets: number;
 }
 
-/** The buckets of a stretch from `from` up to `to`. */
+/** The buckets of a stretch from `from` up to `to`. `shift` takes each to its tick in the window. */
 export interface Part<P extends Place> {
   place: P;
   from: number;
   to: number;
+  shift: number;
 }
 
 export function endOf({ startUs, buckets }: Place): number {
@@ -62,6 +63,7 @@ export function locate<P extends Place>(places: P[], window: Window): Part<P>[] 
         place,
         from: Math.max(0, first - place.tick),
         to: Math.min(place.buckets, first + length - place.tick),
+        shift: place.tick - first,
       }))
       .sort((a, b) => a.place.tick - b.place.tick);
     if (parts.reduce((sum, { from, to }) => sum + to - from, 0) === length) return parts;
@@ -69,7 +71,7 @@ export function locate<P extends Place>(places: P[], window: Window): Part<P>[] 
   return undefined;
 }
 
-/** `stoppedBy` is why nothing is being recorded now. `shortened` says that the disk has had no room. */
+/** `stoppedBy` is why the time after the last place is not held, where that time has come. `shortened` says that the disk has had no room. */
 export function notRecorded(
   places: Place[],
   window: Window,

@@ -16,13 +16,15 @@ import { openSpool, type SpoolFormat, type SpoolLimits } from "../delivery/spool
 import type { Recorder, RecorderListener, RecorderNews, RecorderState, Spool } from "../deps.ts";
 import { loadSettings, saveSettings } from "../host/kept-settings.ts";
 import type { HostSampler } from "../host-sampler.ts";
+import { checkMemory } from "../memory.ts";
 import { forReport, sideOf } from "../samples.ts";
 import { endOf, type Gap, locate, notRecorded, type Part, stepBetween } from "./places.ts";
 import { Recording, type RecordingDeps } from "./recording.ts";
-import { type Piece, type Stretch, splice } from "./splice.ts";
+import { type Piece, pieceOf, type Stretch, splice } from "./splice.ts";
 import { Summaries } from "./summaries.ts";
 import type { Take } from "./take.ts";
 import { type Reel, Tape } from "./tape.ts";
+import { utcOf } from "./timeline.ts";
 import { Watch } from "./watch.ts";
 
 const DRAIN_MS = 500;
@@ -60,7 +62,7 @@ export class HostRecorder implements Recorder {
   private closed = false;
   private listener: RecorderListener | undefined;
   private readonly watch = new Watch((news) => this.tell(news));
-  private readonly summaries = new Summaries((news) => this.tell(news));
+  private readonly summaries = new Summaries((summary) => this.watch.tellSummary(summary));
   private readonly deps: RecorderDeps;
   private readonly tape: Tape;
 
@@ -81,8 +83,9 @@ export class HostRecorder implements Recorder {
     const given = { recorder, paused };
     if (isDeepStrictEqual(given, this.settings) || !(recorder || this.settings.recorder)) return;
     this.settings = given;
+    void this.inTurn(() => this.review());
+    // In a turn of its own, so that a recorder that fails still remembers a pause, and still erases.
     void this.inTurn(async () => {
-      await this.review();
       await saveSettings(join(this.deps.folder, "settings.json"), given, this.deps.log);
       // It names users and their jobs, and nothing would expire it.
       if (!recorder) await this.tape.erase();
@@ -107,11 +110,8 @@ export class HostRecorder implements Recorder {
     const takes = this.current?.recording.takes;
     const places = [...this.tape.reels, ...(takes?.unsettled() ?? [])];
     const near = locate<Reel | Take>(places, window);
-    if (!near)
-      throw notRecorded(places, window, {
-        stoppedBy: this.current ? undefined : this.gap,
-        shortened: this.tape.shortened,
-      });
+    if (!near) throw notRecorded(places, window, { stoppedBy: this.gapBy(window), shortened: this.tape.shortened });
+    checkMemory({ ports: this.deps.sampler.ports().length, buckets: window.buckets });
 
     // Takes may settle while a file is read, so they are judged first.
     const live = near.flatMap(({ place }) => ("reading" in place ? place : []));
@@ -119,17 +119,17 @@ export class HostRecorder implements Recorder {
     const reels = near.flatMap(({ place }) => ("reading" in place ? [] : place));
     const parts = locate<Reel | Stretch>([...reels, ...stretches], window) ?? [];
     const pieces: Piece[] = [];
-    for (const { place, from, to } of parts) {
+    for (const { place, ...bounds } of parts) {
       const set = "set" in place ? place.set : await this.tape.read(place);
       if (!set) return this.read(captureId, window, peers);
-      pieces.push({ set, from, to });
+      pieces.push(pieceOf(peers ? sideOf(set, peers) : set, bounds, window.intervalUs));
     }
     const whole = splice(pieces, window.startUs, window.intervalUs);
     const first = (parts[0] as Part<Reel | Stretch>).place;
     const steppedUs = Math.max(...parts.map(({ place }) => stepBetween(first, place)));
     const clock = steppedUs > 0 ? widened({ ...whole.clock, status: "stepped" }, steppedUs) : whole.clock;
     const stretch = { ...whole, captureId, clock, host: this.deps.host, rack: this.deps.rack };
-    return peers ? sideOf(stretch, peers) : forReport(stretch);
+    return peers ? stretch : forReport(stretch);
   }
 
   /** Detaches, and keeps and tells all that it has recorded. */
@@ -137,6 +137,13 @@ export class HostRecorder implements Recorder {
     this.closed = true;
     await this.inTurn(() => this.stop("start"));
     await this.tape.written();
+  }
+
+  /** Why nothing was recorded up to the window's end, unless that is still to come. */
+  private gapBy(window: Window): Gap | undefined {
+    if (!this.current) return this.gap;
+    const moment = this.deps.sampler.moment();
+    return endUs(window) <= utcOf(moment.clocks.monotonicNs, moment) ? this.current.recording.lastGap() : undefined;
   }
 
   private inTurn(step: () => Promise<void>): Promise<void> {

@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { RecordedReading } from "../../bpf/types.ts";
 import { RECORDER_INTERVAL_US, type RecorderSettings } from "../../events/agent/recorder.ts";
-import type { Port } from "../../events/samples/sample-set.ts";
 import { type NicState, nicChange, readNic } from "../host/nic.ts";
 import type { HostSampler } from "../host-sampler.ts";
 import { RECORDING } from "../rdma/watch.ts";
@@ -29,13 +28,17 @@ export interface RecordingDeps {
   keep(stretches: Stretch[]): void;
 }
 
+/** By interface. */
+type Nics = Map<string, NicState>;
+
 export class Recording {
   takes: Takes;
   /** A port is gone, so the ports need another look. */
   lostPort = false;
   private run: Pick<Place, "run" | "after">;
   private nextTick: number | undefined;
-  private nics = new Map<string, NicState>();
+  /** The NICs where the newest take ends, and at the last drain, which is where the next one will. */
+  private nics: { taken: Nics; drained: Nics };
   private unjudged = false;
   private restUntilMs = 0;
   private readonly releaseRdma: () => void;
@@ -47,7 +50,8 @@ export class Recording {
     this.timeline = timeline;
     this.takes = this.newTakes();
     this.run = newRun(after);
-    this.portsNow();
+    const nics = this.readNics();
+    this.nics = { taken: nics, drained: nics };
     this.releaseRdma = deps.sampler.rdma.demand(RECORDING);
   }
 
@@ -61,7 +65,12 @@ export class Recording {
   drain(): void {
     const { sampler, watch, settings } = this.deps;
     const readings = sampler.kernel.drainRecording(this.timeline.mark(sampler.moment()));
-    for (const reading of readings) if (reading.buckets > 0) this.add(reading);
+    const nics = this.readNics();
+    // After a stall there is a second reading, of the time since the last drain.
+    for (const [at, reading] of readings.entries()) {
+      if (reading.buckets > 0) this.add(reading, at === 0 ? this.nics.drained : nics);
+    }
+    this.nics.drained = nics;
     const due = this.takes.due();
     if (due.length > 0) this.settle(due);
     if (!this.unjudged || performance.now() < this.restUntilMs) return;
@@ -76,6 +85,11 @@ export class Recording {
     this.drain();
     await Promise.all([delay(SETTLE_MS), this.deps.sampler.rdma.readUpTo(process.hrtime.bigint())]);
     this.drain();
+  }
+
+  /** Why a time that has come, and lies after all its takes, was not recorded. */
+  lastGap(): Gap {
+    return this.nextTick === undefined ? this.run.after : "stall";
   }
 
   /** Detaches, and settles all that was taken. */
@@ -100,7 +114,7 @@ export class Recording {
     });
   }
 
-  private add(reading: RecordedReading): void {
+  private add(reading: RecordedReading, nics: Nics): void {
     const { tick, buckets } = reading;
     if (tick !== (this.nextTick ?? tick)) {
       this.settle(this.takes.unsettled(), true);
@@ -108,7 +122,12 @@ export class Recording {
       this.run = newRun("stall");
     }
     this.nextTick = tick + buckets;
-    const take = { ...this.run, tick, buckets, ...this.timeline.timeOf(reading), reading, ports: this.portsNow() };
+    const ports = this.deps.sampler.ports().map((port) => {
+      const [before, after] = [this.nics.taken.get(port.interface), nics.get(port.interface)];
+      return { ...port, ...(before && after ? nicChange(before, after) : { nic: null }) };
+    });
+    this.nics.taken = nics;
+    const take = { ...this.run, tick, buckets, ...this.timeline.timeOf(reading), reading, ports };
     this.takes.add(take);
     this.unjudged ||= reading.signs.length > 0;
     this.lostPort ||= reading.ports.some(({ vanished }) => vanished);
@@ -123,13 +142,8 @@ export class Recording {
     this.deps.keep(stretches);
   }
 
-  private portsNow(): Take["ports"] {
-    return this.deps.sampler.ports().map((port: Port) => {
-      const now = readNic(port.interface);
-      const change = nicChange(this.nics.get(port.interface) ?? now, now);
-      this.nics.set(port.interface, now);
-      return { ...port, ...change };
-    });
+  private readNics(): Nics {
+    return new Map(this.deps.sampler.ports().map((port) => [port.interface, readNic(port.interface)]));
   }
 }
 

@@ -1,14 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
 import { toDense } from "../../events/samples/sparse.ts";
 import { forReport, sideOf } from "../samples.ts";
 import { locate, notRecorded } from "./places.ts";
-import { splice } from "./splice.ts";
+import { pieceOf, splice } from "./splice.ts";
 import { START_US, stretch } from "./stretch.fixture.ts";
 
 const windowAt = (tick, buckets, step = 1) => ({ startUs: START_US + tick * 1000, intervalUs: step * 1000, buckets });
 function read(stretches, window) {
-  const pieces = locate(stretches, window)?.map(({ place, from, to }) => ({ set: place.set, from, to }));
+  const pieces = locate(stretches, window)?.map((part) => pieceOf(part.place.set, part, window.intervalUs));
   return pieces && splice(pieces, window.startUs, window.intervalUs);
 }
 
@@ -39,6 +40,17 @@ test("however a recording is cut into stretches, a window holds its bytes and lo
     expect(victim ? toDense(victim.lost, buckets) : new Uint32Array(buckets)).toEqual(due(lost));
   };
   fc.assert(fc.property(series, series, series, cuts, shape, property), { seed: 1, numRuns: 50 });
+});
+
+test("a piece at a longer interval keeps none of its file in memory", () => {
+  const file = decodeSampleSet(encodeSampleSet(stretch(0, 100, [["a", "10.0.0.1", { 3: 5 }, { 4: 2 }]]).set));
+  const buffersOf = (value) =>
+    ArrayBuffer.isView(value) ? [value.buffer] : value === Object(value) ? Object.values(value).flatMap(buffersOf) : [];
+  const { buffer } = file.ports[0].series.ingressBytes;
+  expect(buffersOf(file.conversations)).toContain(buffer);
+  const piece = pieceOf(file, { from: 0, to: 100, shift: 0 }, 2000);
+  expect(piece.set.conversations).toHaveLength(1);
+  expect(buffersOf(piece)).not.toContain(buffer);
 });
 
 test("a window claims no more than its worst stretch", () => {

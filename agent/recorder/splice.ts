@@ -11,7 +11,7 @@ import { ALL_SERIES, specOf } from "../../events/samples/series.ts";
 import { addSparse, type Sparse, sliceSparse, sumSparse } from "../../events/samples/sparse.ts";
 import { spliceRdma } from "../rdma/spans.ts";
 import { withinLimits } from "../samples.ts";
-import type { Place } from "./places.ts";
+import type { Part, Place } from "./places.ts";
 import { worstClock } from "./timeline.ts";
 
 /** These are left out of a stretch in which no TCP arrived, and then stand for zeros. */
@@ -21,31 +21,39 @@ export interface Stretch extends Place {
   set: SampleSet;
 }
 
-/** The buckets of a stretch from `from` up to `to`. */
-export interface Piece {
+type Bounds = Omit<Part<Place>, "place">;
+
+/** A part of a stretch. Its conversations are already in the window's buckets, and the rest of its set is whole. */
+export interface Piece extends Bounds {
   set: SampleSet;
-  from: number;
-  to: number;
+}
+
+/**
+ * At a longer interval it shares no memory with the stretch. A busy host's minute unpacks to hundreds of megabytes, so
+ * each file must be let go before the next is read.
+ */
+export function pieceOf(whole: SampleSet, { from, to, shift }: Bounds, intervalUs: number): Piece {
+  const bounds = { from, to, shift };
+  const ports = whole.ports.map((port) => {
+    const series = Object.entries(port.series).map(([name, values]) => [name, values?.slice()]);
+    return { ...port, series: Object.fromEntries(series) };
+  });
+  const tasks = whole.tasks?.map((task) => ({ ...task, ingress: new Uint32Array() })) ?? null;
+  const conversations = whole.conversations?.flatMap((one) => cut(one, bounds, intervalUs / RECORDER_INTERVAL_US));
+  return { ...bounds, set: { ...whole, ports, tasks, conversations } };
 }
 
 /** The pieces end to end, as one stretch whose buckets are `intervalUs` long. */
 export function splice(pieces: Piece[], startUs: number, intervalUs: number): SampleSet {
   const step = intervalUs / RECORDER_INTERVAL_US;
   const sets = pieces.map(({ set }) => set);
-  let ticks = 0;
-  const placed = pieces.map((piece) => {
-    ticks += piece.to - piece.from;
-    return { ...piece, shift: ticks - piece.to };
-  });
-  const buckets = ticks / step;
+  const buckets = pieces.reduce((ticks, { from, to }) => ticks + to - from, 0) / step;
   const { captureId, host, rack, origin, ports, addresses } = sets.at(-1) as SampleSet;
-  const conversations = placed.flatMap((piece) =>
-    (piece.set.conversations ?? []).flatMap((one) => cut(one, piece, step)),
-  );
+  const conversations = sets.flatMap((set) => set.conversations ?? []);
   const head = {
     ...{ captureId, host, rack, origin, addresses, startUs, intervalUs, buckets },
     clock: worstClock(sets.map(({ clock }) => clock)),
-    ports: ports.map((port) => joinPort(port, placed, step, buckets)),
+    ports: ports.map((port) => joinPort(port, pieces, step, buckets)),
     ...spliceRdma(pieces),
     ...(sets.every((set) => set.repeatsCounted) && { repeatsCounted: true as const }),
   };
@@ -56,10 +64,7 @@ export function splice(pieces: Piece[], startUs: number, intervalUs: number): Sa
   );
 }
 
-/** `shift` takes a bucket of the piece to its tick in the whole. */
-type Placed = Piece & { shift: number };
-
-function cut(whole: Conversation, { from, to, shift }: Placed, step: number): Conversation[] {
+function cut(whole: Conversation, { from, to, shift }: Bounds, step: number): Conversation[] {
   const one = { ...whole } as Required<Conversation>;
   for (const name of CONVERSATION_ARRAYS) one[name] = moved(sliceSparse(whole[name], from, to), shift, step);
   if (CONVERSATION_ARRAYS.every((name) => one[name].buckets.length === 0)) return [];
@@ -72,7 +77,7 @@ function moved(sparse: Sparse, shift: number, step: number): Sparse {
   return step === 1 ? shifted : addSparse([shifted]);
 }
 
-function joinPort(last: PortSamples, pieces: Placed[], step: number, buckets: number): PortSamples {
+function joinPort(last: PortSamples, pieces: Piece[], step: number, buckets: number): PortSamples {
   const all = pieces.map(({ set }) => set.ports.find((port) => port.interface === last.interface));
   const failed = all.find((port) => port?.failure);
   if (failed) return failed;

@@ -76,6 +76,6 @@ export function worstClock(clocks: ClockReading[]): ClockReading {
   }));
 }
 
-function utcOf(monotonicNs: bigint, { clocks, reading }: Moment): number {
+export function utcOf(monotonicNs: bigint, { clocks, reading }: Moment): number {
   return Number((clocks.realtimeNs + monotonicNs - clocks.monotonicNs) / 1000n) + Math.round(reading.offsetUs ?? 0);
 }
