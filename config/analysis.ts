@@ -1,25 +1,15 @@
 // The sections of rackscope.yaml that steer the analysis, as people type them.
 import type { z } from "zod";
-import { UsageError } from "../base/errors.ts";
-import { field } from "../base/field.ts";
 import { MAX_ADVICE_CAPTURES } from "../events/reports/analysis-settings.ts";
 import { type AnalysisSettings, newSettings } from "../events/reports/correlation.ts";
-import { bytes, count, decimal, durationUs, named, section, share } from "./fields.ts";
+import { count, decimal, durationUs, section, share } from "./fields.ts";
+import { EVERY_SWITCH, Switches } from "./switches.ts";
 
-const EVERY_SWITCH = "default";
 const YEAR_US = 365 * 86_400_000_000;
 
 const between = (min: number, max: number): z.ZodType<number, unknown> =>
   count.refine((n) => n >= min && n <= max, `Give ${min} to ${max}.`);
 const period = durationUs.refine((us) => us > 0 && us <= YEAR_US, "Give more than 0, and at most 365d.");
-
-/** Switch manuals write the small values as fractions: 1/8. */
-const alpha = field((text) => {
-  const [top, bottom = "1", ...extra] = text.split("/");
-  const value = (decimal.safeParse(top).data ?? 0) / (decimal.safeParse(bottom).data ?? 0);
-  if (extra.length === 0 && value > 0 && Number.isFinite(value)) return value;
-  throw new UsageError(`"${text}" is not an alpha.`, "Give a number above 0, such as 1, 0.5 or 1/8.");
-});
 
 /** Spread these into the file's top-level section. */
 export const analysisSections = {
@@ -35,9 +25,7 @@ export const analysisSections = {
     quietLossShare: share.optional(),
     stall: period.optional(),
   }).prefault({}),
-  switches: named(
-    section({ alpha, buffer: bytes.refine((size) => size >= 1500, "Give a size with its unit, such as 3.6MB.") }),
-  ).default(new Map()),
+  switches: Switches.default(new Map()),
   advice: section({
     captures: between(2, MAX_ADVICE_CAPTURES).optional(),
     within: period.optional(),
@@ -54,7 +42,7 @@ export function analysisSettings(config: AnalysisConfig, switchNames?: readonly 
   const { within, apart, expires, ...advice } = config.advice;
   const switches = [...config.switches]
     .filter(([name]) => name === EVERY_SWITCH || (switchNames?.includes(name) ?? true))
-    .map(([name, { alpha, buffer }]) => ({ switch: name === EVERY_SWITCH ? null : name, alpha, bufferBytes: buffer }));
+    .flatMap(([name, { buffer }]) => (buffer ? { switch: name === EVERY_SWITCH ? null : name, ...buffer } : []));
   return newSettings({
     repairWindowUs: repairWindow,
     thresholds: { ...thresholds, stallUs: stall },

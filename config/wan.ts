@@ -1,6 +1,5 @@
 // The sections of rackscope.yaml about sites and the links between them, as people type them.
-import { isIP } from "node:net";
-import { z } from "zod";
+import type { z } from "zod";
 import { UsageError } from "../base/errors.ts";
 import { field } from "../base/field.ts";
 import { firstIp, parseNetwork } from "../base/ip.ts";
@@ -8,11 +7,11 @@ import { nearest } from "../base/names.ts";
 import { listed } from "../base/wording.ts";
 import { ROLLUP_US } from "../events/wan/period.ts";
 import { MAX_PREFIXES, MAX_SITES, type Site } from "../events/wan/sites.ts";
-import { bitsPerSecond, durationUs, listOf, name, named, oneOf, section, share, text } from "./fields.ts";
+import { bitsPerSecond, durationUs, listOf, name, named, section, share, text } from "./fields.ts";
+import { address, checkCredentials, credentials } from "./snmp.ts";
 
 const SECOND_US = 1_000_000;
 const MAX_LINKS = 256;
-const SNMP_PORT = 161;
 
 /** So that no period straddles two roll-ups. */
 export const ledgerPeriod = durationUs.refine(
@@ -49,47 +48,12 @@ export const Sites = named(prefixes).transform((sites, context): Site[] => {
   return [...sites].map(([site, own]) => ({ name: site, prefixes: own }));
 });
 
-const WHERE_SECRETS_GO = "Say where the secret is, as { env: NAME } or { file: PATH }; never put it in this file.";
-
-/** No complaint repeats what was typed, which may be the secret itself. */
-const Secret = z.unknown().transform((value, context): { from: "env" | "file"; name: string } => {
-  const entries = typeof value === "object" && value !== null ? Object.entries(value) : [];
-  const [key = "", where] = entries[0] ?? [];
-  const from = key.toLowerCase();
-  if (entries.length === 1 && (from === "env" || from === "file") && typeof where === "string") {
-    return { from, name: where.trim() };
-  }
-  context.addIssue({ code: "custom", message: WHERE_SECRETS_GO });
-  return z.NEVER;
-});
-export type Secret = z.infer<typeof Secret>;
-
-const address = field((typed) => {
-  if (isIP(typed)) return { host: typed, port: SNMP_PORT };
-  const [, ipv6, host = ipv6, port = SNMP_PORT] = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i.exec(typed) ?? [];
-  if (host && Number(port) >= 1 && Number(port) <= 65_535) return { host, port: Number(port) };
-  throw new UsageError(`"${typed}" is not an address.`, 'Give one such as router1, 10.1.0.1:161 or "[fd00::1]:161".');
-});
-
 const Snmp = section({
   address,
   /** Its ifName, ifDescr or ifIndex. */
   interface: text,
-  community: Secret.optional(),
-  user: text.optional(),
-  authProtocol: oneOf(["md5", "sha", "sha224", "sha256", "sha384", "sha512"]).default("sha"),
-  authKey: Secret.optional(),
-  privProtocol: oneOf(["aes", "aes256b", "aes256r"]).default("aes"),
-  privKey: Secret.optional(),
-  context: text.optional(),
-})
-  .refine(
-    ({ community, user }) => (community === undefined) !== (user === undefined),
-    'Give either "community" (v2c) or "user" (v3).',
-  )
-  .refine(({ user, authKey }) => user !== undefined || !authKey, '"authKey" needs "user" (v3).')
-  .refine(({ authKey, privKey }) => authKey !== undefined || !privKey, '"privKey" needs "authKey" too.');
-export type SnmpSettings = z.infer<typeof Snmp>;
+  ...credentials,
+}).superRefine(checkCredentials);
 
 const framing = field((typed) => {
   const [, amount] = /^([+-]?\d{1,3})\s*(?:b|bytes?)?$/i.exec(typed.replace("−", "-")) ?? [];

@@ -6,6 +6,7 @@ import { ADDED_SERIES, COUNTERS, SERIES, specOf } from "../events/samples/series
 import { byName, sum, sumMeasured } from "./arrays.ts";
 import { losers, retransmitsOf } from "./loss.ts";
 import type { Rack, RackPort } from "./rack.ts";
+import { switchSideOf } from "./switch-side.ts";
 
 const MAX_LOSERS = 3;
 const NO_SERIES: Reason = { reasonCode: "no-series", reason: "Its sample set holds no ingress series." };
@@ -25,13 +26,17 @@ export function describePorts(rack: Rack, absent: AbsentHost[], withSeries: bool
     );
   const ports = rack.ports.map((port) => sampled(port, withSeries));
   if (lost.length + away.length === 0) return ports;
-  return [...ports, ...lost, ...away].sort(
+  const unseen = [...lost, ...away].map((port) => {
+    const switchSide = switchSideOf(rack.scope, { ...port, ingressBytes: null });
+    return { ...port, ...(switchSide && { switchSide }) };
+  });
+  return [...ports, ...unseen].sort(
     (a, b) => compareNames(a.host, b.host) || compareNames(a.interface ?? "", b.interface ?? ""),
   );
 }
 
 function sampled(port: RackPort, withSeries: boolean): ReportPort {
-  const { set, samples, totals, clockErrorUs, bursts } = port;
+  const { set, samples, totals, clockErrorUs, bursts, switchSide } = port;
   const { series, nic, linkDown } = samples;
   return {
     host: set.host,
@@ -49,6 +54,7 @@ function sampled(port: RackPort, withSeries: boolean): ReportPort {
     ...countersOf(samples, withSeries),
     burstCount: bursts.length,
     ...lossOf(port, withSeries),
+    ...(switchSide && { switchSide }),
     ...(withSeries && { series: byName(SERIES, (name) => (series[name] ? Array.from(series[name]) : null)) }),
   };
 }

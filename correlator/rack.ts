@@ -1,6 +1,7 @@
 import { compareNames } from "../base/names.ts";
 import type { ReportScope } from "../events/reports/correlation.ts";
 import type { Burst, ReportPort } from "../events/reports/report.ts";
+import type { SwitchSide } from "../events/reports/switch-counts.ts";
 import {
   type Conversation,
   FLOWS_SATURATED,
@@ -17,6 +18,7 @@ import { clockBoundsUs } from "./clock-bounds.ts";
 import { countBySwitch, type SwitchCounts } from "./contention.ts";
 import { lostPacketsOf, retransmitsOf } from "./loss.ts";
 import { locator, type NamePeer, peerNamer, sendersOfRuns } from "./peers.ts";
+import { switchSideOf } from "./switch-side.ts";
 
 /** A sampled port with its bursts: what the report and the findings are both made from. */
 export interface RackPort {
@@ -29,6 +31,7 @@ export interface RackPort {
   lineBytes: number;
   totals: ReportPort["totals"];
   clockErrorUs: number | null;
+  switchSide: SwitchSide | undefined;
   runs: Run[];
   bursts: Burst[];
 }
@@ -70,7 +73,10 @@ export function buildRack(scope: ReportScope, sets: SampleSet[], farEnds: Sample
       const conversations = set.conversations?.filter((one) => one.interface === samples.interface) ?? [];
       const runs = findRuns(ingress, lineBytes);
       const lost = lostPacketsOf(samples);
-      return [{ set, samples, ingress, lost, conversations, lineBytes, totals, clockErrorUs, runs, bursts: [] }];
+      const switchSide = switchSideOf(scope, { ...samples, host: set.host, ingressBytes: totals.ingressBytes });
+      return [
+        { set, samples, ingress, lost, conversations, lineBytes, totals, clockErrorUs, switchSide, runs, bursts: [] },
+      ];
     });
     const tasks = (set.tasks ?? []).map((task) => ({ ...task, ingressBytes: sum(task.ingress) }));
     return { set, clockErrorUs, ports, tasks };

@@ -54,6 +54,17 @@ export function lossTrouble({ ports }: ReportSummary): string[] {
   return grouped(ports.filter(trouble), (port) => port.host, trouble).map(({ names, key }) => `${names}: ${key}.`);
 }
 
+/** A line for each reason that ports have no counts from their switch. */
+export function switchTrouble({ ports, captureId }: ReportSummary): string[] {
+  const trouble = ({ switchSide }: Port): string =>
+    switchSide?.pending
+      ? `They follow in a later revision, once its counters have caught up: \`rackscope show ${captureId}\`.`
+      : (switchSide?.reason ?? "");
+  return grouped(ports.filter(trouble), (port) => port.host, trouble).map(
+    ({ names, key }) => `${names}: no counts from the switch. ${key}`,
+  );
+}
+
 /** A line for each kind of clock trouble, with what it does to contention. */
 export function clockTrouble({ ports, intervalUs }: ReportSummary): string[] {
   const trouble = ({ clock, clockErrorUs }: Port): string => {

@@ -28,8 +28,12 @@ const WORDS: Record<string, string> = {
   queueBytes: "A queue's limit at the worst moment",
   retransmitBytes: "Retransmitted",
   retransmitShare: "Share retransmitted",
+  switchDiscards: "Discarded by the switch",
+  switchErrors: "Damaged frames at the switch",
+  switchSpanUs: "The most time that the switch's counts cover",
   timesLineRate: "The spike, in times line rate",
   victimRateShare: "The victim's rate, of its usual",
+  windowShare: "The window's share of the traffic in that time",
 };
 
 export function evidenceInWords({ evidence }: Finding, intervalUs: number): [label: string, value: string][] {

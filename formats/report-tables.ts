@@ -2,6 +2,7 @@
 
 import { formatTime, parseTimeUs } from "../base/units.ts";
 import type { Report } from "../events/reports/report.ts";
+import { COUNT_NAMES } from "../events/reports/switch-counts.ts";
 import { ADDED_SERIES, COUNTERS, SERIES } from "../events/samples/series.ts";
 import { csvLines, type Value } from "./csv.ts";
 import type { ParquetColumn } from "./parquet.ts";
@@ -97,6 +98,16 @@ export const REPORT_TABLES = {
       ...ADDED_SERIES.map(
         (name): Column<Report["ports"][number]> => [name, "integer", ({ counters }) => counters?.[name]?.total],
       ),
+      ["switchPort", "text", ({ switchSide, switchPort }) => switchSide?.port ?? switchPort],
+      ...COUNT_NAMES.map(
+        (name): Column<Report["ports"][number]> => [
+          `switch${name.charAt(0).toUpperCase()}${name.slice(1)}`,
+          "integer",
+          ({ switchSide }) => switchSide?.counts?.[name],
+        ],
+      ),
+      ["switchFrom", "text", ({ switchSide }) => switchSide?.counts?.from],
+      ["switchTo", "text", ({ switchSide }) => switchSide?.counts?.to],
     ],
   ),
 };

@@ -6,17 +6,19 @@ import { isNamed } from "../base/task-names.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, listed, peerName, percent } from "../base/wording.ts";
 import type { Finding, Report } from "../events/reports/report.ts";
-import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "./caveats.ts";
+import { clockTrouble, downLinks, lossTrouble, missingHosts, switchTrouble, whyNoDetail } from "./caveats.ts";
 import { renderHeatmap } from "./heatmap.ts";
 import { lossInWords, lossOfTask, totalLoss } from "./loss.ts";
 import { rdmaTable, rdmaTraffic } from "./rdma-terminal.ts";
 import { remedyLines } from "./remedy.ts";
+import { SWITCH_COLUMNS, switchInWords, troubledPorts } from "./switch-counts.ts";
 import { type Column, renderTable } from "./table.ts";
 import { type Ink, paint, type Screen, wrap } from "./text.ts";
 import { type Verdict, verdictOf } from "./verdict.ts";
 
 export const TONES: Record<Verdict["tone"], Ink> = { ok: "green", info: "plain", warning: "yellow", critical: "red" };
 const MAX_TASKS = 8;
+const MAX_PORTS = 8;
 const MAX_FINDINGS = 8;
 
 /** A report for people. The heatmap needs its series to show traffic below a burst. There is no newline at the end. */
@@ -30,10 +32,11 @@ export function renderReport(report: Report, screen: Screen): string {
     topTasks(report, screen),
     losses(report, screen),
     rdmaTable(report.rdma, screen),
+    switchPorts(report, screen),
     findings(report, screen),
     list("Not sampled", missingHosts(report), screen),
     list("Links", downLinks(report), screen),
-    list("Loss", lossTrouble(report), screen),
+    list("Loss", [...lossTrouble(report), ...switchTrouble(report)], screen),
     list("Clocks", clockTrouble(report), screen),
   ];
   return sections
@@ -57,7 +60,8 @@ function opening(report: Report, screen: Screen): string[] {
   ];
 }
 
-function figures({ burstCounts, contention, ports, rdma }: Report, screen: Screen): string[] {
+function figures(report: Report, screen: Screen): string[] {
+  const { burstCounts, contention, ports, rdma } = report;
   const { all, contended, lossy } = burstCounts;
   const sampled = ports.filter((port) => port.status === "sampled");
   const bursty = new Set(sampled.filter((port) => port.burstCount).map((port) => port.host)).size;
@@ -86,6 +90,8 @@ function figures({ burstCounts, contention, ports, rdma }: Report, screen: Scree
     ["Contention", mean === null ? "unknown" : `mean ${mean.toFixed(2)}, p90 ${p90}, max ${max}${unsure}`],
   ];
   if (lost) rows.push(["TCP lost", lossInWords(lost)]);
+  const atSwitch = switchInWords(report);
+  if (atSwitch) rows.push(["Switch", atSwitch]);
   return rows.flatMap(([title, text]) =>
     paragraph(text, screen, 12).map((line, i) =>
       i > 0 ? line : paint(screen, "bold", title) + line.slice(title.length),
@@ -136,6 +142,23 @@ function losses({ tasks }: Report, screen: Screen): string[] {
   });
   const [titles = "", ...lines] = renderTable(columns, rows).split("\n");
   return hurt.length > 0 ? [paint(screen, "bold", titles), ...lines] : [];
+}
+
+/** The switch's count of each troubled port, beside the host's own. A counter that is 0 on all of them is left out. */
+function switchPorts(report: Report, screen: Screen): string[] {
+  const ports = troubledPorts(report);
+  if (ports.length === 0) return [];
+  const shown = SWITCH_COLUMNS.filter(
+    ({ isRare, cell }) => !isRare || ports.some((port) => (cell(port, report) ?? "0") !== "0"),
+  );
+  const maxWidth = Math.max(13, Math.floor((screen.columns - 10 * (shown.length - 2)) / 2));
+  const columns = shown.map(({ title, numeric }, index): Column => {
+    return { title: index === 0 ? "AT THE SWITCH" : title.toUpperCase(), align: numeric ? "right" : "left", maxWidth };
+  });
+  const rows = ports.slice(0, MAX_PORTS).map((port) => shown.map(({ cell }) => cell(port, report)));
+  const [titles = "", ...lines] = renderTable(columns, rows).split("\n");
+  const more = ports.length > rows.length ? [`and ${ports.length - rows.length} more: --json lists all`] : [];
+  return [paint(screen, "bold", titles), ...lines, ...more.map((line) => paint(screen, "dim", line))];
 }
 
 function findings(report: Report, screen: Screen): string[] {

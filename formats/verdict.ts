@@ -7,6 +7,7 @@ import { isUnseen } from "../events/reports/rdma-unseen.ts";
 import type { Finding, ReportSummary } from "../events/reports/report.ts";
 import { goesByRetransmits, lossInWords, totalLoss } from "./loss.ts";
 import { rdmaInWords } from "./rdma.ts";
+import { discardsInWords } from "./switch-counts.ts";
 
 /** It holds users' text as it is: whoever shows it escapes it. */
 export interface Verdict {
@@ -74,6 +75,12 @@ function untimedBursts({ ports }: ReportSummary): number {
 function judge(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   const [worst] = report.findings;
   if (worst && worst.severity !== "info") return { tone: worst.severity, headline: worst.message };
+  const { tone, headline } = judgeBursts(report);
+  const discards = discardsInWords(report);
+  return discards ? { tone: tone === "ok" ? "info" : tone, headline: `${headline} ${discards}` } : { tone, headline };
+}
+
+function judgeBursts(report: ReportSummary): Pick<Verdict, "tone" | "headline"> {
   const { all, contended, lossy } = report.burstCounts;
   const isWhole =
     report.ports.every((port) => port.status === "sampled" && !port.linkDown) && !report.rdma?.some(isUnseen);
@@ -108,7 +115,11 @@ function overlapOf(report: ReportSummary): string {
 }
 
 function lossOf({ ports, tasks, burstCounts: { lossy } }: ReportSummary): string {
-  if (lossy === null) return "Loss was not measured.";
+  if (lossy === null) {
+    return ports.some(({ switchSide }) => switchSide?.counts)
+      ? "The hosts could not count loss."
+      : "Loss was not measured.";
+  }
   const lost = totalLoss(ports);
   const checkedAll = ports.every((port) => !port.burstCount || port.loss || goesByRetransmits(port));
   const inBursts = `${lossy ? counted(lossy, "burst") : "No burst"} ${lossy || (checkedAll && (lost?.exact ?? true)) ? "lost" : "was seen to lose"} packets.`;

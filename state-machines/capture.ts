@@ -7,6 +7,7 @@ import { type LogEventOf, SampleRef } from "../events/log/log.ts";
 import type { Cause } from "../events/reports/cause.ts";
 import { AbsentHost, AnalysisSettings } from "../events/reports/correlation.ts";
 import { PublishedAdvice } from "../events/reports/report-event.ts";
+import { PortCounts } from "../events/reports/switch-counts.ts";
 import { Port, Reason } from "../events/samples/sample-set.ts";
 import { Grid, Window } from "../events/samples/window.ts";
 
@@ -34,6 +35,7 @@ export const CaptureContext = z.object({
   /** Every sender that was asked for its side, and what they sent. No report waits for them. */
   farEnds: z.array(FarEnd.extend({ answered: z.boolean() })).default([]),
   farSamples: z.array(SampleRef).default([]),
+  switchCounts: z.array(PortCounts).optional(),
   revision: z
     .object({
       number: z.int(),
@@ -43,6 +45,9 @@ export const CaptureContext = z.object({
       farSampleCount: z.int().default(0),
       absent: z.array(AbsentHost),
       settings: AnalysisSettings,
+      switchesDue: z.array(Name).optional(),
+      /** It was logged after `switchCounts`, and so holds them. */
+      isCounted: z.literal(true).optional(),
       /** Held from correlating until publishing. */
       pinned: z.object({ sha256: z.string(), advice: PublishedAdvice }).nullable(),
     })
@@ -57,7 +62,7 @@ type Roll = { roll: Pick<Outstanding, "host" | "ports">[] };
 export type CaptureEvent =
   | (LogEventOf<"capture.scheduled" | "capture.abandoned"> & Roll)
   | (LogEventOf<"capture.revised"> & { atUs: number; entrySeq: number })
-  | LogEventOf<`capture.${"postponed" | "armed" | "refused" | "delivered" | "deadline"}`>
+  | LogEventOf<`capture.${"postponed" | "armed" | "refused" | "delivered" | "deadline" | "counted"}`>
   | LogEventOf<`capture.${"correlated" | "published" | "closed"}`>;
 
 export function newCapture(event: LogEventOf<"capture.requested">, atUs: number, seq: number): CaptureContext {
@@ -89,6 +94,11 @@ export function mayStillDeliver(host: Outstanding): boolean {
 
 export function owingFarEnds({ farEnds }: CaptureContext): FarEnd[] {
   return farEnds.filter(({ answered }) => !answered);
+}
+
+/** Counts are of use before the first revision, or after one that says that they are due. */
+export function wantsSwitchCounts({ switchCounts, revision }: CaptureContext): boolean {
+  return !switchCounts && (revision === null || revision.switchesDue !== undefined);
 }
 
 export function causeOf({ trigger, sweepId, past, by }: CaptureContext): Cause {
@@ -128,7 +138,7 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
       return { window, past, deadlineUs, outstanding: call(event, null), farEnds: asked(event.farEnds) };
     }
     case "capture.postponed":
-      return { window: null, deadlineUs: null, outstanding: [], farEnds: [], farSamples: [] };
+      return { window: null, deadlineUs: null, outstanding: [], farEnds: [], farSamples: [], switchCounts: undefined };
     case "capture.abandoned":
       return { window: event.window, outstanding: call(event, Reason.parse(event)) };
     case "capture.armed":
@@ -143,11 +153,14 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
         outstanding: outstanding.filter(({ host }) => host !== event.host),
         samples: [...samples, { host: event.host, seq: event.seq }],
       };
+    case "capture.counted":
+      return { switchCounts: event.ports };
     case "capture.revised": {
-      const { revision: number, atUs, entrySeq: seq, settings } = event;
+      const { revision: number, atUs, entrySeq: seq, settings, switchesDue } = event;
+      const switches = context.switchCounts ? { isCounted: true as const } : switchesDue && { switchesDue };
       const absent = outstanding.map(absence);
       const counts = { sampleCount: event.samples.length, farSampleCount: farSamples.length };
-      return { revision: { number, atUs, seq, ...counts, absent, settings, pinned: null } };
+      return { revision: { number, atUs, seq, ...counts, absent, settings, ...switches, pinned: null } };
     }
     case "capture.correlated":
       return {
@@ -163,14 +176,20 @@ function evolve(context: CaptureContext, event: CaptureEvent): Partial<CaptureCo
 
 const actions = "evolve";
 /** What may come at any time after the deadline. */
-const lateAnswers = { "capture.delivered": { actions }, "capture.refused": { guard: "isFarEnd", actions } } as const;
+const lateAnswers = {
+  "capture.delivered": { actions },
+  "capture.refused": { guard: "isFarEnd", actions },
+  "capture.counted": { actions },
+} as const;
 
 export const captureMachine = setup({
   types: { context: {} as CaptureContext, input: {} as CaptureContext, events: {} as CaptureEvent },
   actions: { evolve: assign(({ context, event }) => evolve(context, event)) },
   guards: {
     nobodyToWaitFor: ({ context }) => !context.outstanding.some(mayStillDeliver),
-    allHaveAnswered: ({ context }) => !context.outstanding.some(mayStillDeliver) && owingFarEnds(context).length === 0,
+    allHaveAnswered: ({ context }) =>
+      !context.outstanding.some(mayStillDeliver) && owingFarEnds(context).length === 0 && !wantsSwitchCounts(context),
+    countsCameSince: ({ context: { switchCounts, revision } }) => switchCounts !== undefined && !revision?.isCounted,
     samplesCameSince: ({ context: { samples, farSamples, revision } }) =>
       samples.length > (revision?.sampleCount ?? 0) || farSamples.length > (revision?.farSampleCount ?? 0),
     isFarEnd: ({ event }) => "farEnd" in event && event.farEnd === true,
@@ -193,6 +212,7 @@ export const captureMachine = setup({
         "capture.armed": { actions },
         "capture.refused": { actions },
         "capture.delivered": { actions },
+        "capture.counted": { actions },
         "capture.deadline": "collected",
       },
     },
@@ -213,6 +233,7 @@ export const captureMachine = setup({
     reported: {
       always: [
         { guard: "samplesCameSince", target: "collected" },
+        { guard: "countsCameSince", target: "collected" },
         { guard: "allHaveAnswered", target: "closed" },
       ],
       on: { ...lateAnswers, "capture.closed": "closed" },

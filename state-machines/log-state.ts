@@ -158,6 +158,7 @@ export function isAlike(a: Omit<Host, "host">, b: Omit<Host, "host">): boolean {
   const samePort = (port: Port, other: Port | undefined): boolean =>
     port.interface === other?.interface &&
     port.switch === other.switch &&
+    port.switchPort === other.switchPort &&
     port.linkBitsPerSecond === other.linkBitsPerSecond;
   return (
     a.rack === b.rack &&

@@ -181,13 +181,16 @@ function revise(transaction: Transaction, { config, farEndIsComing }: Circumstan
 }
 
 export function logRevision({ state, emit }: Transaction, config: Config, { context }: Capture): void {
-  const switches = context.samples.flatMap(({ host }) => state.hosts.get(host)?.ports.map((port) => port.switch) ?? []);
+  const ports = context.samples.flatMap(({ host }) => state.hosts.get(host)?.ports ?? []);
+  const switches = [...new Set(ports.map((port) => port.switch))];
+  const switchesDue = context.switchCounts ? [] : switches.filter((name) => config.switches.get(name)?.polling);
   emit({
     type: "capture.revised",
     captureId: context.captureId,
     revision: (context.revision?.number ?? 0) + 1,
     samples: context.samples.map(({ seq }) => seq),
-    settings: analysisSettings(config, [...new Set(switches)]),
+    settings: analysisSettings(config, switches),
+    ...(switchesDue.length > 0 && { switchesDue }),
   });
 }
 

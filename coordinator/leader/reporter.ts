@@ -89,10 +89,11 @@ export class Reporter {
     const { store, stats, config, log } = this.#services;
     const { captureId, rack, window, revision: logged } = context;
     if (!window || !logged) throw new Error("A capture is being reported with no revision");
-    const { number: revision, absent, settings } = logged;
+    const { number: revision, absent, settings, switchesDue } = logged;
+    const switchCounts = logged.isCounted && context.switchCounts;
     const farSamples = context.farSamples.slice(0, logged.farSampleCount);
     const { scope, samples, summary, evidence, digest, senders } = await this.#analyse(
-      { captureId, revision, rack, window, cause: causeOf(context), absent, settings },
+      { captureId, revision, rack, window, cause: causeOf(context), absent, settings, switchesDue, switchCounts },
       context.samples.slice(0, logged.sampleCount),
       farSamples,
     );

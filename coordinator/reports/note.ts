@@ -26,7 +26,12 @@ export function encodeNote(note: ReportNote): string {
   const encode = (value: ReportNote): string => gzipSync(encodeJson(value)).toString("base64");
   const whole = encode(note);
   if (whole.length <= MAX_NOTE_BYTES) return whole;
-  return encode({ ...note, scope: { ...note.scope, absent: [], peers: [] }, samples: [], hostsLeftOut: true });
+  return encode({
+    ...note,
+    scope: { ...note.scope, absent: [], peers: [], switchCounts: undefined },
+    samples: [],
+    hostsLeftOut: true,
+  });
 }
 
 export function decodeNote(text: string | undefined): ReportNote {

@@ -3,13 +3,11 @@ import { lookup } from "node:dns/promises";
 import { readFile } from "node:fs/promises";
 import snmp, { type Session, type SessionOptions, type Varbind } from "net-snmp";
 import { messageOf } from "../../base/errors.ts";
-import type { Secret, SnmpSettings } from "../../config/wan.ts";
+import type { Device, Secret } from "../../config/snmp.ts";
 
 const TIMEOUT_MS = 1500;
 const MAX_ROWS = 100_000;
 
-/** Where a device is, and how to sign in. */
-export type Device = Omit<SnmpSettings, "interface">;
 export type Value = NonNullable<Varbind["value"]>;
 
 /**
@@ -76,7 +74,7 @@ function isPresent(varbind: Varbind): varbind is Varbind & { value: Value } {
 
 function explain(error: unknown): string {
   if (error instanceof Error && error.name === "RequestTimedOutError") {
-    return "No answer. Check the address, the router's access list and the credentials";
+    return "No answer. Check the address, its access list and the credentials";
   }
   // The library quotes both communities where they differ.
   return /community '/i.test(messageOf(error)) ? "It answered with another community" : messageOf(error);

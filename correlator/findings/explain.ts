@@ -1,7 +1,7 @@
 // From a rack's bursts and losses to findings. Each burst is given to the workload that received most of it (owners.ts).
 // The rules then take turns, a file each: stalls and faulty ports, contention, incast, and loss outside bursts. harm.ts
-// grades what the bursts of a finding suffered, victims.ts says who lost the packets, and remedy.ts estimates what
-// would have been enough.
+// grades what the bursts of a finding suffered, switch-word.ts adds what the switch counted, victims.ts says who lost
+// the packets, and remedy.ts estimates what would have been enough.
 import { compareNames } from "../../base/names.ts";
 import { isNamed } from "../../base/task-names.ts";
 import type { Finding } from "../../events/reports/report.ts";
@@ -17,6 +17,7 @@ import { withRemedy } from "./remedy.ts";
 import { type Contention, findSelfContention } from "./self-contention.ts";
 import { withPortVictims } from "./shared-port.ts";
 import { describeStalls, stallsOf } from "./stalled-host.ts";
+import { withSwitchWord } from "./switch-word.ts";
 import { withVictims } from "./victims.ts";
 
 const SEVERITIES: Finding["severity"][] = ["critical", "warning", "info"];
@@ -64,7 +65,8 @@ export function explain(rack: Rack): Finding[] {
     ...[...stalls].flatMap(([port, own]) => (own.length > 0 ? describeStalls(rack, port, own) : [])),
     ...findBufferShares(rack, owned, faulty),
   ];
-  return ranked(withPortVictims(rack, findings, owned, faulty, crowds).map((finding) => withVictims(rack, finding)))
+  const all = withSwitchWord(rack, withPortVictims(rack, findings, owned, faulty, crowds), owned);
+  return ranked(all.map((finding) => withVictims(rack, finding)))
     .map((finding) => withRemedy(rack, finding, faulty))
     .map(({ bytes: _, spans: __, bursts: ___, ...finding }) => ({
       ...finding,

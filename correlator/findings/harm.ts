@@ -7,7 +7,8 @@ import type { RackPort } from "../rack.ts";
 import type { Owned } from "./owners.ts";
 
 /** Losing this share of some bursts' bytes is heavy loss, however few the bursts. */
-const HEAVY_LOSS_SHARE = 0.02;
+export const HEAVY_LOSS_SHARE = 0.02;
+export const NOT_MEASURED = "Loss was not measured";
 
 /** Any path loses a few packets, and TCP retransmits a few even where none was lost. */
 const SPURIOUS_BYTES = 8 * FULL_FRAME_BYTES;
@@ -60,7 +61,7 @@ export function harmOf(owned: Owned[], faulty: ReadonlySet<RackPort>, thresholds
     (lossyShare > 0 && lossyShare >= thresholds.lossyShare / 4) || (ecnShare > 0 && ecnShare >= thresholds.ecnShare);
   const unchecked = owned.some(({ port }) => faulty.has(port))
     ? "A faulty NIC or path hides any loss in the buffer"
-    : "Loss was not measured";
+    : NOT_MEASURED;
   const loss =
     checked.length === 0
       ? unchecked

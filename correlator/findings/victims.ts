@@ -10,7 +10,7 @@ const FAULTS = ["nic-loss", "path-loss"];
 
 /** Says who lost packets on a finding's hosts, where they were counted. */
 export function withVictims(rack: Rack, finding: Weighed): Weighed {
-  if (finding.kind === "buffer-share") return finding;
+  if (finding.kind === "buffer-share" || finding.kind === "port-errors") return finding;
   const ports = rack.ports.filter(({ set }) => finding.hosts.includes(set.host));
   const victims = losers(finding.spans ?? ports, rack.workloadOf)
     .slice(0, MAX_VICTIMS)

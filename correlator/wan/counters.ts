@@ -8,6 +8,8 @@ const SLACK_US = 5_000_000;
 export const TICK_US = 10_000;
 /** The longest that a router caches its counters. */
 const MAX_LAG_US = 300_000_000;
+/** Routers refresh at least every five minutes. */
+export const MAX_REFRESH_US = 330_000_000;
 /** Routers count framing in different ways. */
 const LINE_MARGIN = 1.05;
 const FASTEST_BITS_PER_SECOND = 1e14;
@@ -39,6 +41,12 @@ export function sameCounts(a: CounterSample, b: CounterSample): boolean {
   return a.inOctets === b.inOctets && a.outOctets === b.outOctets;
 }
 
+/** A device's uptime has not kept up with the time between two polls. */
+export function hasRestarted(beforeTicks: number, afterTicks: number, elapsedUs: number): boolean {
+  const upForUs = ((afterTicks - beforeTicks) >>> 0) * TICK_US;
+  return Math.abs(upForUs - elapsedUs) > SLACK_US + elapsedUs / 100;
+}
+
 export function counterStep(before: CounterSample, after: CounterSample, pollUs = 0): CounterStep {
   const { width, bitsPerSecond } = after;
   const gap = (why: string): CounterStep => ({ kind: "gap", why });
@@ -46,8 +54,7 @@ export function counterStep(before: CounterSample, after: CounterSample, pollUs 
   if (elapsedUs < -SLACK_US) return gap("The coordinator's clock was set back.");
   if (elapsedUs <= 0) return { kind: "early" };
   if (before.epoch !== after.epoch || before.width !== width) return gap("The counters started anew.");
-  const upForUs = ((after.uptimeTicks - before.uptimeTicks) >>> 0) * TICK_US;
-  if (Math.abs(upForUs - elapsedUs) > SLACK_US + elapsedUs / 100) return gap("The router restarted.");
+  if (hasRestarted(before.uptimeTicks, after.uptimeTicks, elapsedUs)) return gap("The router restarted.");
 
   const bytesAt = (rate: number | null, forUs: number): number =>
     ((rate ?? FASTEST_BITS_PER_SECOND) / 8) * (forUs / 1e6);

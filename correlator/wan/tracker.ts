@@ -3,10 +3,16 @@
 // Many routers serve a cached value, some for minutes. An unchanged value then says nothing, and a changed one holds a
 // whole refresh's bytes. So a reading runs from one change to the next, and a link counts as idle only when its
 // counters have stood still for clearly longer than they take to refresh.
-import { type CounterSample, counterStep, MAX_READING_US, type Reading, sameCounts, TICK_US } from "./counters.ts";
+import {
+  type CounterSample,
+  counterStep,
+  MAX_READING_US,
+  MAX_REFRESH_US,
+  type Reading,
+  sameCounts,
+  TICK_US,
+} from "./counters.ts";
 
-/** Routers refresh at least every five minutes. */
-const MAX_REFRESH_US = 330_000_000;
 const MIN_IDLE_US = 30_000_000;
 const INTERVALS_KEPT = 5;
 /** Near a refresh it polls this much more often, to tell when it came. */

@@ -8,6 +8,7 @@ import { Evidence } from "../reports/advice.ts";
 import { AnalysisSettings } from "../reports/correlation.ts";
 import { ReportStatus } from "../reports/report.ts";
 import { PublishedAdvice } from "../reports/report-event.ts";
+import { PortCounts } from "../reports/switch-counts.ts";
 import { Port, Reason } from "../samples/sample-set.ts";
 import { Grid, Window } from "../samples/window.ts";
 import { versionedReader } from "../versions.ts";
@@ -75,7 +76,16 @@ export const LogEvent = z.discriminatedUnion("type", [
   event("capture.refused", { captureId, host: Name, ...Reason.shape, farEnd }),
   event("capture.delivered", { captureId, ...SampleRef.shape, farEnd }),
   event("capture.deadline", { captureId }),
-  event("capture.revised", { captureId, revision, samples: z.array(z.int()), settings: AnalysisSettings }),
+  /** What the rack's switches counted around the window. */
+  event("capture.counted", { captureId, ports: z.array(PortCounts) }),
+  event("capture.revised", {
+    captureId,
+    revision,
+    samples: z.array(z.int()),
+    settings: AnalysisSettings,
+    /** The switches whose counts are still to come, in a later revision. */
+    switchesDue: z.array(Name).optional(),
+  }),
   /** `sha256` and `advice` pin the revision's content before anything is published. */
   event("capture.correlated", {
     captureId,
@@ -126,7 +136,7 @@ export const LogEntry = z.object({
 export type LogEntry = z.infer<typeof LogEntry>;
 
 /** The kinds of event that each format after the first added. */
-const ADDED_KINDS: LogEvent["type"][][] = [["trigger.raised", "trigger.passed"]];
+const ADDED_KINDS: LogEvent["type"][][] = [["trigger.raised", "trigger.passed"], ["capture.counted"]];
 
 export function formatOfEvent(event: LogEvent): number {
   // A reader of format 1 would take a far end for a host of the rack.

@@ -5,6 +5,7 @@ import { Port, Reason } from "../samples/sample-set.ts";
 import { Window } from "../samples/window.ts";
 import { AdviceSettings, SwitchBuffer, Thresholds } from "./analysis-settings.ts";
 import { Cause } from "./cause.ts";
+import { PortCounts } from "./switch-counts.ts";
 
 /** All that a report depends on besides its samples. It is logged with each revision, so a revision never changes. */
 export const AnalysisSettings = z.object({
@@ -54,5 +55,8 @@ export const ReportScope = z.object({
   peers: z.array(Place).max(MAX_PLACES).optional(),
   /** The hosts whose sample sets give only a sender's side, and are no part of the rack. */
   farEnds: z.array(Name).optional(),
+  switchCounts: z.array(PortCounts).optional(),
+  /** The switches whose counts are still to come. */
+  switchesDue: z.array(Name).optional(),
 });
 export type ReportScope = z.infer<typeof ReportScope>;

@@ -6,6 +6,7 @@ import { COUNTERS, SERIES } from "../samples/series.ts";
 import { Cause } from "./cause.ts";
 import { RdmaPort, RdmaSummary } from "./rdma.ts";
 import { Remedy } from "./remedy.ts";
+import { SwitchSide } from "./switch-counts.ts";
 
 const amount = z.number().nonnegative();
 const series = z.array(amount);
@@ -71,6 +72,8 @@ const PortSummary = z.object({
   loss: Loss.nullable().optional(),
   /** `retransmits` where the sample set does not count loss, so that a retransmit makes a burst lossy. */
   lossRule: z.string().optional(),
+  /** What the switch counted on its end of the link, where it is polled. */
+  switchSide: SwitchSide.optional(),
 });
 
 export const ReportPort = PortSummary.extend({

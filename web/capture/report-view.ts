@@ -1,6 +1,13 @@
 import { formatDuration } from "../../base/units.ts";
 import type { Picture } from "../../events/reports/picture.ts";
-import { clockTrouble, downLinks, lossTrouble, missingHosts, whyNoDetail } from "../../formats/caveats.ts";
+import {
+  clockTrouble,
+  downLinks,
+  lossTrouble,
+  missingHosts,
+  switchTrouble,
+  whyNoDetail,
+} from "../../formats/caveats.ts";
 import { goesByRetransmits, totalLoss } from "../../formats/loss.ts";
 import { type Child, choice, fill, h, swatch } from "../dom.ts";
 import { href } from "../location.ts";
@@ -16,6 +23,7 @@ import { buildModel, offset, type Row } from "./model.ts";
 import { rateGradient } from "./palette.ts";
 import { rdmaCard } from "./rdma-card.ts";
 import { rdmaLegend } from "./rdma-row.ts";
+import { switchCard } from "./switch-card.ts";
 import { hostsCard, tasksCard } from "./tables.ts";
 import { COLOURS, ORDERS, SIZES, ViewState } from "./view-state.ts";
 
@@ -33,6 +41,7 @@ export function reportView(picture: Picture, load: LoadPart, signal: AbortSignal
     ...missingHosts(report),
     ...downLinks(report),
     ...lossTrouble(report),
+    ...switchTrouble(report),
     ...clockTrouble(report),
     ...[whyNoDetail(report) ?? []].flat(),
   ];
@@ -42,6 +51,7 @@ export function reportView(picture: Picture, load: LoadPart, signal: AbortSignal
     warnings(caveats),
     drawn,
     findingsCard(model),
+    switchCard(report),
     tasksCard(model),
     rdmaCard(model),
     hostsCard(model, drawn && select),
