@@ -17,6 +17,7 @@ import { Writer } from "../log/writer.ts";
 import { placesOf } from "../reports/places.ts";
 import { SampleCache } from "../reports/sample-cache.ts";
 import { requestFault, type Services } from "../services.ts";
+import { SwitchDesk } from "../switches/desk.ts";
 import { AgentDesk } from "./agents.ts";
 import { Arming } from "./arming.ts";
 import { farEndsAmong } from "./far-ends.ts";
@@ -70,6 +71,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const writer = new Writer(services, replica, {
     plan(transaction) {
       if (!leading) return;
+      switches.plan(transaction);
       plan(transaction, {
         config: config(),
         random,
@@ -88,6 +90,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       arming.act();
       recalls.act();
       triggers.act();
+      switches.act();
       reporter.act(state);
       const nowUs = clock.nowUs();
       const captures = [...state.active.values()];
@@ -110,6 +113,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   });
   const recalls = new Recalls(services, presence, writer, state);
   const triggers = new TriggerDesk(services, presence, writer, state);
+  const switches = new SwitchDesk(services, writer, state);
   const snapshotter = new Snapshotter(services, replica, writer);
   const listeners = new Set<(message: AgentMessage) => void>();
   const term: Term = {
@@ -122,7 +126,7 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
       return () => void listeners.delete(handle);
     },
   };
-  const stops: Cancel[] = [() => cancelTick(), () => intake.stop()];
+  const stops: Cancel[] = [() => cancelTick(), () => intake.stop(), () => switches.stop()];
 
   function eachSecond(): void {
     void writer.checkFence();
