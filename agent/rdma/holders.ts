@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { UNATTRIBUTED } from "../../base/names.ts";
-import { groupBy } from "../../correlator/arrays.ts";
+import { groupBy, sumBy } from "../../correlator/arrays.ts";
 import { readText } from "../host/files.ts";
 import type { TaskIdentity, TaskNamer } from "../tasks/namer.ts";
 import { liveCgroups, uidOf } from "../wan/processes.ts";
@@ -26,24 +26,17 @@ export async function findHolders(tasks: Tasks | null, list = listQueuePairs): P
     const task = typeof holder === "string" ? `kernel:${holder}` : UNATTRIBUTED;
     return (typeof holder === "number" && named.get(holder)) || { task, workload: task, user: null };
   };
-  const counted = Array.from(
-    groupBy(pairs, (pair) => `${pair.device}/${pair.port} ${identityOf(pair).task}`).values(),
-    (own) => ({
-      ...(own[0] as QueuePair),
-      identity: identityOf(own[0] as QueuePair),
-      queuePairs: own.length,
-    }),
-  );
+  // Listings are kept for a while, so each is cut down to its counts at once.
+  const places = groupBy(pairs, (pair) => `${pair.device}/${pair.port} ${identityOf(pair).task}`);
+  const counts = Array.from(places.values(), (own) => ({ pair: own[0] as QueuePair, count: own.length }));
   return (name) => {
-    const own = counted.filter(({ device, port }) =>
+    const own = counts.filter(({ pair: { device, port } }) =>
       port ? name === `${device}/${port}` : name.startsWith(`${device}/`),
     );
-    const candidates = own.map(({ identity: { task, workload, user }, queuePairs }) => ({
-      task,
-      workload,
-      user,
-      queuePairs,
-    }));
+    const candidates = Array.from(groupBy(own, ({ pair }) => identityOf(pair).task).values(), (same) => {
+      const { task, workload, user } = identityOf(same[0]?.pair as QueuePair);
+      return { task, workload, user, queuePairs: sumBy(same, ({ count }) => count) };
+    });
     return mergeCandidates([{ candidates, ...(!whole && { moreCandidates: true }) }]);
   };
 }

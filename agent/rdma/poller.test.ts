@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { addRdmaDevice } from "../../simulations/rdma/sysfs.ts";
+import { addRdmaDevice } from "../../simulations/synthetic/rdma-sysfs.ts";
 import { findRdmaPorts } from "./devices.ts";
 import { Poller } from "./poller.ts";
 import { sourcesOf } from "./sources.ts";

@@ -6,6 +6,7 @@ import { partOf } from "../../formats/picture.ts";
 import { synthesiseRack } from "../../simulations/synthetic/host.ts";
 import { planRack } from "../../simulations/synthetic/plan.ts";
 import { withPods } from "../../simulations/synthetic/pods.ts";
+import { busyRdmaPort } from "../../testing/rdma.fixture.ts";
 import { countingHost, START_US, wave } from "../../testing/sets.fixture.ts";
 import { inlineAnalyser } from "./analyse.ts";
 
@@ -27,11 +28,12 @@ const names = ({ tasks, byBucket }) => byBucket.map((place) => tasks[place]);
 test.each([1, 2])("each part, made the short way from format %i, is what the whole report gives", async (format) => {
   const plan = planRack({ seed: 1, rack: "r1", hosts: 5, cause: "noisy-neighbour" });
   const samples = encoded(
-    synthesiseRack(plan, "c1", window).map((set) => withPods(set, 10)),
+    synthesiseRack(plan, "c1", window).map((set) => ({ ...withPods(set, 10), rdma: [busyRdmaPort()] })),
     format,
   );
   const { whole, part } = await reported([...samples, { host: "damaged", data: samples[0].data.slice(0, 99) }]);
   const { host } = whole.bursts[0];
+  expect(partOf(whole, { part: "picture" }).rdmaRows?.[4].levels[700]).toBe(format === 1 ? undefined : 160);
   for (const name of ["picture", "series", "bursts", "revision"]) {
     expect(PARTS[name].parse(await part(name, host)), name).toEqual(partOf(whole, { part: name, host }));
   }

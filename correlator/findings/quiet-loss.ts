@@ -1,8 +1,10 @@
 import { UNATTRIBUTED } from "../../base/names.ts";
 import { counted, listed, percent } from "../../base/wording.ts";
+import { isUnseen } from "../../events/reports/rdma-unseen.ts";
 import { sum, sumBy, sumMeasured } from "../arrays.ts";
 import { FULL_FRAME_BYTES, type LossSpan, losers, lostBytesOf } from "../loss.ts";
 import type { Rack, RackHost, RackPort } from "../rack.ts";
+import { describeRdma } from "../rdma.ts";
 import { hasFanIn, type Weighed } from "./harm.ts";
 import { hostsOf, type Owned } from "./owners.ts";
 
@@ -111,7 +113,27 @@ function lossOf(
 /** One finding for each faulty NIC, and one for all the ports whose loss is on the way to them. */
 export function describeQuietLoss(losses: QuietLoss[]): Weighed[] {
   const paths = losses.filter((loss) => !loss.nicAgrees);
-  return [...losses.filter((loss) => loss.nicAgrees).map(nicLoss), ...(paths.length > 0 ? [pathLoss(paths)] : [])];
+  const shared = paths.filter(sharesWithRdma);
+  const alone = paths.filter((loss) => !shared.includes(loss));
+  return [
+    ...losses.filter((loss) => loss.nicAgrees).map(nicLoss),
+    ...(alone.length > 0 ? [pathLoss(alone)] : []),
+    ...(shared.length > 0 ? [lossBesideRdma(shared)] : []),
+  ];
+}
+
+function sharesWithRdma({ port: { set, samples } }: QuietLoss): boolean {
+  return describeRdma(set).some((rdma) => isUnseen(rdma) && rdma.interfaces.includes(samples.interface));
+}
+
+/** The port only looks quiet, so the path may be sound. */
+function lossBesideRdma(losses: QuietLoss[]): Weighed {
+  return {
+    ...pathLoss(losses),
+    message: `${common(losses).message} That utilisation leaves out RDMA on the same link, which may have filled the switch's queue.`,
+    nextStep:
+      "Compare the loss with the RDMA port's row and its candidates, and then check the switch port's counters.",
+  };
 }
 
 function nicLoss(loss: QuietLoss): Weighed {
