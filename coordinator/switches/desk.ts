@@ -4,6 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../config/config.ts";
 import { switchPortOf } from "../../config/switches.ts";
+import { entry } from "../../correlator/arrays.ts";
 import { MAX_SWITCH_PORTS, type PortCounts } from "../../events/reports/switch-counts.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { type CaptureContext, wantsSwitchCounts } from "../../state-machines/capture.ts";
@@ -36,6 +37,7 @@ export class SwitchDesk {
   /** The log may take hundreds of turns a second, so a capture that was just looked at is passed over. */
   readonly #checked = new Set<string>();
   readonly #watched = new Set<string>();
+  readonly #strays = new WeakSet<SwitchPoller>();
   #checkedMs = 0;
   #config: Config | undefined;
   #wiring: { atMs: number; ports: Map<SwitchPoller, Set<string>> } | undefined;
@@ -105,15 +107,22 @@ export class SwitchDesk {
     });
   }
 
-  #portsOf(poller: SwitchPoller): string[] {
+  #portsOf(name: string, poller: SwitchPoller): string[] {
     const { hosts } = this.#state;
     const atMs = this.#services.clock.monotonicMs();
     if (!this.#wiring || atMs - this.#wiring.atMs > hosts.size / HOSTS_WIRED_A_MS) {
-      const ports = new Map([...this.#pollers.values()].map((one) => [one, new Set<string>()]));
+      const ports = new Map<SwitchPoller, Set<string>>();
       for (const host of hosts.keys()) {
-        for (const link of this.#linksOfHost(host)) if (link.port) ports.get(link.poller)?.add(link.port);
+        for (const link of this.#linksOfHost(host)) {
+          const own = entry(ports, link.poller, () => new Set());
+          if (link.port) own.add(link.port);
+        }
       }
       this.#wiring = { atMs, ports };
+    }
+    if (hosts.size > 0 && !this.#wiring.ports.has(poller) && !this.#strays.has(poller)) {
+      this.#strays.add(poller);
+      this.#services.log.warn({ switch: name }, "no host is on this switch yet; it must have the agents' name for it");
     }
     // Those that are configured are read before their hosts have joined.
     const all = new Set([...(this.#wiring.ports.get(poller) ?? []), ...poller.settings.ports.values()]);
@@ -136,7 +145,7 @@ export class SwitchDesk {
       const poller: SwitchPoller =
         this.#pollers.get(name) ??
         new SwitchPoller(this.#services, name, polling, {
-          ports: () => this.#portsOf(poller),
+          ports: () => this.#portsOf(name, poller),
           polled: (history) => {
             history.trim(clock.nowUs() - KEEP_US - (config().recorder?.keep ?? 0), HISTORY_BYTES / this.#pollers.size);
             // The next turn comes when the poll's captures may be looked at again.
