@@ -21,6 +21,8 @@ sweeps:
 
 switches:
   default: { alpha: 1, buffer: 3.6MB }
+  # Adds the switch's own discards and errors to each report. See docs/switches.md.
+  # tor-r12: { snmp: { address: 10.0.12.1, community: { env: TOR_COMMUNITY } } }
 
 sites:
   chicago: [10.1.0.0/16, "fd00:1::/32"]
