@@ -9,6 +9,8 @@ import type { Logger } from "../../base/logger.ts";
 /** DuckDB's kinds of error that are about the file, not the query. After a fatal one it refuses all work. */
 const DAMAGE = /^(IO|Data Corruption|FATAL|INTERNAL|Serialization) Error|Failed to commit/m;
 
+const BAD_DISK = /no space left|quota exceeded|input\/output error|EIO/i;
+
 /** On a full disk each new file fails in its turn. The next waits this long, and the trouble lasts over the wait. */
 const AGAIN = { withinMs: 3_600_000, afterMs: 5000, troubleMs: 12_000 };
 
@@ -32,12 +34,12 @@ export async function openDatabase(path: string, log: Logger): Promise<Database>
   const listeners: (() => void)[] = [];
   let closed = false;
   let failed = { atMs: Number.NEGATIVE_INFINITY, again: false, cause: "" };
-  let current = Promise.resolve(
-    await open(path).catch((error: unknown) => {
-      if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) refuse(error);
-      return makeAnew(error).catch(refuse);
-    }),
-  );
+  let current = open(path).catch((error: unknown) => {
+    if (/\block\b|permission|EACCES|ENOTDIR|EEXIST|EROFS/i.test(messageOf(error))) throw error;
+    return makeAnew(error);
+  });
+  // Captures need no disk, so a coordinator starts on a bad one too. The next use tries again.
+  await current.catch((error: unknown) => BAD_DISK.test(messageOf(error)) || refuse(error));
 
   async function makeAnew(cause: unknown): Promise<Opened> {
     log.warn({ path, error: messageOf(cause) }, "the read model is unreadable; rebuilding it");
