@@ -1,6 +1,7 @@
 // The `recorder` section of rackscope.yaml, as people type it.
 import { z } from "zod";
 import { LIMITS } from "../base/limits.ts";
+import { MAX_SUMMARY_US } from "../events/agent/recorder.ts";
 import { bytes, count, durationUs, plainKey, rackPatterns, section } from "./fields.ts";
 
 const SECOND_US = 1_000_000;
@@ -32,7 +33,7 @@ export const RecorderConfig = section({
   racks: rackPatterns.default(["*"]),
   keep: within(durationUs, 10 * SECOND_US, 24 * HOUR_US, "10s to 1d").default(HOUR_US),
   size: within(bytes, 10 * LIMITS.messageBytes, 1e11, "10MB to 100GB").default(256_000_000),
-  summary: within(durationUs, SECOND_US, HOUR_US, "1s to 1h").default(60 * SECOND_US),
+  summary: within(durationUs, SECOND_US, MAX_SUMMARY_US, "1s to 1h").default(60 * SECOND_US),
   triggers: withWords(OFF, { loss: "off" }, Triggers).prefault({}),
   /** After a triggered capture, the rack's next one waits this long. */
   cooldown: withWords(OFF, "0s", within(durationUs, 0, 24 * HOUR_US, "0s to 1d")).default(60 * SECOND_US),

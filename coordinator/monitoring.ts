@@ -1,4 +1,5 @@
 import { healthMetric, troubleOf } from "../base/health.ts";
+import { LIMITS } from "../base/limits.ts";
 import { byLabel, type Metric, renderMetrics } from "../base/metrics.ts";
 import { parseTimeUs } from "../base/units.ts";
 import type { Client } from "../client/client.ts";
@@ -85,7 +86,9 @@ async function fleetMetrics({ term, presence }: CoordinatorDaemon): Promise<Metr
 }
 
 async function rackMetrics(client: Client): Promise<Metric[]> {
-  const filter = { sinceUs: Date.now() * 1000 - RECENT_US, limit: 5 * MAX_RACK_LABELS };
+  const nowUs = Date.now() * 1000;
+  // One that a clock which was ahead has dated would stay the newest, and never age.
+  const filter = { sinceUs: nowUs - RECENT_US, untilUs: nowUs + LIMITS.maxLeadUs, limit: 5 * MAX_RACK_LABELS };
   const newest = new Map<string, CaptureRow>();
   for (const row of await client.reports("captures", filter, 0)) {
     if (!newest.has(row.rack) && newest.size < MAX_RACK_LABELS && row.status !== "failed") newest.set(row.rack, row);

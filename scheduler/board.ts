@@ -1,6 +1,7 @@
 // What a scheduler needs to know, kept from report events alone. Each event carries its rack's whole advice, so the board
 // keeps the newest for each rack. follower.ts feeds it, and extender.ts and slurm.ts turn it into scores and hostlists.
 import { z } from "zod";
+import { systemClock } from "../base/clock.ts";
 import { decodeJson } from "../base/json.ts";
 import { LIMITS } from "../base/limits.ts";
 import { compareNames } from "../base/names.ts";
@@ -36,11 +37,11 @@ export class Board {
   }
 
   /** `seq` is the event's place in the stream. Throws, and changes nothing, where it is not a report event. */
-  take({ seq, data }: { seq: number; data: Uint8Array }): void {
+  take({ seq, data }: { seq: number; data: Uint8Array }, nowUs: number = systemClock.nowUs()): void {
     const { rack, asOf, nodes, spread } = decodeJson(AdviceEvent, data).data.advice;
     const asOfUs = parseTimeUs(asOf);
     const known = this.#racks.get(rack);
-    if (known ? (asOfUs - known.asOfUs || seq - known.seq) <= 0 : this.#racks.size >= LIMITS.hostsPerFleet) return;
+    if (known ? !isNewer({ asOfUs, seq }, known, nowUs) : this.#racks.size >= LIMITS.hostsPerFleet) return;
     const timed = spread.map((one) => ({ ...one, expiresUs: parseTimeUs(one.expiresAt) }));
     this.#racks.set(rack, { asOfUs, seq, nodes, spread: timed });
     this.#rackOfNode = undefined;
@@ -93,4 +94,10 @@ export class Board {
     );
     return this.#rackOfNode;
   }
+}
+
+/** A clock that was ahead has dated advice that lies in the future, so there only the stream's order can tell. */
+function isNewer(one: Pick<Entry, "asOfUs" | "seq">, than: Entry, nowUs: number): boolean {
+  const isDated = Math.max(one.asOfUs, than.asOfUs) <= nowUs + LIMITS.maxLeadUs;
+  return ((isDated && one.asOfUs - than.asOfUs) || one.seq - than.seq) > 0;
 }

@@ -17,7 +17,7 @@ function setUp({ nowUs = T0, current = true, dryRun = false, maxAgeUs = undefine
   const app = extenderApp({ board, current: () => current, dryRun, clock: { nowUs: () => nowUs }, log });
   let seq = 0;
   const take = (rack, harms, options) =>
-    board.take({ seq: ++seq, data: adviceEvent(rack, harms, { atUs: T0, ...options }) });
+    board.take({ seq: ++seq, data: adviceEvent(rack, harms, { atUs: T0, ...options }) }, nowUs);
   take("a", { [TRAIN]: 1 });
   take("b", { [TRAIN]: 0.5 });
   take("c");
@@ -61,6 +61,13 @@ test("newer advice withdraws older, and a node that has moved goes by its new ra
   expect(await scores()).toEqual([10, 10, 10, 9]);
 });
 
+test("advice from a clock that was ahead gives way to the rack's next", async () => {
+  const { take, scores } = setUp();
+  take("c", { [TRAIN]: 1 }, { atUs: T0 + HOUR_US });
+  take("c", {}, { atUs: T0 + 1 });
+  expect(await scores()).toEqual([0, 5, 10, 10]);
+});
+
 test("the order of events, and repeats, make no difference", () => {
   const event = fc.tuple(fc.constantFrom("a", "b"), fc.constantFrom(0, 0.5, 1), fc.nat(3));
   const property = fc.property(fc.array(event, { minLength: 1 }), fc.array(fc.nat()), (specs, picks) => {
@@ -69,7 +76,8 @@ test("the order of events, and repeats, make no difference", () => {
       data: adviceEvent(rack, harm ? { [TRAIN]: harm } : {}, { atUs: T0 + at }),
     }));
     const board = new Board();
-    for (const one of [...picks.map((pick) => events[pick % events.length]), ...events.toReversed()]) board.take(one);
+    for (const one of [...picks.map((pick) => events[pick % events.length]), ...events.toReversed()])
+      board.take(one, T0);
     const newest = (rack) =>
       specs
         .filter((spec) => spec[0] === rack)

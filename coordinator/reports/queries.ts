@@ -1,4 +1,5 @@
 import { messageOf, RackscopeError } from "../../base/errors.ts";
+import { LIMITS } from "../../base/limits.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import { fleetSummary } from "../../correlator/fleet/summary.ts";
 import type { PartRequest, Parts } from "../../events/reports/picture.ts";
@@ -90,7 +91,8 @@ export function reportHandlers(
         (recorded) => ({ recorded }),
         (error: unknown) => ({ recordedUnknown: messageOf(error) }),
       );
-      const sums = await index.fleet(selection);
+      // A capture that a clock which was ahead has dated would stay its rack's newest.
+      const sums = await index.fleet({ ...selection, untilUs: selection.untilUs ?? clock.nowUs() + LIMITS.maxLeadUs });
       return { ...fleetSummary(sums, analysisSettings(config()).thresholds, most), ...(await recording) };
     },
 

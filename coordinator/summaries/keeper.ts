@@ -5,7 +5,7 @@ import type { Cancel } from "../../base/clock.ts";
 import { encodeJson } from "../../base/json.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { newId } from "../../base/names.ts";
-import type { Summary } from "../../events/agent/recorder.ts";
+import { MAX_SUMMARY_US, type Summary } from "../../events/agent/recorder.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import type { Stream } from "../../transport/store.ts";
@@ -45,7 +45,10 @@ export function keepSummaries(
     // The roster bounds the racks. A host that is not on it yet is not in the share's denominator either.
     if (state?.hosts.get(summary.host)?.rack !== summary.rack) return;
     const ageUs = clock.nowUs() - summary.startUs;
-    if (ageUs < -LIMITS.maxLeadUs || ageUs > MAX_AGE_US + summary.periodUs || summary.coveredUs > summary.periodUs) {
+    const { periodUs, coveredUs } = summary;
+    // Many racks share a message, and one impossible end would make all of it unreadable.
+    const isPossible = periodUs <= MAX_SUMMARY_US && coveredUs <= periodUs;
+    if (!isPossible || ageUs < -LIMITS.maxLeadUs || ageUs > MAX_AGE_US + periodUs) {
       malformed(
         services,
         SUBJECTS.fromAgent(summary.host),

@@ -10,6 +10,7 @@ import type { Window } from "../samples/window.ts";
 export const RECORDER_INTERVAL_US = 1000;
 /** An episode is what a host saw within this long of its first sign. Its capture reaches as far each way. */
 export const EPISODE_US = 1_000_000;
+export const MAX_SUMMARY_US = 3_600_000_000;
 export const WORKLOADS_PER_SUMMARY = 16;
 export const SENDERS_PER_TRIGGER = 32;
 /** A window is read this long after its end, when the last packets that it lost have been sent again. */

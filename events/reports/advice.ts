@@ -46,7 +46,10 @@ export const Spread = z.object({
 });
 export type Spread = z.infer<typeof Spread>;
 
-/** A rack's whole advice. It replaces any with an earlier `asOf`, so an empty `spread` withdraws what went before. */
+/**
+ * A rack's whole advice. It replaces any with an earlier `asOf`, or with one that lies in the future. So an empty
+ * `spread` withdraws what went before.
+ */
 export const Advice = z.object({
   rack: Name,
   /** The rack's hosts, sampled or not. */
