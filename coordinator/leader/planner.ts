@@ -1,6 +1,5 @@
 // What the state and the time call for. Each decision is an event, so a new leader carries on from the log alone.
 
-import { LIMITS } from "../../base/limits.ts";
 import { newId } from "../../base/names.ts";
 import { analysisSettings } from "../../config/analysis.ts";
 import type { Config } from "../../config/config.ts";
@@ -8,6 +7,7 @@ import type { FarEnd } from "../../events/log/episode.ts";
 import type { Reason } from "../../events/samples/sample-set.ts";
 import { endUs, type Grid, onGrid, type Window } from "../../events/samples/window.ts";
 import { type CaptureContext, mayStillDeliver } from "../../state-machines/capture.ts";
+import { isAhead } from "../../state-machines/episodes.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction } from "../log/writer.ts";
 import { asRecorded } from "./past.ts";
@@ -78,9 +78,15 @@ export function plan(transaction: Transaction, circumstances: Circumstances): vo
 type OnRack = (rack: string) => Capture[];
 
 function dropIfAhead(transaction: Transaction, { config }: Circumstances, capture: Capture): void {
-  if (capture.value === "sampling" && (capture.context.window?.startUs ?? 0) > transaction.nowUs + LIMITS.maxLeadUs) {
+  const { nowUs, emit } = transaction;
+  const { captureId, window, deadlineUs } = capture.context;
+  if (capture.value !== "sampling" || !window) return;
+  if (isAhead(window.startUs, nowUs)) {
     const reason = "The coordinator's clock has gone back since it chose the start. Capture again.";
     callOff(transaction, config, capture, { reasonCode: "clock-went-back", reason });
+  } else if (isAhead(deadlineUs ?? 0, Math.max(endUs(window), nowUs))) {
+    // A past window's deadline follows the clock, and not the window.
+    emit({ type: "capture.deadline", captureId });
   }
 }
 
@@ -199,7 +205,9 @@ function closeOldCaptures(transaction: Transaction, { config }: Circumstances): 
   // A revision needs the capture's first sample sets too.
   const oldestUs = nowUs - Math.min(MAX_LATE_US, config.retention.samples / 2);
   for (const [captureId, { context }] of state.awaitingLate) {
-    const fresh = (context.window?.startUs ?? 0) > oldestUs && state.awaitingLate.size <= MAX_AWAITING_LATE;
+    const startUs = context.window?.startUs ?? 0;
+    const fresh = startUs > oldestUs && state.awaitingLate.size <= MAX_AWAITING_LATE;
+    if (fresh && isAhead(startUs, nowUs)) continue;
     if (fresh || transaction.full) return;
     emit({ type: "capture.closed", captureId });
   }
@@ -213,7 +221,7 @@ function advanceSweeps(transaction: Transaction, { config, random, logDelayUs }:
     const { sweepId, grid } = context;
     const window = soonest(grid, nowUs + logDelayUs);
     let room = context.concurrency - context.running;
-    const beganAhead = context.startedAtUs > nowUs + LIMITS.maxLeadUs;
+    const beganAhead = isAhead(context.startedAtUs, nowUs);
     for (const { rack, notBeforeUs } of context.waiting) {
       if (room <= 0 || (notBeforeUs > nowUs && !beganAhead) || taken.size >= SWEEP_STARTS_PER_TURN || transaction.full)
         break;

@@ -15,6 +15,7 @@ import { asOf, foldAdvice } from "../../state-machines/advice.ts";
 import { type CaptureContext, causeOf } from "../../state-machines/capture.ts";
 import type { Capture, LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
+import { NotQuickError, QUICK_BYTES } from "../reports/admit.ts";
 import type { Analysis } from "../reports/analyse.ts";
 import { encodeNote, type ReportNote } from "../reports/note.ts";
 import type { SampleCache } from "../reports/sample-cache.ts";
@@ -44,7 +45,9 @@ export class Reporter {
   readonly #directory: Directory;
   /** Captures in hand, and those resting after a failure. */
   readonly #taken = new Set<string>();
-  #running = 0;
+  /** Captures whose report has turned out to be large. They go one at a time, and take no ordinary one's place. */
+  readonly #large = new Set<string>();
+  readonly #running = { ordinary: 0, large: 0 };
 
   constructor(services: Services, writer: Writer, cache: SampleCache, directory: Directory) {
     this.#directory = directory;
@@ -64,23 +67,28 @@ export class Reporter {
       ({ value, context }) => value === "sampling" && !context.trigger && !context.sweepId,
     );
     for (const capture of due) {
-      if (this.#running < (isAwaited && capture.context.trigger ? 1 : JOBS_AT_ONCE)) void this.#run(capture);
+      const size = this.#large.has(capture.context.captureId) ? "large" : "ordinary";
+      const most = size === "large" || (isAwaited && capture.context.trigger) ? 1 : JOBS_AT_ONCE;
+      if (this.#running[size] < most) void this.#run(capture, size);
     }
   }
 
-  async #run(capture: Capture): Promise<void> {
+  async #run(capture: Capture, size: "ordinary" | "large"): Promise<void> {
     const { captureId } = capture.context;
     this.#taken.add(captureId);
-    this.#running++;
-    const done = await this.#report(capture).then(
-      () => true,
-      (error: unknown) => {
-        if (!this.#writer.closed) this.#services.log.warn({ captureId, error: messageOf(error) }, "cannot report yet");
-        return false;
-      },
-    );
-    this.#running--;
-    if (!done) await sleep(this.#services.clock, RETRY_MS);
+    this.#running[size]++;
+    let failed = false;
+    try {
+      await this.#report(capture);
+      this.#large.delete(captureId);
+    } catch (error) {
+      failed = !(error instanceof NotQuickError);
+      if (!failed) this.#large.add(captureId);
+      else if (!this.#writer.closed)
+        this.#services.log.warn({ captureId, error: messageOf(error) }, "cannot report yet");
+    }
+    this.#running[size]--;
+    if (failed) await sleep(this.#services.clock, RETRY_MS);
     this.#taken.delete(captureId);
     this.#writer.wake();
   }
@@ -134,12 +142,13 @@ export class Reporter {
       ...(far.length > 0 && { farEnds: far.map(({ host }) => host) }),
     };
     const revision = { scope, samples: samples.map(({ host }, index) => ({ host, data: sets[index] ?? null })) };
+    const quickBytes = this.#large.has(scope.captureId) ? undefined : QUICK_BYTES;
     let cause = "";
     for (let attempt = 0; attempt < ANALYSIS_ATTEMPTS; attempt++) {
       try {
-        return { scope, samples, ...(await analyser.summary(revision)) };
+        return { scope, samples, ...(await analyser.summary({ ...revision, quickBytes })) };
       } catch (error) {
-        if (this.#writer.closed) throw error;
+        if (this.#writer.closed || error instanceof NotQuickError) throw error;
         cause = messageOf(error).slice(0, 300);
         await sleep(clock, RETRY_MS);
       }
@@ -148,7 +157,7 @@ export class Reporter {
     const why = { reasonCode: "analysis-failed", reason: `The rack's samples could not be correlated: ${cause}` };
     const lost = own.map(({ host }): AbsentHost => ({ host, ports: [], status: "missing", ...why }));
     const bare = { scope: { ...scope, absent: [...scope.absent, ...lost] }, samples: [] };
-    return { ...bare, ...(await analyser.summary(bare)) };
+    return { ...bare, ...(await analyser.summary({ ...bare, quickBytes })) };
   }
 }
 

@@ -12,6 +12,7 @@ import { FORMAT_2 } from "../../events/samples/format-2.ts";
 import { HEAVY_GRID, heavySet } from "../../simulations/synthetic/heavy.ts";
 import { synthesiseHost } from "../../simulations/synthetic/host.ts";
 import { planRack } from "../../simulations/synthetic/plan.ts";
+import { NotQuickError, QUICK_BYTES } from "./admit.ts";
 import { inlineAnalyser } from "./analyse.ts";
 import { workerAnalyser } from "./worker-analyser.ts";
 
@@ -35,11 +36,12 @@ test("a set that would take gigabytes costs its own host alone, and a large repo
   const [refused, large] = await Promise.all([
     ask("refused", heavy()),
     ask("large", heavy(4, 25)),
-    ask("small", revision({ intervalUs: 1000, buckets: 10 })),
+    expect(ask("hasty", { ...heavy(4, 25), quickBytes: QUICK_BYTES })).rejects.toThrow(NotQuickError),
+    ask("small", { ...revision({ intervalUs: 1000, buckets: 10 }), quickBytes: QUICK_BYTES }),
   ]).finally(analyser.close);
   expect(refused.ports).toMatchObject([{ status: "sampled" }, { host: "b", reasonCode: "too-heavy" }]);
   expect(large.status).toBe("complete");
-  expect(order).toEqual(["small", "refused", "large"]);
+  expect(order.indexOf("small")).toBeLessThan(order.indexOf("large"));
 });
 
 function* numbersIn(value, path = []) {

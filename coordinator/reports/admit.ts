@@ -11,6 +11,8 @@ import { isNewerFormat } from "../../events/versions.ts";
 
 /** The memory that correlating one report may take. Time goes with it. */
 const MAX_REPORT_BYTES = 300_000_000;
+/** An ordinary report takes less: a rack of 92 hosts and 2,000 buckets, about a third. */
+export const QUICK_BYTES = 64_000_000;
 const BURST_BYTES = 1500;
 /** One task's part in one burst. */
 const SHARE_BYTES = 100;

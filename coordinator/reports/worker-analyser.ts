@@ -1,15 +1,14 @@
-// Correlates in threads, so that it never delays arming. A report that turns out to be large moves to a second thread,
-// where it holds up no ordinary one. Each thread has a limit on its memory and on a job's time, and is replaced if it dies.
+// Correlates in threads, so that it never delays arming. A job with no `quickBytes` may be large, and goes to a second
+// thread, where it holds up no ordinary one. Each thread has a limit on its memory and on a job's time, and is replaced if it dies.
 import { once } from "node:events";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { messageOf } from "../../base/errors.ts";
 import { PACKAGE_ROOT } from "../../base/package.ts";
+import { NotQuickError, QUICK_BYTES } from "./admit.ts";
 import type { Analyser, Revision } from "./analyse.ts";
 import type { Job, JobResult } from "./worker.ts";
 
-/** A rack of 92 hosts and 2,000 buckets takes about a third of this. */
-const QUICK_BYTES = 64_000_000;
 const HEAP_MB = 512;
 const JOB_MS = 60_000;
 
@@ -17,15 +16,17 @@ export function workerAnalyser(): Analyser & { close(): Promise<void> } {
   const [quick, slow] = [new Lane(true), new Lane(false)];
 
   async function run<T>(method: Job["method"], revision: Revision): Promise<T> {
-    const first = await quick.run(method, { ...revision, quickBytes: QUICK_BYTES });
-    const { value, error } = first.notQuick ? await slow.run(method, revision) : first;
-    if (error !== undefined) throw new Error(error);
+    const { value, error, notQuick } = await (revision.quickBytes ? quick : slow).run(method, revision);
+    if (error !== undefined) throw notQuick ? new NotQuickError() : new Error(error);
     return value as T;
   }
 
   return {
     summary: (revision) => run("summary", revision),
-    detail: (revision) => run("detail", revision),
+    detail: (revision) =>
+      run<Uint8Array>("detail", { ...revision, quickBytes: QUICK_BYTES }).catch((error: unknown) =>
+        error instanceof NotQuickError ? run<Uint8Array>("detail", revision) : Promise.reject(error),
+      ),
     close: async () => void (await Promise.all([quick.close(), slow.close()])),
   };
 }

@@ -6,6 +6,7 @@ import type { Client } from "../../client/client.ts";
 import { encodeSampleSet } from "../../events/samples/codec.ts";
 import { lengthUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
+import { callJson } from "../../transport/rpc.ts";
 import { VirtualDisk } from "../fleet/disk.ts";
 import { syntheticSampler } from "../fleet/virtual-host.ts";
 import { waitFor } from "../lab/wait.ts";
@@ -18,12 +19,14 @@ export const title =
   "Simulated sample sets of 16 ports × 10,000 buckets, with a burst in every other, beside an ordinary rack";
 
 const CASES = [
-  { what: "One host with 200 tasks", hosts: 1, tasks: 200 },
-  { what: "One host with 21 tasks, the most that is correlated", hosts: 1, tasks: 21 },
-  { what: "Eight hosts with 200 tasks", hosts: 8, tasks: 200 },
+  { what: "One host with 200 tasks", racks: 1, hosts: 1, tasks: 200 },
+  { what: "One host with 21 tasks, the most that is correlated", racks: 1, hosts: 1, tasks: 21 },
+  { what: "Eight hosts with 200 tasks", racks: 1, hosts: 8, tasks: 200 },
+  { what: "Four racks, each of one host with 21 tasks", racks: 4, hosts: 1, tasks: 21 },
 ];
 const ORDINARY = { rack: "ordinary", intervalUs: 1000, buckets: 100 };
 const ON_TIME_MS = 1000;
+const PATIENCE_MS = 120_000;
 
 export async function run(): Promise<Row[]> {
   const rows: Row[] = [];
@@ -31,42 +34,56 @@ export async function run(): Promise<Row[]> {
   return rows;
 }
 
-function measure({ what, hosts, tasks }: (typeof CASES)[number]): Promise<Row[]> {
+function measure({ what, racks, hosts, tasks }: (typeof CASES)[number]): Promise<Row[]> {
   return withRig(async ({ client, startCoordinator }) => {
     const { child } = startCoordinator();
-    const heavyHosts = Array.from({ length: hosts }, (_, n) => `heavy${n}`);
-    const stops = [join(client, ORDINARY.rack, "plain"), ...heavyHosts.map((host) => join(client, "heavy", host))];
+    const heavyRacks = Array.from({ length: racks }, (_, n) => `heavy${n}`);
+    const hostsOf = (rack: string): string[] => Array.from({ length: hosts }, (_, n) => `${rack}-${n}`);
+    const stops = [
+      join(client, ORDINARY.rack, "plain"),
+      ...heavyRacks.flatMap((rack) => hostsOf(rack).map((host) => join(client, rack, host))),
+    ];
     try {
       await waitFor("the hosts", async () => (await client.hosts().catch(() => [])).length === stops.length);
       const alone: number[] = [];
       while (alone.length < 5) alone.push(await ordinaryMs(client));
 
       // Packed beforehand, so that this process is idle while it measures.
-      const startUs = (Date.now() + 3000 + 1000 * hosts) * 1000;
-      const { captureId } = await client.requestCapture({ rack: "heavy", ...HEAVY_GRID, startUs });
-      const sets = heavyHosts.map((host) => ({
-        host,
-        data: encodeSampleSet(heavySet({ captureId, host, rack: "heavy", startUs }, 16, tasks)),
-      }));
+      const startUs = (Date.now() + 3000 + 1000 * racks * hosts) * 1000;
+      const captures = await Promise.all(
+        heavyRacks.map((rack) => client.requestCapture({ rack, ...HEAVY_GRID, startUs })),
+      );
+      const sets = captures.flatMap(({ captureId, rack }) =>
+        hostsOf(rack).map((host) => ({
+          host,
+          data: encodeSampleSet(heavySet({ captureId, host, rack, startUs }, 16, tasks)),
+        })),
+      );
       await sleep(systemClock, (startUs + lengthUs(HEAVY_GRID)) / 1000 - Date.now() - 600);
-      let tookMs: number | undefined;
+      let [tookMs, shown] = [0, false];
       const reported = sleep(systemClock, 450).then(async () => {
         const sentMs = performance.now();
         for (const { host, data } of sets) client.connection.bus.publish(SUBJECTS.samples(host), data);
-        await waitFor("the heavy report", async () => (await client.state("pending", { captureId })).length === 0);
+        const areReported = async (): Promise<boolean> =>
+          (await client.state("pending", {})).every(({ rack }) => rack === ORDINARY.rack);
+        await waitFor("the heavy reports", areReported, PATIENCE_MS);
         tookMs = performance.now() - sentMs;
+        // Whoever asked for it then wants its bursts. They are left as JSON, which would take this process seconds to read.
+        const asked = { captureId: captures[0]?.captureId };
+        await callJson(client.connection.bus, SUBJECTS.reportQuery, "report", asked, PATIENCE_MS);
+        shown = true;
       });
       const beside: number[] = [];
       await Promise.all([
         reported,
         (async () => {
-          while (tookMs === undefined) beside.push(await ordinaryMs(client));
+          while (!shown) beside.push(await ordinaryMs(client));
         })(),
       ]);
-      const [row] = await client.reports("captures", { rack: "heavy" });
+      const [row] = await client.reports("captures", { rack: heavyRacks[0] });
       const [peakMb, worstMs] = [peakMemoryBytes(child.pid) / 1e6, Math.max(...beside)];
       return [
-        { what, measured: `${row?.status} in ${((tookMs ?? 0) / 1000).toFixed(1)} s` },
+        { what, measured: `${row?.status} in ${(tookMs / 1000).toFixed(1)} s` },
         {
           what: "Coordinator's peak memory",
           measured: `${peakMb.toFixed(0)} MB`,

@@ -1,6 +1,8 @@
 // The seeded runs show that nothing breaks. These show that one fault, at its worst moment, costs no more than it must.
 import { expect, test } from "vitest";
+import { sleep } from "../../base/clock.ts";
 import { Config } from "../../config/config.ts";
+import { NotQuickError } from "../../coordinator/reports/admit.ts";
 import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
 import { planRack } from "../synthetic/plan.ts";
 import { World } from "./world.ts";
@@ -128,4 +130,41 @@ test("a sample set on a disk that fails for a while is delivered afterwards", as
   time.after(9000, () => Object.assign(disk, { state: "well" }) && Object.assign(streams.samples, { full: false }));
   await fleet.capture();
   expect(fleet.reports().at(-1)).toMatchObject({ status: "complete" });
+});
+
+test("a capture that a clock which was ahead has dated keeps no later one open for late samples", async () => {
+  const fleet = await startFleet({ config: { retention: { samples: "40s" } } });
+  const capture = () => fleet.finish(fleet.control("capture", { rack: "r", buckets: 20 }), 6000);
+  fleet.world.hosts.get("b").process.kill();
+  fleet.leader.machine.skewUs = 3600e6;
+  await capture();
+  fleet.leader.machine.skewUs = 0;
+  const { captureId } = await capture();
+  await fleet.world.time.run(20_000);
+  expect(fleet.events("capture.closed")).toMatchObject([{ captureId }]);
+});
+
+test("however many large reports wait, they go one at a time and hold up no ordinary one", async () => {
+  const large = ["l1", "l2", "l3", "l4"];
+  const wireCoordinator = (given) => {
+    async function summary(revision) {
+      if (large.includes(revision.scope.rack)) {
+        if (Number.isFinite(revision.quickBytes)) throw new NotQuickError();
+        await sleep(given.clock, 20_000);
+      }
+      return inlineAnalyser.summary(revision);
+    }
+    return { ...given, analyser: { summary } };
+  };
+  const fleet = await startFleet({ wireCoordinator });
+  const { world } = fleet;
+  for (const rack of large) world.startHost(rack, planRack({ seed: 1, rack, hosts: [rack] }));
+  await world.time.run(3000);
+  await fleet.finish(Promise.all(large.map((rack) => fleet.control("capture", { rack, buckets: 20 }))), 2000);
+  await fleet.capture(2000);
+  expect(fleet.reports()).toMatchObject([{ rack: "r", status: "complete" }]);
+  await world.time.run(20_000);
+  expect(fleet.reports()).toHaveLength(2);
+  await world.time.run(60_000);
+  expect(fleet.reports().map(({ status }) => status)).toEqual(Array(5).fill("complete"));
 });

@@ -187,3 +187,14 @@ test("a flood of triggers is counted in a log that hardly grows", async () => {
   expect(await counts()).toEqual({ captured: 1, waiting: 1, passed });
   expect(world.streams.log.archive.length - before).toBeLessThan(20);
 });
+
+test("a look back that began by a clock which was ahead does not wait an hour for a silent host", async () => {
+  const { world, time, control, link, nowUs, reports } = await startFleet();
+  const { machine } = world.leaders()[0].process;
+  link("a2", "silent");
+  machine.skewUs = 3600e6;
+  await control("capture", { rack: "a", buckets: 100, startUs: nowUs() - 2e6 }, 2000);
+  machine.skewUs = 0;
+  await time.run(5000);
+  expect(reports()).toMatchObject([{ status: "partial" }]);
+});
