@@ -39,7 +39,9 @@ export function register(program: Command): void {
 
 function readKey(path: string): string {
   try {
-    return readFileSync(path, "utf8").trim();
+    const key = readFileSync(path, "utf8").trim();
+    if (/^SA[A-Z2-7]{56}$/.test(key)) return key;
+    throw new Error("it is not an account's key");
   } catch (error) {
     throw new RackscopeError("bad-credentials", `Cannot read ${path} (${messageOf(error)}).`, "Check --signing-key.");
   }

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { fmtCreds } from "@nats-io/jwt";
 import { createUser } from "@nats-io/nkeys";
 import { z } from "zod";
-import type { Cancel } from "../../base/clock.ts";
+import { type Cancel, jittered } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import { Name } from "../../base/names.ts";
@@ -17,7 +17,11 @@ import { agentSigner } from "./accounts.ts";
 import { ENROL } from "./roles.ts";
 
 const ANSWER_MS = 15_000;
-const RETRY_MS = 5000;
+const FIRST_RETRY_MS = 2000;
+/** A node with no rack label asks for ever, and each question reaches the API server. */
+const LAST_RETRY_MS = 60_000;
+/** Node fires a timer of over 24 days at once. */
+const LONGEST_WAIT_MS = 86_400_000;
 
 const ENROLMENT = {
   enrol: {
@@ -58,12 +62,13 @@ export interface JoinOptions extends ServerOptions {
 /** Resolves once the file is there, however long that takes, and renews it halfway through each lifetime. */
 export function keepEnrolled(options: JoinOptions, log: Logger): Promise<{ host: string; rack: string | null }> {
   return new Promise((resolve) => {
-    let enrolled = false;
+    let [enrolled, retryMs] = [false, FIRST_RETRY_MS];
     const attempt = async (): Promise<void> => {
-      let waitMs = RETRY_MS * (0.5 + Math.random());
+      let waitMs = jittered(retryMs, Math.random);
+      retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
       try {
         const { host, rack, lifetimeS } = await enrolOnce(options);
-        [enrolled, waitMs] = [true, (lifetimeS * 1000) / 2];
+        [enrolled, retryMs, waitMs] = [true, FIRST_RETRY_MS, Math.min((lifetimeS * 1000) / 2, LONGEST_WAIT_MS)];
         resolve({ host, rack });
       } catch (error) {
         const remedy = error instanceof RackscopeError ? error.remedy : undefined;

@@ -1,7 +1,7 @@
 // Expiry, rotation and enrolment, on a real server.
 import { copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { silentLogger } from "../../base/logger.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import { launch, until } from "../../testing/rack.fixture.ts";
@@ -11,6 +11,7 @@ import { readCredentials } from "../security.ts";
 import { issueCredentials, revokeCredentials, signingKeyOf } from "./authority.ts";
 import { keepEnrolled, serveEnrolment } from "./enrolment.ts";
 import { boundNode } from "./kubernetes.ts";
+import { kubernetesSecrets } from "./kubernetes-secrets.ts";
 
 let fleet;
 let core;
@@ -39,6 +40,19 @@ async function untilHeard(connection, host) {
     connection.bus.publish(SUBJECTS.fromAgent(host), new Uint8Array(1));
     expect(heard).toBe(true);
   });
+}
+
+/** Gives what enrols an agent with a token, into TOKEN.creds. */
+async function startEnroller(nodeOf, lifetimeS) {
+  const [enroller, creds] = [await fleet.open("enroller", "k"), await fleet.creds("joiner", "k")];
+  const signingKey = signingKeyOf(fleet.dir, "agent");
+  onTestFinished(serveEnrolment(enroller.bus, { signingKey, lifetimeS, nodeOf }, silentLogger));
+  await enroller.flush();
+  return (token) => {
+    const tokenFile = join(fleet.folder, token);
+    writeFileSync(tokenFile, `${token}\n`);
+    return keepEnrolled({ server: fleet.url, creds, tokenFile, path: `${tokenFile}.creds` }, silentLogger);
+  };
 }
 
 test("both keys work after a rotation, and a connection outlives the old one's revocation", async () => {
@@ -72,13 +86,9 @@ test("revoking a name covers the keys that it had before, and a renewal keeps it
 
 test("an enrolled agent speaks for its own node alone, and goes on after its first credentials expire", async () => {
   const nodeOf = async (token) => ({ host: `node-of-${token}`, rack: "r1" });
-  const enroller = await fleet.open("enroller", "k");
-  serveEnrolment(enroller.bus, { signingKey: signingKeyOf(fleet.dir, "agent"), lifetimeS: 4, nodeOf }, silentLogger);
-  await enroller.flush();
-  const [tokenFile, path] = [join(fleet.folder, "token"), join(fleet.folder, "enrolled")];
-  writeFileSync(tokenFile, "t1\n");
-  const joining = { server: fleet.url, creds: await fleet.creds("joiner", "k"), tokenFile, path };
-  expect(await keepEnrolled(joining, silentLogger)).toEqual({ host: "node-of-t1", rack: "r1" });
+  const enrol = await startEnroller(nodeOf, 4);
+  expect(await enrol("t1")).toEqual({ host: "node-of-t1", rack: "r1" });
+  const path = join(fleet.folder, "t1.creds");
   const first = copyOf(path, "first");
   const running = await until(() => connect(path));
   await expect(
@@ -87,6 +97,28 @@ test("an enrolled agent speaks for its own node alone, and goes on after its fir
   await untilRefused(first);
   await untilHeard(running, "node-of-t1");
   await running.close();
+});
+
+test("an agent whose credentials last for months does not ask again at once", async () => {
+  const asked = [];
+  const nodeOf = async (host) => {
+    asked.push(host);
+    return { host, rack: null };
+  };
+  const enrol = await startEnroller(nodeOf, 90 * 86_400);
+  for (const host of ["m1", "m2", "m3"]) await enrol(host);
+  expect(asked.filter((host) => host.startsWith("m"))).toEqual(["m1", "m2", "m3"]);
+});
+
+test("the chart's tokens stay the same until its coordinator's key is rotated", async () => {
+  const tokens = async () => {
+    const { stringData } = (await kubernetesSecrets(fleet.dir, "east")).items.find((one) => one.stringData.token);
+    return [stringData.token, stringData["read-token"]];
+  };
+  const first = await tokens();
+  expect(await tokens()).toEqual(first);
+  await issueCredentials(fleet.dir, "coordinator", ["east"], { rotate: true }).next();
+  expect(new Set([...first, ...(await tokens())]).size).toBe(4);
 });
 
 test("only a token of the agents' account, for rackscope and bound to a node, names one", () => {

@@ -2,11 +2,11 @@
 { app.kubernetes.io/name: rackscope-{{ . }} }
 {{- end }}
 
-{{/* Takes the chart's values and a part's own. */}}
+{{/* Takes the chart's values, a part's values and its variables. Those in its values win, since a name may come only once. */}}
 {{- define "rackscope.env" -}}
-- { name: RACKSCOPE_SERVER, value: {{ required "Name NATS, as in --set server=tls://nats1.example.com" (first .).server | quote }} }
-- { name: RACKSCOPE_CREDS, value: /etc/rackscope/secret/creds }
-{{- range $name, $value := (last .).env }}
+{{- $server := required "Name NATS, as in --set server=tls://nats1.example.com" (first .).server }}
+{{- $common := dict "RACKSCOPE_SERVER" $server "RACKSCOPE_CREDS" "/etc/rackscope/secret/creds" }}
+{{- range $name, $value := mergeOverwrite $common (last .) ((index . 1).env | default dict) }}
 - { name: {{ $name | quote }}, value: {{ $value | toString | quote }} }
 {{- end }}
 {{- end }}

@@ -30,12 +30,13 @@ spec:
           image: {{ .Values.image | quote }}
           args: [agent]
           env:
-            - { name: RACKSCOPE_ENROL_TOKEN, value: /etc/rackscope/token/token }
-            - { name: RACKSCOPE_RACK, value: auto }
-            - { name: RACKSCOPE_CGROUP_ROOT, value: /host/cgroup }
-            - { name: RACKSCOPE_STATE_DIR, value: /var/lib/rackscope }
-            - { name: RACKSCOPE_LISTEN, value: ":9472" }
-            {{- include "rackscope.env" (list .Values .Values.agent) | nindent 12 }}
+            {{- include "rackscope.env" (list .Values .Values.agent (dict
+                "RACKSCOPE_ENROL_TOKEN" "/etc/rackscope/token/token"
+                "RACKSCOPE_RACK" "auto"
+                "RACKSCOPE_CGROUP_ROOT" "/host/cgroup"
+                "RACKSCOPE_STATE_DIR" "/var/lib/rackscope"
+                "RACKSCOPE_LISTEN" ":9472"
+              )) | trim | nindent 12 }}
           ports: [{ name: metrics, containerPort: 9472 }]
           # Not a liveness probe: an agent that has lost NATS still keeps its history and ledger.
           readinessProbe:

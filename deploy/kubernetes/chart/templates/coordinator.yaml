@@ -34,12 +34,13 @@ spec:
           args: [coordinator]
           envFrom: {{ toJson .Values.coordinator.envFrom }}
           env:
-            - { name: RACKSCOPE_CONFIG, value: /etc/rackscope/config/rackscope.yaml }
-            - { name: RACKSCOPE_STATE_DIR, value: /var/lib/rackscope }
-            - { name: RACKSCOPE_LISTEN, value: ":9470" }
-            - { name: RACKSCOPE_TOKEN_FILE, value: /etc/rackscope/secret/token }
-            - { name: RACKSCOPE_READ_TOKEN_FILE, value: /etc/rackscope/secret/read-token }
-            {{- include "rackscope.env" (list .Values .Values.coordinator) | nindent 12 }}
+            {{- include "rackscope.env" (list .Values .Values.coordinator (dict
+                "RACKSCOPE_CONFIG" "/etc/rackscope/config/rackscope.yaml"
+                "RACKSCOPE_STATE_DIR" "/var/lib/rackscope"
+                "RACKSCOPE_LISTEN" ":9470"
+                "RACKSCOPE_TOKEN_FILE" "/etc/rackscope/secret/token"
+                "RACKSCOPE_READ_TOKEN_FILE" "/etc/rackscope/secret/read-token"
+              )) | trim | nindent 12 }}
           ports: [{ name: http, containerPort: 9470 }]
           readinessProbe:
             httpGet: { path: /healthz, port: http }

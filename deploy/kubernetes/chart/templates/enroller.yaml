@@ -35,11 +35,12 @@ spec:
           image: {{ .Values.image | quote }}
           args: [enroller]
           env:
-            - { name: RACKSCOPE_SIGNING_KEY, value: /etc/rackscope/secret/signing-key }
-            - { name: RACKSCOPE_SERVICE_ACCOUNT, value: "{{ .Release.Namespace }}:rackscope-agent" }
-            - { name: RACKSCOPE_RACK_LABEL, value: {{ .Values.agent.rackLabel | quote }} }
-            - { name: RACKSCOPE_LIFETIME, value: {{ .Values.enroller.lifetime | quote }} }
-            {{- include "rackscope.env" (list .Values .Values.enroller) | nindent 12 }}
+            {{- include "rackscope.env" (list .Values .Values.enroller (dict
+                "RACKSCOPE_SIGNING_KEY" "/etc/rackscope/secret/signing-key"
+                "RACKSCOPE_SERVICE_ACCOUNT" (printf "%s:rackscope-agent" .Release.Namespace)
+                "RACKSCOPE_RACK_LABEL" .Values.agent.rackLabel
+                "RACKSCOPE_LIFETIME" .Values.enroller.lifetime
+              )) | trim | nindent 12 }}
           resources: {{ toJson .Values.enroller.resources }}
           securityContext: {{- include "rackscope.unprivileged" . | nindent 12 }}
           volumeMounts: [{ name: secret, mountPath: /etc/rackscope/secret, readOnly: true }]

@@ -28,8 +28,9 @@ spec:
           image: {{ .Values.image | quote }}
           args: [extender]
           env:
-            - { name: RACKSCOPE_LISTEN, value: ":9471" }
-            {{- include "rackscope.env" (list .Values .Values.extender) | nindent 12 }}
+            {{- include "rackscope.env" (list .Values .Values.extender (dict
+                "RACKSCOPE_LISTEN" ":9471"
+              )) | trim | nindent 12 }}
           ports: [{ name: http, containerPort: 9471 }]
           readinessProbe:
             httpGet: { path: /healthz, port: http }
