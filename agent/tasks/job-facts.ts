@@ -12,8 +12,8 @@ export interface JobFacts {
   user?: string;
   /** The owner of its processes, where that is not root. */
   uid?: number;
-  /** An element of a Slurm array as squeue lists it, such as 2_0. */
-  element?: string;
+  /** A Slurm job's id as squeue lists it, such as 31, or 2_0 for an array's element. */
+  listed?: string;
 }
 
 const MAX_PROCESSES = 32;
@@ -24,7 +24,8 @@ type Environment = (variable: string) => string | undefined;
 const FROM_ENVIRONMENT: Record<Scheduler, (get: Environment) => JobFacts> = {
   slurm(get) {
     const element = `${get("SLURM_ARRAY_JOB_ID")}_${get("SLURM_ARRAY_TASK_ID")}`;
-    return { name: get("SLURM_JOB_NAME"), user: get("SLURM_JOB_USER"), element: elementOf(element) };
+    const listed = listedId(element) ?? listedId(get("SLURM_JOB_ID"));
+    return { name: get("SLURM_JOB_NAME"), user: get("SLURM_JOB_USER"), listed };
   },
   pbs: (get) => ({ name: get("PBS_JOBNAME"), user: get("PBS_O_LOGNAME") }),
   // An array's elements are named train[1], train[2] and so on.
@@ -55,12 +56,18 @@ export async function askSlurm(id: string): Promise<JobFacts> {
   const { stdout } = await promisify(execFile)("squeue", args, { timeout: SQUEUE_TIMEOUT_MS }).catch(() => ({
     stdout: "",
   }));
-  // The id of an array's last element stands for the whole array too.
-  const row = stdout.split("\n").find((line) => line.startsWith(`${id}|`));
-  const [, listed = "", user, ...name] = row?.split("|") ?? [];
-  return { name: name.join("|") || undefined, user, element: elementOf(listed) };
+  return jobIn(stdout, id);
 }
 
-function elementOf(text: string): string | undefined {
-  return /^\d{1,12}_\d{1,12}$/.test(text) ? text : undefined;
+/** `text` is what squeue printed when asked about `id`. */
+export function jobIn(text: string, id: string): JobFacts {
+  const rows = text.split("\n").filter(Boolean);
+  // The id of an array's last element stands for the whole array too. A SLUID is one job's, and is in no row.
+  const row = id.startsWith("s") && rows.length === 1 ? rows[0] : rows.find((line) => line.startsWith(`${id}|`));
+  const [, listed, user, ...name] = row?.split("|") ?? [];
+  return { name: name.join("|") || undefined, user, listed: listedId(listed) };
+}
+
+function listedId(text = ""): string | undefined {
+  return /^\d{1,12}(_\d{1,12})?$/.test(text) ? text : undefined;
 }

@@ -6,9 +6,8 @@ import { Recent } from "./recent.ts";
 const MAX_JOBS = 4096;
 /** A job's cgroup is made before its processes, and they join it before they have the job's environment. */
 const RETRIES_MS = [0, 10, 40, 200, 1000];
-/** Every host of a fleet asks one slurmctld, so each asks about a job only so often. */
-const MAX_QUESTIONS = 3;
-const BETWEEN_QUESTIONS_MS = 10_000;
+/** Every host of a fleet asks one slurmctld, so each asks about a job only so often. The last outwait its restart. */
+const BEFORE_QUESTIONS_MS = [0, 10_000, 300_000, 3_600_000];
 
 interface Entry {
   job: Job;
@@ -65,8 +64,8 @@ export class Jobs {
   }
 
   private ask(entry: Entry): void {
-    const tooSoon = entry.questions > 0 && performance.now() - entry.askedMs < BETWEEN_QUESTIONS_MS;
-    if (tooSoon || entry.questions >= MAX_QUESTIONS) return;
+    const waitMs = BEFORE_QUESTIONS_MS[entry.questions];
+    if (waitMs === undefined || performance.now() - entry.askedMs < waitMs) return;
     entry.questions++;
     entry.askedMs = performance.now();
     this.asking = this.asking.then(async () => {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { NameRules } from "../../config/names.ts";
 import { until } from "../../testing/rack.fixture.ts";
+import { jobIn } from "./job-facts.ts";
 import { TaskNamer } from "./namer.ts";
 
 /** `cgroups` has each one's environment. */
@@ -36,7 +37,8 @@ test("each batch job is a task, and the jobs of one name are a workload", async 
     "pbspro.service/jobid/7002.mgmt": { PBS_JOBNAME: "mesh" },
     "lsf/main/job.31[2].900.1": { LSB_JOBNAME: "align[2]" },
     "slurmstepd.scope/job_3/step_batch": { SLURM_JOB_NAME: "fit", SLURM_ARRAY_JOB_ID: 2, SLURM_ARRAY_TASK_ID: 0 },
-    "slurmstepd.scope/job_4/step_batch": { SLURM_JOB_NAME: "fit" },
+    "slurmstepd.scope/job_4/step_batch": { SLURM_JOB_NAME: "fit", SLURM_JOB_ID: 4 },
+    "slurmstepd.scope/s7Q2M0D9XH4A00/step_batch": { SLURM_JOB_NAME: "fit", SLURM_JOB_ID: 5 },
   });
   await until(() =>
     expect(names()).toEqual([
@@ -45,8 +47,17 @@ test("each batch job is a task, and the jobs of one name are a workload", async 
       "lsf:31[2] lsf:USER/align",
       "slurm:3 slurm:USER/fit 2_0",
       "slurm:4 slurm:USER/fit",
+      "slurm:s7Q2M0D9XH4A00 slurm:USER/fit 5",
     ]),
   );
+});
+
+test("squeue's answer names a job by its id or its SLUID, and never after another job", () => {
+  const array = "3|2_0|ada|a|b\n2|2_1|ada|fit\n";
+  expect(jobIn(array, "2")).toEqual({ name: "fit", user: "ada", listed: "2_1" });
+  expect(jobIn(array, "3").name).toBe("a|b");
+  expect(jobIn("5|5|bo|mesh\n", "s7Q2M0D9XH4A00")).toEqual({ name: "mesh", user: "bo", listed: "5" });
+  expect([jobIn(array, "s7Q2M0D9XH4A00"), jobIn("5|5|bo|mesh\n", "6")]).toEqual([{}, {}]);
 });
 
 test("the fleet's own rules come first, and cover what lies below a match", () => {

@@ -80,7 +80,7 @@ export class TaskNamer {
         // A job can set its own environment, so the kernel's word on its user comes first.
         const user = (uid === 0 ? null : this.users.nameOf(uid)) ?? job.user ?? this.userOf(uid);
         const workload = job.name ? `${kind}:${user}/${job.name}` : `${kind}:${user}`;
-        return { task: `${kind}:${id}`, workload, user, ...(job.element && { alias: job.element }) };
+        return { task: `${kind}:${id}`, workload, user, ...(job.listed && job.listed !== id && { alias: job.listed }) };
       }
       case "condor":
         return { task: `condor:${id}`, workload: `condor:${this.userOf(socketUid)}`, user: this.userOf(socketUid) };
