@@ -39,7 +39,7 @@ function askForToken(refused: boolean): void {
   show(() =>
     card(
       refused ? "That token was refused" : "This coordinator needs a token",
-      h("p", {}, "Give the contents of its ", h("code", {}, "--token-file"), ". This tab keeps it until it is closed."),
+      h("p", {}, "Give the operator's token, or the read-only one. This tab keeps it until it is closed."),
       h("form", { onsubmit }, token, h("button", { class: "primary" }, "Sign in")),
     ),
   );
