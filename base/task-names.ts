@@ -4,6 +4,8 @@
 export const UNATTRIBUTED = "unattributed";
 /** The tasks that did not fit a table. */
 export const OTHER = "other";
+/** The mount of bytes that the kernel moved for some mount. */
+export const UNKNOWN_MOUNT = "unknown";
 
 /** Whether a task or workload names somebody, and is not a remainder. */
 export function isNamed(name: string): boolean {

@@ -87,6 +87,17 @@ test("periods count once, and a transfer's two ends stay apart", async () => {
   expect(await usage({ by: ["user"], limit: 1 })).toMatchObject({ truncated: true, rows: { length: 2 } });
 });
 
+test("traffic is listed and chosen by mount", async () => {
+  const read = (user, bytes, mount) => [user, "cp", "slurm:1", "ingress", bytes, mount];
+  await deliver(rig.bus, [period("chi1", -10, [read("ada", 3, "f:/a"), read("bo", 2, "f:/b"), read("bo", 1)])]);
+  const ask = async (...flags) => {
+    const { rows } = await rig.run("wan", "--json", "--since", at(-10), "--until", at(0), ...flags);
+    return rows().map(({ user, mount, bytes }) => `${user ?? mount} ${bytes}`);
+  };
+  expect(await ask("--by", "mount")).toEqual(["f:/a 3", "f:/b 2", "none 1"]);
+  expect(await ask("--by", "user", "--mount", "f:*")).toEqual(["ada 3", "bo 2"]);
+});
+
 test("a host cannot report for another", async () => {
   rig.bus.publish(SUBJECTS.ledger("chi1"), encodePeriod(period("nyc3", 0, [["eve", "x", "y", "egress", 1]])));
   await until(() => expect(rig.coordinator.output.stderr).toContain("names another host"));

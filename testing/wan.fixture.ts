@@ -12,7 +12,7 @@ const ORIGIN_US = (Math.floor(Date.now() / 300_000) - 12) * 300_000_000;
 export const atUs = (seconds) => ORIGIN_US + seconds * 1_000_000;
 export const at = (seconds) => formatTime(atUs(seconds));
 
-/** Ten seconds of a host whose name starts with its site's. Rows are [user, program, task, direction, bytes]. */
+/** Ten seconds of a host whose name starts with its site's. Rows are [user, program, task, direction, bytes, mount]. */
 export function period(host, fromS, rows, { strayBytes = 0, candidates = [] } = {}) {
   const site = host.slice(0, 3);
   const remoteSite = site === "chi" ? "nyc" : "chi";
@@ -20,13 +20,14 @@ export function period(host, fromS, rows, { strayBytes = 0, candidates = [] } = 
     const bytes = rows.reduce((total, row) => total + (row[3] === direction ? row[4] : 0), 0);
     return { remoteSite, direction, bytes: bytes && bytes + strayBytes, packets: Math.ceil(bytes / 1000) };
   });
-  const named = rows.map(([user, program, task, direction, bytes]) => ({
+  const named = rows.map(([user, program, task, direction, bytes, mount]) => ({
     user,
     program,
     task,
     remoteSite,
     direction,
     bytes,
+    mount,
   }));
   const span = { startUs: atUs(fromS), endUs: atUs(fromS + 10) };
   return { version: 1, host, rack: site, site, ...span, rows: named, ports, candidates };

@@ -30,7 +30,7 @@ export function register(program: Command): void {
   const wan = program
     .command("wan")
     .description("say who is moving bytes between sites")
-    .option("--by <keys>", "any of user, program, task, host and peer (default: user,program)", addKeys)
+    .option("--by <keys>", "any of user, program, task, host, peer and mount (default: user,program)", addKeys)
     .option("--since <time>", "a time, or how long ago (default: 15m)", flag("--since", parsePastUs))
     .option("--until <time>", "likewise (default: now)", flag("--until", parsePastUs))
     .option("--link <name>", "reconcile with this link's router", flag("--link", parseName))
@@ -83,10 +83,10 @@ function formatOf({ format, json, out }: Options & CommonOptions): Format {
 }
 
 async function showUsage(options: Options & CommonOptions): Promise<void> {
-  const { by, link, site, user, program, task, host, peer, out } = options;
+  const { by, link, site, user, program, task, host, peer, mount, out } = options;
   const format = formatOf(options);
   const range = { sinceUs: options.since, untilUs: options.until };
-  const filters = { user, program, task, host, peer, fromSite: options.from, toSite: options.to };
+  const filters = { user, program, task, host, peer, mount, fromSite: options.from, toSite: options.to };
   const limit = options.limit ?? (format === "table" ? undefined : MAX_WAN_ROWS);
   const query = { by, link, site, ...range, ...filters, limit };
   const usage = await withClient(options, (client) => client.wan("usage", query));

@@ -4,9 +4,10 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { encodeJson } from "../../base/json.ts";
 import { TimeUs, UNATTRIBUTED } from "../../base/names.ts";
+import { UNKNOWN_MOUNT } from "../../base/task-names.ts";
 import { VersionField, versionedReader } from "../../events/versions.ts";
 import { LedgerPeriod, MAX_AHEAD_US, ROLLUP_US } from "../../events/wan/period.ts";
-import { UNKNOWN_PEER } from "../../events/wan/usage.ts";
+import { NO_MOUNT, UNKNOWN_PEER } from "../../events/wan/usage.ts";
 import { type Cell, TABLE_NAMES, type TableRows } from "./tables.ts";
 
 const MAX_UNPACKED_BYTES = 256 * 1024 * 1024;
@@ -66,6 +67,8 @@ const Rollup = z.object({
   tables: z.partialRecord(z.enum(TABLE_NAMES), Cells),
   /** `peer` and `peer_host` for each row of `usage`. */
   peers: Cells.optional(),
+  /** And its `mount`. */
+  mounts: z.array(z.string()).optional(),
 });
 
 export function packBatch(
@@ -77,9 +80,10 @@ export function packBatch(
 }
 
 export function packRollup({ usage = [], ...rest }: TableRows): Uint8Array {
-  const tables = { ...rest, usage: usage.map((row) => row.slice(0, -2)) };
-  const peers = usage.map((row) => row.slice(-2));
-  return gzipSync(encodeJson({ version: 1, tables, peers } satisfies z.infer<typeof Rollup>));
+  const tables = { ...rest, usage: usage.map((row) => row.slice(0, -3)) };
+  const peers = usage.map((row) => row.slice(-3, -1));
+  const mounts = usage.map((row) => `${row.at(-1)}`);
+  return gzipSync(encodeJson({ version: 1, tables, peers, mounts } satisfies z.infer<typeof Rollup>));
 }
 
 function readerOf<T>(what: string, ...readers: z.ZodType<T>[]): (data: Uint8Array) => T {
@@ -96,7 +100,7 @@ export function rollupHead(data: Uint8Array): { atUs: number } {
 }
 
 export function rollupRows(data: Uint8Array): TableRows {
-  const { tables, peers } = readRollup(data);
+  const { tables, peers, mounts } = readRollup(data);
   const atUs = Number(tables.batches?.[0]?.[0] ?? 0);
   const ended = (rows: Cell[][] = [], endUs = 0): Cell[][] =>
     rows.map((row) => (endsTooLate(Number(row[1]), atUs) ? row.with(1, Math.max(Number(row[0]) + 1, endUs)) : row));
@@ -104,10 +108,20 @@ export function rollupRows(data: Uint8Array): TableRows {
   return {
     ...tables,
     batches: [[atUs, atUs]],
-    usage: ended(tables.usage).map((row, at) => [...row, ...(peers?.[at] ?? noPeer(row))]),
+    usage: ended(tables.usage).map((row, at) => [
+      ...row,
+      ...(peers?.[at] ?? noPeer(row)),
+      mounts?.[at] ?? mountOf(`${row[8]}`),
+    ]),
     candidates: ended(tables.candidates),
     coverage: ended(tables.coverage, atUs),
   };
+}
+
+/** For a row that names none. */
+function mountOf(task: string): string {
+  if (task === UNATTRIBUTED) return UNATTRIBUTED;
+  return task.startsWith("kernel:") ? UNKNOWN_MOUNT : NO_MOUNT;
 }
 
 /** Release 0.1 stored periods that end at any time. Their bytes count at their start, and the rest is a gap. */
@@ -140,26 +154,35 @@ function usageRows({ startUs, endUs, host, site, rows, ports, peerHosts }: Perio
     const { bytes = 0, packets = 0 } = rests.get(key) ?? {};
     rests.set(key, { ...part, bytes: bytes + part.bytes, packets: packets + part.packets });
   }
-  const nobody = { user: UNATTRIBUTED, program: UNATTRIBUTED, task: UNATTRIBUTED, peer: UNATTRIBUTED };
+  const nobody = {
+    user: UNATTRIBUTED,
+    program: UNATTRIBUTED,
+    task: UNATTRIBUTED,
+    peer: UNATTRIBUTED,
+    mount: UNATTRIBUTED,
+  };
   const hosts = new Map(Object.entries(peerHosts ?? {}));
   return [
     ...rows.map((row) => ({ ...row, packets: 0 })),
     ...[...rests.values()].map((rest) => ({ ...rest, ...nobody })),
-  ].map(({ remoteSite, direction, user, program, task, bytes, packets, peer = UNKNOWN_PEER }) => {
-    const far = [peer, hosts.get(peer) ?? null];
-    return [
-      startUs,
-      endUs,
-      host,
-      site,
-      remoteSite,
-      direction === "egress",
-      user,
-      program,
-      task,
-      bytes,
-      packets,
-      ...far,
-    ];
-  });
+  ].map(
+    ({ remoteSite, direction, user, program, task, bytes, packets, peer = UNKNOWN_PEER, mount = mountOf(task) }) => {
+      const far = [peer, hosts.get(peer) ?? null];
+      return [
+        startUs,
+        endUs,
+        host,
+        site,
+        remoteSite,
+        direction === "egress",
+        user,
+        program,
+        task,
+        bytes,
+        packets,
+        ...far,
+        mount,
+      ];
+    },
+  );
 }

@@ -44,8 +44,8 @@ const batchesBefore = (view: View, beforeUs: number, nowUs: number): string => `
 const ROLLUPS: Partial<Record<Table, (rows: string) => string>> = {
   batches: (rows) => `SELECT max(at_us) FROM ${rows}`,
   usage: (rows) => `
-    SELECT ${SPAN}, ${OWNER}, sum(bytes), sum(packets), peer, peer_host FROM ${withLargestPeers(rows)}
-    GROUP BY ${SAME_CELL}, ${OWNER}, peer, peer_host ORDER BY ${OWNER}, peer`,
+    SELECT ${SPAN}, ${OWNER}, sum(bytes), sum(packets), peer, peer_host, mount FROM ${withLargestPeers(rows)}
+    GROUP BY ${SAME_CELL}, ${OWNER}, peer, peer_host, mount ORDER BY ${OWNER}, peer, mount`,
   candidates: summed("host, site, task, username", "sum(active_us)"),
   claims: summed("host, service, remote, egress, username, task", "sum(bytes)"),
   readings: (rows) => `SELECT * EXCLUDE (seq) FROM ${rows}`,

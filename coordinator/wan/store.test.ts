@@ -121,6 +121,27 @@ test("a stored period that ends in ten years makes no duplicates of later ones, 
   expect((await totals("chi5"))[0].bytes).toBe(300);
 });
 
+test("a roll-up keeps mounts apart, and says where there is none", async () => {
+  const rows = [
+    ["ada", "cp", "slurm:1", "egress", 1, "files:/home"],
+    ["ada", "cp", "slurm:1", "egress", 2, "files:/data"],
+    ["ada", "cp", "slurm:1", "egress", 4],
+    ["kernel", "kernel", "kernel:nfs", "egress", 8],
+  ];
+  await untilStored(
+    newWriter(),
+    [0, 10].map((fromS) => period("chi9", fromS, rows, { strayBytes: 16 })),
+  );
+  await rollUpAll();
+  const kept = await store.read((view) =>
+    view.select(`SELECT mount, bytes FROM ${view.rolled("usage")} WHERE host = 'chi9' AND egress`),
+  );
+  expect(Object.fromEntries(kept.map(Object.values))).toEqual({
+    ...{ "files:/home": 2, "files:/data": 4 },
+    ...{ none: 8, unknown: 16, unattributed: 32 },
+  });
+});
+
 test("a roll-up keeps the ten largest peers of a host, and every byte", async () => {
   const [one] = periodsOf("chi6", 0);
   const rows = Array.from({ length: 12 }, (_, n) => ({ ...one.rows[0], peer: `10.2.0.${n}`, bytes: n + 1 }));

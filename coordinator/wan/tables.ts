@@ -12,7 +12,7 @@ const TABLES = {
   batches: "at_us BIGINT, clock_us BIGINT",
   /** The task `unattributed` holds the port's bytes less the others', which may be negative, and all its packets. */
   usage: `${SPAN}, host TEXT, site TEXT, remote TEXT, egress BOOLEAN, username TEXT, program TEXT, task TEXT,
-    bytes BIGINT, packets BIGINT, peer TEXT, peer_host TEXT`,
+    bytes BIGINT, packets BIGINT, peer TEXT, peer_host TEXT, mount TEXT`,
   coverage: `${SPAN}, host TEXT, site TEXT`,
   candidates: `${SPAN}, host TEXT, site TEXT, task TEXT, username TEXT, active_us BIGINT`,
   /** Service telemetry. */
@@ -37,7 +37,7 @@ const MAX_INTEGER = 2 ** 62;
 export function tableProjector(name: string, rowsOf: (stored: Stored) => TableRows): Projector<Stored> {
   return {
     name,
-    version: 2,
+    version: 3,
     createTables: TABLE_NAMES.map((table) => `CREATE TABLE ${name}.${table} (seq BIGINT, ${TABLES[table]});`).join(""),
     // Unpacked one at a time, since a message is far larger as rows.
     read: (stored) => stored,

@@ -12,6 +12,7 @@ export const COLUMNS: Record<WanKey, string> = {
   task: "task",
   host: "host",
   peer: "peer",
+  mount: "mount",
 };
 export const FROM_SITE = "if(egress, site, remote)";
 export const TO_SITE = "if(egress, remote, site)";
@@ -105,7 +106,7 @@ export function usageSql(view: View, scope: Scope, keys: WanKey[], filters: Filt
     served AS (
       SELECT *, sum(bytes) OVER (PARTITION BY ${flow}) AS all_served FROM (
         SELECT start_us // ${ROLLUP_US} AS cell, ${step} AS step, host, site, remote, egress, username, program, task,
-          peer, peer_host, ${SERVICE} AS service, sum(${within(scope, "bytes")}) AS bytes
+          peer, peer_host, mount, ${SERVICE} AS service, sum(${within(scope, "bytes")}) AS bytes
         FROM ${measured(view, scope)} JOIN services USING (host)
         WHERE task != '${UNATTRIBUTED}' AND (list_contains(names, task) OR list_contains(names, program)) GROUP BY ALL)),
     moved AS MATERIALIZED (

@@ -33,6 +33,8 @@ export const LedgerRow = z.object({
   remoteSite: Name,
   /** The far end's address, or `other` for those that did not fit a table. Absent where the agent does not know it. */
   peer: z.string().min(1).max(45).optional(),
+  /** The source of the NFS mount whose reads and writes these were: `files:/home`. */
+  mount: Text.optional(),
   direction: Direction,
   bytes: Amount,
 });
@@ -86,7 +88,11 @@ export const readPeriod = versionedReader("The ledger period", VersionField, [Le
  */
 export function encodePeriod(period: LedgerPeriod): Uint8Array {
   const withoutPeer = (row: LedgerRow): LedgerRow => (row.peer === undefined ? row : { ...row, peer: OTHER });
-  const withoutOwner = (row: LedgerRow): LedgerRow => ({ ...row, user: OTHER, program: OTHER, task: OTHER });
+  const withoutOwner = (row: LedgerRow): LedgerRow => ({
+    ...row,
+    ...{ user: OTHER, program: OTHER, task: OTHER },
+    mount: row.mount && OTHER,
+  });
   let { rows } = period;
   // Owners are worth smaller steps.
   for (const [blur, step] of [
@@ -95,7 +101,7 @@ export function encodePeriod(period: LedgerPeriod): Uint8Array {
   ] as const) {
     const largestFirst = rows.toSorted((a, b) => b.bytes - a.bytes);
     for (let keep = largestFirst.length; ; keep = Math.floor(keep * step)) {
-      rows = [...largestFirst.slice(0, keep), ...merged(largestFirst.slice(keep).map(blur))];
+      rows = [...largestFirst.slice(0, keep), ...mergeRows(largestFirst.slice(keep).map(blur))];
       const data = rows.length <= LEDGER_LIMITS.rows && encodeJson({ ...period, rows });
       if (data && data.length <= LEDGER_LIMITS.periodBytes) return data;
       if (keep === 0) break;
@@ -104,10 +110,11 @@ export function encodePeriod(period: LedgerPeriod): Uint8Array {
   return encodeJson({ ...period, rows });
 }
 
-function merged(rows: LedgerRow[]): LedgerRow[] {
+/** Adds up those that differ only in their bytes. */
+export function mergeRows(rows: LedgerRow[]): LedgerRow[] {
   const sums = new Map<string, LedgerRow>();
   for (const row of rows) {
-    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.peer, row.direction]);
+    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.peer, row.mount, row.direction]);
     sums.set(key, { ...row, bytes: row.bytes + (sums.get(key)?.bytes ?? 0) });
   }
   return [...sums.values()];

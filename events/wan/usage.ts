@@ -2,12 +2,15 @@
 import { z } from "zod";
 import { Name, Text, TimeUs } from "../../base/names.ts";
 
-export const WAN_KEYS = ["user", "program", "task", "host", "peer"] as const;
+export const WAN_KEYS = ["user", "program", "task", "host", "peer", "mount"] as const;
 export const WanKey = z.enum(WAN_KEYS);
 export type WanKey = z.infer<typeof WanKey>;
 
 /** The peer of bytes whose agent gave none. */
 export const UNKNOWN_PEER = "unknown";
+
+/** The mount of a socket's own bytes. */
+export const NO_MOUNT = "none";
 
 export const MAX_WAN_ROWS = 100_000;
 
@@ -27,6 +30,7 @@ export const WanQuery = z.object({
   host: Text.optional(),
   /** An address, or its host. */
   peer: Text.optional(),
+  mount: Text.optional(),
   fromSite: Text.optional(),
   toSite: Text.optional(),
   /** The most transfers to list, in each direction of a link. Each has a row for each end that measured it. */
@@ -46,6 +50,8 @@ export const WanRow = z.object({
   peer: z.string().optional(),
   /** With `peer`: its host. Null where no agent announced the address, or several did in turn. */
   peerHost: z.string().nullable().optional(),
+  /** The source of an NFS mount, `none` for a socket's own bytes, or `unknown` where the kernel's were not traced. */
+  mount: z.string().optional(),
   /** The site whose hosts counted these bytes: `fromSite` or `toSite`. */
   measuredAt: z.string(),
   fromSite: z.string(),

@@ -16,6 +16,7 @@ const WITHIN: Record<WanKey, WanKey[]> = {
   task: ["user", "program", "host"],
   host: ["user", "program", "task"],
   peer: ["user", "program", "host"],
+  mount: ["user", "program", "task"],
 };
 
 export function linksPage(signal: AbortSignal): Child {

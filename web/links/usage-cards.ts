@@ -15,6 +15,7 @@ export const KEYS: Record<WanKey, string> = {
   task: "Task",
   host: "Host",
   peer: "Peer",
+  mount: "Mount",
 };
 /** In each direction. */
 export const MAX_ROWS = 100;
