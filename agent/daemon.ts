@@ -51,6 +51,7 @@ export async function runAgent(
     cgroupRoot: sampler.cgroupRoot,
     namer: sampler.namer,
     kernel: sampler.kernel,
+    nfs: sampler.nfs,
     refreshPorts: sampler.refreshPorts,
   });
   const recorder = await HostRecorder.open({ host, rack, log, sampler, folder: join(folder, "recorder") });

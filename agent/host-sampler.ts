@@ -15,6 +15,7 @@ import { resolveCgroupRoot } from "./host/cgroup-root.ts";
 import { type PortOptions, presentNames, resolvePorts, tunnelsBeside } from "./host/interfaces.ts";
 import { type NicState, nicChange, readNic } from "./host/nic.ts";
 import { checkMemory } from "./memory.ts";
+import { type Follower, NfsWatch } from "./nfs/watch.ts";
 import { findHolders } from "./rdma/holders.ts";
 import { demandOf, RdmaWatch } from "./rdma/watch.ts";
 import { sampleSetOf } from "./samples.ts";
@@ -37,6 +38,8 @@ export interface HostSampler extends WindowSampler {
   /** The ledger and the recorder count with the same programs. */
   kernel: Sampler;
   rdma: RdmaWatch;
+  /** Absent without cgroup v2, where no traffic is known to be the kernel's. */
+  nfs?: NfsWatch;
   /** The clocks, with what is known of their error. It never waits. */
   moment(): Moment;
   /** Looks at the ports again, and gives the names of those that exist. */
@@ -58,6 +61,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   checkMemory({ ports: ports.length, buckets: 0 });
   const kernel = openSampler({ interfaces: attached, cgroupRoot });
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
+  const nfs = cgroupRoot ? new NfsWatch(log) : undefined;
   const addresses = watchAddresses(cgroupRoot);
   const clock = await watchClock(options, () => shifted(readClocks(), options.clockShiftUs), log);
   const rdma = await RdmaWatch.open({
@@ -82,10 +86,19 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   async function sample(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
     refreshPorts();
     const release = rdma.demand(demandOf(window));
-    return sampleWindow(captureId, window, signal).finally(release);
+    const follower = nfs?.follow({ grainUs: window.intervalUs, keepUs: Number.POSITIVE_INFINITY });
+    return sampleWindow(captureId, window, signal, follower).finally(() => {
+      release();
+      follower?.close();
+    });
   }
 
-  async function sampleWindow(captureId: string, window: Window, signal: AbortSignal): Promise<SampleSet> {
+  async function sampleWindow(
+    captureId: string,
+    window: Window,
+    signal: AbortSignal,
+    follower?: Follower,
+  ): Promise<SampleSet> {
     checkMemory({ ports: ports.length, buckets: window.buckets });
     const start = clock.now();
     // A slow clock has a positive offset, and reads less than UTC when the window starts.
@@ -120,7 +133,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     const set = sampleSetOf(
       { ...head, origin: "measured" },
       sampled,
-      reading,
+      { ...reading, nfs: follower && { requests: follower.requests(), startUs: Number(startNs / 1000n) } },
       namer && ((owners) => namer.name(owners)),
     );
     await closed;
@@ -136,11 +149,13 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     namer,
     kernel,
     rdma,
+    nfs,
     refreshPorts,
     addresses,
     close() {
       clock.stop();
       rdma.close();
+      nfs?.close();
       namer?.close();
       kernel.close();
     },

@@ -16,6 +16,7 @@ import { addSparse, type Sparse, sparseOfFlat, sumSparse, toDense } from "../eve
 import type { NicChange } from "./host/nic.ts";
 import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "./loss/dating.ts";
 import { type Judgement, judgeLoss } from "./loss/judge.ts";
+import { type NfsInWindow, shareNfs } from "./nfs/exchanges.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 
 const SKETCH_BITS = 128;
@@ -27,6 +28,9 @@ type Head = Omit<SampleSet, "ports" | "tasks" | "conversations">;
 /** Null where sockets were not attributed. */
 export type NameOwners = ((owners: Owner[]) => TaskIdentity[]) | null;
 
+/** With the NFS requests of its time, where those were followed. */
+type Reading = WindowReading & { nfs?: NfsInWindow };
+
 /** What the signs showed. `duplicates` are by exchange, and absent where they were not counted. */
 export interface Verdict {
   losses: DatedLoss[];
@@ -35,12 +39,7 @@ export interface Verdict {
 }
 
 /** One window, judged by itself. */
-export function sampleSetOf(
-  head: Head,
-  ports: (Port & NicChange)[],
-  reading: WindowReading,
-  name: NameOwners,
-): SampleSet {
+export function sampleSetOf(head: Head, ports: (Port & NicChange)[], reading: Reading, name: NameOwners): SampleSet {
   const judgement = judgeLoss(reading);
   const times = ports.map(({ interface: port, linkBitsPerSecond }): [string, PortTimes] => {
     const ingress = reading.ports.find((one) => one.interface === port)?.series.ingressBytes;
@@ -59,7 +58,7 @@ export function sampleSetOf(
 export function stretchOf(
   head: Head,
   ports: (Port & NicChange)[],
-  reading: Pick<WindowReading, "ports" | "exchanges" | "knowsSites">,
+  reading: Pick<Reading, "ports" | "exchanges" | "knowsSites" | "nfs">,
   { losses: allLosses, basisOf, duplicates }: Verdict,
   name: NameOwners,
 ): SampleSet {
@@ -85,7 +84,7 @@ export function stretchOf(
     return { ...samples, loss, series: { ...samples.series, lostPackets, lostAcknowledgements } };
   });
 
-  const exchanges = [...lost]
+  const measured = [...lost]
     .filter(([one]) => sampled.some((port) => port.interface === one.interface && !port.failure))
     .map(([exchange, pairs]) => {
       const sparse = (counts: Counts): Sparse => sparseOfFlat(counts, head.buckets);
@@ -95,12 +94,14 @@ export function stretchOf(
         duplicates: sparse(duplicates.get(exchange) ?? []),
       };
       const arrays = { ingress, egress, resent: sparse(exchange.resent), lost: sparse(pairs), ...repeats };
-      return { exchange, arrays, bytes: sumSparse(ingress) + sumSparse(egress) };
-    })
+      return { exchange, arrays, owner: exchange.owner, peer: exchange.peer };
+    });
+  const exchanges = shareNfs(measured, reading.nfs, head)
+    .map((one) => ({ ...one, bytes: sumSparse(one.arrays.ingress) + sumSparse(one.arrays.egress) }))
     .filter(({ arrays }) => Object.values(arrays).some(({ buckets }) => buckets.length > 0))
     .sort((a, b) => b.bytes - a.bytes);
-  const owned = name ? exchanges.filter(({ exchange }) => exchange.owner) : [];
-  const identities = name?.(owned.map(({ exchange }) => exchange.owner as Owner)) ?? [];
+  const owned = name ? exchanges.filter(({ owner }) => owner) : [];
+  const identities = name?.(owned.map(({ owner }) => owner as Owner)) ?? [];
   const identityOf = new Map(owned.map((one, at) => [one, identities[at] ?? OVERFLOW]));
   const conversations = exchanges.map(
     (one): Conversation => ({
@@ -110,6 +111,7 @@ export function stretchOf(
       egressBytes: sumSparse(one.arrays.egress),
       resentBytes: sumSparse(one.arrays.resent),
       lossExact: basisOf(one.exchange).exact,
+      ...(one.mounts && { mounts: one.mounts }),
       ...one.arrays,
     }),
   );

@@ -21,6 +21,7 @@ export const LIMITS = {
   runningSweeps: 16,
   tasksPerSampleSet: 256,
   conversationsPerSampleSet: 1024,
+  mountsPerTask: 8,
   /** NATS carries 1 MiB, headers included. */
   messageBytes: 1_000_000,
   requestBytes: 64 * 1024,

@@ -29,6 +29,8 @@ export interface Addon {
   possibleCpus(): number;
   /** Fills `keys` and `values`, from the start or from where the last call left `cursor`. */
   readBatch(map: number, keys: Bytes, values: Bytes, cursor: Bytes, resume: 0 | 1): { count: number; ended: 0 | 1 };
+  /** Fills `value`, and gives 0 where there is no such key. */
+  readEntry(map: number, key: Bytes, value: Bytes): 0 | 1;
   writeBatch(map: number, keys: Bytes, values: Bytes): void;
   deleteBatch(map: number, keys: Bytes): void;
   /** These three are for arrays that can be memory-mapped, and for global variables. */
@@ -38,6 +40,8 @@ export interface Addon {
   /** Those three leave the map in this process's memory until this is called. Call it before closing the map. */
   releaseMemory(map: number): void;
   createLink(program: number, target: number, attachType: number, flags: number): number;
+  /** Gives a link. Fails with ENOENT where the kernel and its loaded modules have no such tracepoint. */
+  attachTracepoint(program: number, name: string): number;
   /** Leaves a qdisc that is already there alone. */
   createClsact(ifindex: number): void;
   addFilter(filter: Filter, program: number): void;

@@ -1,5 +1,6 @@
 import { compareNames, UNATTRIBUTED } from "../base/names.ts";
 import { type Burst, isContended, type Peer, type ReportTask } from "../events/reports/report.ts";
+import { mountsOf } from "../events/samples/fold.ts";
 import { sumSparse } from "../events/samples/sparse.ts";
 import { entry, groupBy, sumBy, sumMeasured } from "./arrays.ts";
 import { MAX_PEERS, mergePeers } from "./peers.ts";
@@ -51,6 +52,7 @@ export function summariseTasks(rack: Rack, withSeries: boolean): ReportTask[] {
         total.resentBytes = (total.resentBytes ?? 0) + resentBytes;
         if (counted) total.lostPackets = (total.lostPackets ?? 0) + lostPackets;
       }
+      Object.assign(total, mountsOf([total, ...(talks.get(task) ?? [])]));
       total.series?.push({ host: name, ingressBytes: series() });
     }
     for (const burst of bursts) {

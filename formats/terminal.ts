@@ -30,6 +30,7 @@ export function renderReport(report: Report, screen: Screen): string {
     !sampled ? [] : noDetail ? wrap(noDetail, screen.columns) : renderHeatmap(report, screen),
     sampled ? figures(report, screen) : [],
     topTasks(report, screen),
+    list("NFS", mountsUsed(report), screen),
     losses(report, screen),
     rdmaTable(report.rdma, screen),
     switchPorts(report, screen),
@@ -121,6 +122,10 @@ function topTasks({ tasks }: Report, screen: Screen): string[] {
   const [titles = "", ...lines] = renderTable([...names, ...amounts], rows).split("\n");
   const more = tasks.length > shown.length ? [`and ${tasks.length - shown.length} more: --json lists all`] : [];
   return [paint(screen, "bold", titles), ...lines, ...more.map((line) => paint(screen, "dim", line))];
+}
+
+function mountsUsed({ tasks }: Report): string[] {
+  return tasks.slice(0, MAX_TASKS).flatMap(({ task, mounts }) => (mounts ? `${task} used ${listed(mounts)}.` : []));
 }
 
 /** The tasks that lost packets or had to send some again, with the peers whose packets they lost. */

@@ -85,9 +85,10 @@ async function buildProgram(source, file) {
   ]);
   // This drops DWARF and keeps BTF, which describes the maps.
   await run("llvm-strip", ["-g", file]);
-  if (!source.startsWith("bpf/flows/")) return;
+  const [, name] = /^bpf\/(flows|nfs)\//.exec(source) ?? [];
+  if (!name) return;
   await run("llvm-objcopy", [`--dump-section=.BTF=${file}.btf`, file, "/dev/null"]);
-  writeFileSync(join(output, "flows.layout.json"), JSON.stringify(layoutOf(readFileSync(`${file}.btf`))));
+  writeFileSync(join(output, `${name}.layout.json`), JSON.stringify(layoutOf(readFileSync(`${file}.btf`))));
   rmSync(`${file}.btf`);
 }
 

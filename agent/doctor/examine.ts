@@ -14,6 +14,7 @@ import { classify } from "../tasks/classify.ts";
 import { DEFAULT_POD_LOG_DIR, Pods } from "../tasks/pods.ts";
 import { soon } from "../windows/soon.ts";
 import { memoryCheck } from "./memory.ts";
+import { nfsChecks } from "./nfs.ts";
 import { rdmaCheck } from "./rdma.ts";
 import {
   type Check,
@@ -70,7 +71,7 @@ export async function examineHost(given: HostSamplerOptions): Promise<Check[]> {
   try {
     const opened = await openHostSampler(options, silentLogger);
     sampler = opened;
-    checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))));
+    checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))), ...nfsChecks());
   } catch (error) {
     checks.push(failed("sampling", error));
   } finally {

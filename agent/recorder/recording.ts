@@ -5,6 +5,8 @@ import type { RecordedReading } from "../../bpf/types.ts";
 import { RECORDER_INTERVAL_US, type RecorderSettings } from "../../events/agent/recorder.ts";
 import { type NicState, nicChange, readNic } from "../host/nic.ts";
 import type { HostSampler } from "../host-sampler.ts";
+import { isNfs } from "../nfs/requests.ts";
+import type { Follower } from "../nfs/watch.ts";
 import { RECORDING } from "../rdma/watch.ts";
 import type { Gap, Place } from "./places.ts";
 import type { Stretch } from "./splice.ts";
@@ -19,6 +21,9 @@ const SETTLE_MS = 2;
 const JUDGING_SHARE = 0.01;
 /** Judging may always take this long without a rest. */
 const FREE_JUDGING_MS = 30;
+
+/** Longer than a take stays unsettled. */
+const NFS_KEPT_US = 12_000_000;
 
 export interface RecordingDeps {
   sampler: HostSampler;
@@ -42,6 +47,7 @@ export class Recording {
   private unjudged = false;
   private restUntilMs = 0;
   private readonly releaseRdma: () => void;
+  private readonly nfs: Follower | undefined;
   private readonly timeline: Timeline;
   private readonly deps: RecordingDeps;
 
@@ -53,6 +59,7 @@ export class Recording {
     const nics = this.readNics();
     this.nics = { taken: nics, drained: nics };
     this.releaseRdma = deps.sampler.rdma.demand(RECORDING);
+    this.nfs = deps.sampler.nfs?.follow({ grainUs: RECORDER_INTERVAL_US, keepUs: NFS_KEPT_US });
   }
 
   /** Undefined while a window holds the programs. */
@@ -101,6 +108,7 @@ export class Recording {
         this.settle(this.takes.unsettled(), true);
       } finally {
         this.releaseRdma();
+        this.nfs?.close();
       }
     }
   }
@@ -110,6 +118,7 @@ export class Recording {
     const timeOf = (tick: number): bigint => this.timeline.originNs + BigInt(tick * RECORDER_INTERVAL_US) * 1000n;
     return new Takes({
       ...labels,
+      nfsRequests: () => this.nfs?.requests() ?? [],
       rdma: (tick, buckets) => sampler.rdma.cut(timeOf(tick), buckets * RECORDER_INTERVAL_US),
     });
   }
@@ -129,6 +138,7 @@ export class Recording {
     this.nics.taken = nics;
     const take = { ...this.run, tick, buckets, ...this.timeline.timeOf(reading), reading, ports };
     this.takes.add(take);
+    if (reading.exchanges.some(({ owner }) => isNfs(owner))) this.nfs?.sawTraffic();
     this.unjudged ||= reading.signs.length > 0;
     this.lostPort ||= reading.ports.some(({ vanished }) => vanished);
     this.deps.watch.forBursts(this.takes, take, this.deps.settings());

@@ -6,6 +6,7 @@ import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { dateLosses, mayHideLoss, type PortTimes } from "../loss/dating.ts";
 import { findDuplicates } from "../loss/duplicates.ts";
 import { judgeLoss } from "../loss/judge.ts";
+import type { NfsRequests } from "../nfs/requests.ts";
 import { type NameOwners, stretchOf, type Verdict } from "../samples.ts";
 import { PeerRecords } from "./peers.ts";
 import type { Stretch } from "./splice.ts";
@@ -27,6 +28,7 @@ export interface Labels {
   head(): Pick<SampleSet, "host" | "rack" | "addresses">;
   name: NameOwners;
   rdma?(tick: number, buckets: number): Pick<SampleSet, "rdma">;
+  nfsRequests?(): NfsRequests[];
 }
 
 export class Takes {
@@ -89,6 +91,7 @@ export class Takes {
     const signs = this.held.flatMap(({ reading }) => reading.signs);
     const duplicates = this.held.every(({ reading }) => reading.signsWhole) ? findDuplicates(signs) : undefined;
     const head = { ...this.labels.head(), origin: "measured", intervalUs: RECORDER_INTERVAL_US } as const;
+    const requests = this.labels.nfsRequests?.() ?? [];
     return joinAlike(takes).map(({ reading, clock, ports, ...place }) => {
       const { tick, startUs, buckets, run: captureId } = place;
       const inside = (at: number): boolean => at >= tick && at < tick + buckets;
@@ -107,7 +110,8 @@ export class Takes {
         if (!verdict.duplicates?.get(exchange)?.push(at - tick, packets))
           verdict.duplicates?.set(exchange, [at - tick, packets]);
       }
-      const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, reading, verdict, this.labels.name);
+      const traced = { ...reading, nfs: { requests, startUs: Number(reading.startNs / 1000n) } };
+      const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, traced, verdict, this.labels.name);
       return { ...place, set: { ...set, ...this.labels.rdma?.(tick, buckets) } };
     });
   }

@@ -52,7 +52,8 @@ export class TaskNamer {
     for (const path of new Set(unknown.map(nearest))) this.index.lookBelow(path);
     return owners.map((owner) => {
       if (owner.kind === "overflow") return plain(OTHER, null);
-      if (owner.kind === "kernel") return plain(`kernel:${owner.service}`, null);
+      if (owner.kind === "kernel")
+        return plain(`kernel:${owner.service}`, owner.uid === undefined ? null : cut(this.userOf(owner.uid)));
       const path = nearest(owner);
       const ruled = this.byRule(path);
       const found = ruled ? { ...ruled, user: this.userOf(owner.uid) } : this.identify(classify(path), owner.uid);
@@ -110,6 +111,6 @@ function plain(task: string, user: string | null): TaskIdentity {
   return { task, workload: task, user };
 }
 
-function cut(text: string): string {
+export function cut(text: string): string {
   return text.length > MAX_NAME_LENGTH ? `${[...text].slice(0, MAX_NAME_LENGTH - 1).join("")}…` : text;
 }

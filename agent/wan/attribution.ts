@@ -1,5 +1,6 @@
 // From what the kernel knows of a socket to the user, program and cgroup that are charged for it.
 import type { OwnerCount, SocketOwner } from "../../bpf/types.ts";
+import type { Cause } from "../nfs/requests.ts";
 import { Recent } from "../tasks/recent.ts";
 import type { CgroupOwner, Charge } from "./book.ts";
 import { Holders } from "./holders.ts";
@@ -54,6 +55,12 @@ export class Attribution {
     const lifetimeMs = Math.max(CANDIDATES_LIFETIME_MS, 100 * (performance.now() - startMs));
     this.present = { cgroups, staleMs: startMs + lifetimeMs };
     return cgroups;
+  }
+
+  /** Who is charged for some reads or writes on NFS. */
+  async payerOf({ process, uid }: Cause): Promise<Pick<Charge, "owner" | "program">> {
+    if (process) return this.identify(process);
+    return { owner: { kind: "kernel", service: "nfs", uid: uid ?? undefined }, program: "" };
   }
 
   private async identify(creator: SocketOwner): Promise<Pick<Charge, "owner" | "program" | "netns">> {

@@ -36,6 +36,18 @@ test("a period with too many owners keeps its total", () => {
   expect(rows.at(-1)).toBe(`other other ${3 * (20_000 - 16_384)}`);
 });
 
+test("mounts stay apart, and there are candidates only while much of NFS has no owner", () => {
+  const close = (untraced) => {
+    const book = new Book();
+    const kernel = { ...sent(0, "", untraced), owner: { kind: "kernel", service: "nfs" } };
+    book.add([kernel, ...["f:/a", "f:/b"].map((mount) => ({ ...sent(1, "cp", 500), mount }))], [], WHOLE);
+    book.addCandidates([cgroup(100, 7)]);
+    return book.close(name);
+  };
+  expect(close(5)).toMatchObject({ rows: [{ bytes: 5 }, { mount: "f:/a" }, { mount: "f:/b" }], candidates: [] });
+  expect(close(100).candidates).toHaveLength(1);
+});
+
 test("jobs come before services among too many candidates", () => {
   const book = new Book();
   book.addCandidates([...Array.from({ length: 90 }, (_, n) => cgroup(n, 0)), cgroup(100, 7)]);

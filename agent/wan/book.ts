@@ -2,7 +2,7 @@
 
 import { compareNames, OTHER } from "../../base/names.ts";
 import type { Owner, OwnerCount, PortCount } from "../../bpf/types.ts";
-import { LEDGER_LIMITS, type LedgerPeriod, type LedgerRow, type PortTotal } from "../../events/wan/period.ts";
+import { LEDGER_LIMITS, type LedgerPeriod, mergeRows, type PortTotal } from "../../events/wan/period.ts";
 import type { TaskIdentity } from "../tasks/namer.ts";
 import { partOf, type Slice } from "./periods.ts";
 import { type NamespacedRow, seeThroughRelays } from "./relays.ts";
@@ -13,6 +13,9 @@ const KERNEL = "kernel";
 /** Where there are too many candidates, what a scheduler placed or a person ran comes before the host's services. */
 const TASK_ORDER = ["slurm:", "k8s:", "container:", "user:", "cgroup:", "systemd:"];
 
+/** Candidates are listed unless less than this share of the kernel's bytes is left with it. */
+const UNTRACED_SHARE = 0.02;
+
 export type CgroupOwner = Extract<Owner, { kind: "cgroup" }>;
 export type NameTasks = (owners: Owner[]) => TaskIdentity[];
 
@@ -21,6 +24,8 @@ export interface Charge extends Omit<OwnerCount, "owner"> {
   program: string;
   /** 0 where it is unknown. */
   netns: number;
+  /** For the kernel's bytes that were traced to an NFS mount's reads and writes. */
+  mount?: string;
 }
 
 export class Book {
@@ -56,7 +61,7 @@ export class Book {
     const accounts = [...this.accounts.values()];
     const identities = name([...accounts.map(({ owner }) => owner), ...this.present.values()]);
     const rows = accounts.flatMap((account, at): NamespacedRow[] => {
-      const { owner, site: remoteSite, netns, peer, offered } = account;
+      const { owner, site: remoteSite, netns, peer, mount, offered } = account;
       const nobody = owner.kind === "kernel" ? KERNEL : OTHER;
       const who = {
         user: identities[at]?.user ?? nobody,
@@ -69,26 +74,29 @@ export class Book {
         direction,
         bytes: account[`${direction}Bytes`],
         peer: peer ?? OTHER,
+        ...(mount !== undefined && { mount }),
         netns,
         offered,
       }));
     });
     return {
-      rows: merge(seeThroughRelays(rows)),
+      rows: mergeRows(
+        seeThroughRelays(rows).flatMap(({ netns: _, offered: __, ...row }) => (row.bytes > 0 ? row : [])),
+      ),
       ports: [...this.ports.values()],
-      candidates: candidatesOf(identities.slice(accounts.length)),
+      candidates: isTraced(accounts) ? [] : candidatesOf(identities.slice(accounts.length)),
     };
   }
 
   private accountOf(charge: Charge): Charge {
-    const { owner, program, netns, site, peer, offered } = charge;
+    const { owner, program, netns, site, peer, mount, offered } = charge;
     const who = owner.kind === "cgroup" ? [`${owner.cgroupId}`, owner.uid, program, netns] : [owner];
-    const key = JSON.stringify([site, peer, offered, ...who]);
+    const key = JSON.stringify([site, peer, mount, offered, ...who]);
     const known = this.accounts.get(key);
     if (known) return known;
     if (this.accounts.size >= MAX_ACCOUNTS / 2 && peer) return this.accountOf({ ...charge, peer: null });
-    if (this.accounts.size >= MAX_ACCOUNTS && owner.kind === "cgroup") {
-      return this.accountOf({ ...charge, owner: { kind: "overflow" }, netns: 0 });
+    if (this.accounts.size >= MAX_ACCOUNTS && (owner.kind === "cgroup" || (owner.kind === "kernel" && mount))) {
+      return this.accountOf({ ...charge, owner: { kind: "overflow" }, netns: 0, mount: mount && OTHER });
     }
     const account = { ...charge, ingressBytes: 0, egressBytes: 0 };
     this.accounts.set(key, account);
@@ -98,13 +106,10 @@ export class Book {
 
 const DIRECTIONS = ["ingress", "egress"] as const;
 
-function merge(rows: NamespacedRow[]): LedgerRow[] {
-  const merged = new Map<string, LedgerRow>();
-  for (const { netns: _, offered: __, ...row } of rows) {
-    const key = JSON.stringify([row.user, row.program, row.task, row.remoteSite, row.peer, row.direction]);
-    if (row.bytes > 0) merged.set(key, { ...row, bytes: row.bytes + (merged.get(key)?.bytes ?? 0) });
-  }
-  return [...merged.values()];
+function isTraced(accounts: Charge[]): boolean {
+  const bytesOf = (wanted: (account: Charge) => boolean): number =>
+    accounts.reduce((sum, one) => (wanted(one) && !one.offered ? sum + one.ingressBytes + one.egressBytes : sum), 0);
+  return bytesOf(({ owner }) => owner.kind === "kernel") < UNTRACED_SHARE * bytesOf(({ mount }) => mount !== undefined);
 }
 
 function candidatesOf(identities: TaskIdentity[]): LedgerPeriod["candidates"] {

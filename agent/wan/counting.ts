@@ -5,6 +5,9 @@ import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { LedgerReading, Sampler } from "../../bpf/types.ts";
 import type { LedgerPeriod } from "../../events/wan/period.ts";
+import { NfsReadings, type TimedCharges } from "../nfs/readings.ts";
+import { monotonicUs } from "../nfs/requests.ts";
+import type { NfsWatch } from "../nfs/watch.ts";
 import type { TaskNamer } from "../tasks/namer.ts";
 import { Attribution } from "./attribution.ts";
 import { Book, type Charge } from "./book.ts";
@@ -26,6 +29,7 @@ export interface CountingDeps {
   /** Both are null without cgroup v2, where only the ports are counted. */
   cgroupRoot: string | null;
   namer: TaskNamer | null;
+  nfs?: NfsWatch;
 }
 
 export interface Plan {
@@ -36,11 +40,16 @@ export interface Plan {
 
 export type CountedPeriod = Omit<LedgerPeriod, "version" | "host" | "rack">;
 
+interface Named extends TimedCharges {
+  book(charges: Charge[]): Promise<void>;
+}
+
 export class Counting {
   private readonly deps: CountingDeps;
   private readonly emit: (period: CountedPeriod) => Promise<void>;
   private readonly attribution: Attribution | null;
   private readonly periods: Periods;
+  private readonly nfs: NfsReadings<Named> | undefined;
   private plan: Plan;
   private book = new Book();
   private readMs: number;
@@ -66,6 +75,13 @@ export class Counting {
     this.plan = plan;
     this.emit = emit;
     this.attribution = deps.cgroupRoot === null ? null : new Attribution(deps.cgroupRoot);
+    const { attribution } = this;
+    if (attribution && deps.nfs) {
+      this.nfs = new NfsReadings(deps.nfs, (cause) => {
+        if (cause.uid !== null) deps.namer?.expectUser(cause.uid);
+        return attribution.payerOf(cause);
+      });
+    }
     this.periods = new Periods(deps.clock.nowUs(), lastEndUs);
     this.readMs = deps.clock.monotonicMs();
     this.schedule();
@@ -88,6 +104,7 @@ export class Counting {
     try {
       this.closePeriod();
     } finally {
+      this.enqueue(async () => this.nfs?.close());
       this.deps.kernel.keepLedger(false);
     }
     return this.work;
@@ -109,10 +126,11 @@ export class Counting {
     });
   }
 
-  private read(): void {
+  private read(last = false): void {
     const { clock } = this.deps;
     const { site, periodUs } = this.plan;
     const [nowUs, nowMs] = [clock.nowUs(), clock.monotonicMs()];
+    const toUs = monotonicUs();
     const reading = this.deps.kernel.drain();
     const elapsedUs = (nowMs - this.readMs) * 1000;
     this.readMs = nowMs;
@@ -120,11 +138,15 @@ export class Counting {
       const charges = await this.charge(reading);
       const byKernel = charges.some(({ owner }) => owner.kind === "kernel");
       const candidates = byKernel ? ((await this.attribution?.candidates()) ?? []) : [];
-      for (const slice of this.periods.advance(nowUs, elapsedUs, periodUs)) {
-        this.book.add(charges, reading.ports, slice);
-        this.book.addCandidates(candidates);
-        if (slice.closes) await this.closeBook(site, slice.closes);
-      }
+      const book = async (shared: Charge[]): Promise<void> => {
+        for (const slice of this.periods.advance(nowUs, elapsedUs, periodUs)) {
+          this.book.add(shared, reading.ports, slice);
+          this.book.addCandidates(candidates);
+          if (slice.closes) await this.closeBook(site, slice.closes);
+        }
+      };
+      const named = { fromUs: toUs - elapsedUs, toUs, charges, book };
+      for (const ready of (await this.nfs?.pass(named, last)) ?? [named]) await ready.book(ready.charges);
     });
   }
 
@@ -149,7 +171,7 @@ export class Counting {
 
   private closePeriod(): void {
     const { site } = this.plan;
-    this.read();
+    this.read(true);
     this.enqueue(() => this.closeBook(site, this.periods.cut()));
   }
 

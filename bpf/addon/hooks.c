@@ -1,4 +1,4 @@
-/* Attaching programs: by link (TCX, cgroups), or as a filter on a clsact qdisc. */
+/* Attaching programs: by link (TCX, cgroups, tracepoints), or as a filter on a clsact qdisc. */
 #include "values.h"
 
 #include <bpf/bpf.h>
@@ -11,6 +11,14 @@ EXPORT(createLink)
 	enum bpf_attach_type type = to_u32(call, call->arguments[2]);
 	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = to_u32(call, call->arguments[3]));
 	return call->failed ? NULL : result(call, bpf_link_create(program, target, type, &options));
+}
+
+EXPORT(attachTracepoint)
+{
+	char name[128];
+	int program = to_u32(call, call->arguments[0]);
+	to_text(call, call->arguments[1], name, sizeof(name));
+	return call->failed ? NULL : result(call, bpf_raw_tracepoint_open(name, program));
 }
 
 EXPORT(createClsact)

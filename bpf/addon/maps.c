@@ -48,6 +48,18 @@ EXPORT(possibleCpus)
 	return result(call, libbpf_num_possible_cpus());
 }
 
+EXPORT(readEntry)
+{
+	struct bytes key = to_bytes(call, call->arguments[1]), value = to_bytes(call, call->arguments[2]);
+	struct map map;
+	if (!to_map(call, &map))
+		return NULL;
+	if (count_entries(&map, key, &value) != 1)
+		return fail(call, EINVAL);
+	int status = bpf_map_lookup_elem(map.descriptor, key.data, value.data);
+	return result(call, status == -ENOENT ? 0 : status ?: 1);
+}
+
 EXPORT(readBatch)
 {
 	struct bytes keys = to_bytes(call, call->arguments[1]), values = to_bytes(call, call->arguments[2]);

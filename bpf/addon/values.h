@@ -42,7 +42,8 @@ napi_value result(struct call *call, int status);
 #define EXPORTS(X)                                                                                              \
 	X(load) X(testRun) X(possibleCpus) X(readBatch) X(writeBatch) X(deleteBatch) X(readMemory) X(writeMemory) \
 	X(clearMemory) X(createLink) X(createClsact) X(addFilter) X(removeFilter) X(claimName) X(describeLink)    \
-	X(listLinks) X(readClocks) X(releaseMemory) X(openRdmaNetlink) X(jiffyUs) X(readDriverCounters)
+	X(listLinks) X(readClocks) X(releaseMemory) X(openRdmaNetlink) X(jiffyUs) X(readDriverCounters)         \
+	X(readEntry) X(attachTracepoint)
 #define EXPORT(name) napi_value js_##name(struct call *call)
 #define DECLARE(name) EXPORT(name);
 EXPORTS(DECLARE)

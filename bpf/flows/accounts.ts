@@ -80,6 +80,17 @@ function at(field: string): number {
   return offsetOf("account", field);
 }
 
+/** Nearest first, from the ids of a cgroup's levels from the root down. */
+export function ancestorsOf(lineage: Buffer, cgroupId: bigint): bigint[] {
+  const ancestorIds: bigint[] = [];
+  for (let offset = 0; offset < lineage.length; offset += 8) {
+    const id = lineage.readBigUInt64LE(offset);
+    if (id === 0n || id === cgroupId) break;
+    ancestorIds.unshift(id);
+  }
+  return ancestorIds;
+}
+
 function ownerOf(record: Buffer): LedgerOwner | null {
   const kind = record.readUInt8(at("identity.kind"));
   if (kind === constant("OWNER_NOBODY")) return null;
@@ -90,12 +101,7 @@ function ownerOf(record: Buffer): LedgerOwner | null {
   }
   const cgroupId = record.readBigUInt64LE(at("identity.cgroup_id"));
   const cookie = record.readBigUInt64LE(at("identity.cookie"));
-  const ancestorIds: bigint[] = [];
-  for (let offset = 0; offset < sizeOf("lineage"); offset += 8) {
-    const id = record.readBigUInt64LE(at("lineage") + offset);
-    if (id === 0n || id === cgroupId) break;
-    ancestorIds.unshift(id);
-  }
+  const ancestorIds = ancestorsOf(record.subarray(at("lineage"), at("lineage") + sizeOf("lineage")), cgroupId);
   const socket = {
     cookie,
     peerWord: record.readUInt32LE(at("address.peer_word")),

@@ -136,6 +136,8 @@ const TaskSummary = z.object({
   lossExact: z.boolean().optional(),
   /** The part of `egressBytes` that it sent again. */
   resentBytes: amount.nullable().optional(),
+  /** The sources of the NFS mounts that it read or wrote, or of the first few: `files:/home`. */
+  mounts: z.array(Text).optional(),
   /** Those with the most loss, and then the most bytes. */
   peers: z.array(Peer.extend({ ingressBytes: amount, egressBytes: amount, lostPackets: amount.nullable() })).optional(),
 });

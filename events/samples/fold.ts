@@ -1,4 +1,5 @@
 // Makes a sample set smaller, and keeps every byte and lost packet: the smallest parts are added up under `other`.
+import { LIMITS } from "../../base/limits.ts";
 import { OTHER } from "../../base/names.ts";
 import { CONVERSATION_ARRAYS, type Conversation, type SampleSet, type TaskSamples } from "./sample-set.ts";
 import { addSparse, sumSparse } from "./sparse.ts";
@@ -40,9 +41,16 @@ export function mergeConversations(conversations: Conversation[]): Conversation[
       egressBytes: group.reduce((sum, one) => sum + one.egressBytes, 0),
       resentBytes: group.reduce((sum, one) => sum + one.resentBytes, 0),
       lossExact: group.every((one) => one.lossExact),
+      ...mountsOf(group),
       ...Object.fromEntries(arrays.map((name) => [name, addSparse(group.flatMap((one) => one[name] ?? []))])),
     };
   });
+}
+
+/** The first few that any of these has, as a field to spread. */
+export function mountsOf(parts: { mounts?: string[] }[]): { mounts?: string[] } {
+  const all = new Set(parts.flatMap(({ mounts }) => mounts ?? []));
+  return all.size > 0 ? { mounts: [...all].slice(0, LIMITS.mountsPerTask) } : {};
 }
 
 /** At most `count` tasks: the largest, and `other` for the rest. */

@@ -87,6 +87,8 @@ export const ConversationHead = z.object({
   resentBytes: Bytes,
   /** False where `lost` is a lower bound. */
   lossExact: z.boolean(),
+  /** The sources of the NFS mounts that some of it was for: `files:/home`. */
+  mounts: z.array(Text).max(LIMITS.mountsPerTask).optional(),
 });
 
 export const Addresses = z.array(z.string().max(45)).max(LIMITS.addressesPerHost);

@@ -38,6 +38,13 @@ export function tasksCard({ report: { tasks, shortened }, colourOf }: Model): Ch
       cell: ({ peers = [] }) => peers.slice(0, SHOWN_PEERS).map((peer, index) => [index > 0 && ", ", peerLink(peer)]),
     },
   ];
+  if (tasks.some(({ mounts }) => mounts)) {
+    columns.push({
+      title: "Mounts",
+      hint: "The NFS mounts that it read or wrote",
+      cell: ({ mounts }) => mounts?.join(", "),
+    });
+  }
   const title = [
     "Tasks",
     shortened?.includes("tasks") &&
