@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 
+export const SYS_NET = "/sys/class/net";
 export const PARTIAL_EXTENSION = ".partial";
 
 /** Null where it cannot be read, as is usual for files in /proc and /sys that come and go. */

@@ -4,11 +4,9 @@ import { RackscopeError, UsageError } from "../../base/errors.ts";
 import { LIMITS } from "../../base/limits.ts";
 import { compareNames, nearest } from "../../base/names.ts";
 import type { Port } from "../../events/samples/sample-set.ts";
-import { listFolder, readText } from "./files.ts";
+import { listFolder, readText, SYS_NET } from "./files.ts";
 import type { Neighbour } from "./lldp.ts";
 import { defaultDevices } from "./routes.ts";
-
-export const SYS_NET = "/sys/class/net";
 
 export interface PortOptions {
   /** Those of the default route where there is none. */

@@ -1,8 +1,7 @@
 // What a port's driver says of it, before and after a window.
 import { join } from "node:path";
 import type { NicCounters, PortSamples } from "../../events/samples/sample-set.ts";
-import { readText } from "./files.ts";
-import { SYS_NET } from "./interfaces.ts";
+import { readText, SYS_NET } from "./files.ts";
 
 export interface NicState {
   counters: NicCounters;

@@ -1,8 +1,7 @@
 // The host's RDMA ports, from /sys.
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
-import { compareNames } from "../../base/names.ts";
-import { RDMA_LIMITS } from "../../events/samples/rdma.ts";
+import { RDMA_LIMITS } from "../../events/samples/rdma-counters.ts";
 import { listFolder, readText } from "../host/files.ts";
 
 export const SYS_RDMA = "/sys/class/infiniband";
@@ -24,7 +23,8 @@ export interface RdmaDevice {
 export function findRdmaPorts(root: string): RdmaDevice[] {
   const isVirtual = (device: string): number => Number(existsSync(join(root, device, "device/physfn")));
   return listFolder(root)
-    .sort((a, b) => isVirtual(a) - isVirtual(b) || compareNames(a, b))
+    .sort()
+    .sort((a, b) => isVirtual(a) - isVirtual(b))
     .flatMap((device) => listFolder(join(root, device, "ports")).flatMap((port) => describe(root, device, port)))
     .slice(0, RDMA_LIMITS.ports);
 }

@@ -24,6 +24,8 @@ interface Polled {
   /** When the last reading ended, and what one usually takes. */
   readUs: number;
   costUs: number;
+  /** The time of the last reading that was used. */
+  usedUs: number;
 }
 
 interface Last {
@@ -46,7 +48,9 @@ export class Poller {
     for (const device of this.last.keys()) if (!sources.has(device)) this.last.delete(device);
     // Finding a source reads it, and so fills its cache.
     const readUs = this.nowUs();
-    this.polled = [...sources].flatMap(([device, own]) => own.map((source) => ({ device, source, readUs, costUs: 0 })));
+    this.polled = [...sources].flatMap(([device, own]) =>
+      own.map((source) => ({ device, source, readUs, costUs: 0, usedUs: 0 })),
+    );
   }
 
   /** Reads the sources that are due, and says when the next is. `byUs` asks for a reading of each at or after that time. */
@@ -56,7 +60,7 @@ export class Poller {
     const slowing = Math.max(1, sumBy(this.polled, (one) => one.costUs / restOf(one)) / share);
     const dueOf = (one: Polled): number => {
       const fresh = one.readUs + one.source.cacheUs;
-      if (one.costUs === 0 || one.readUs < byUs) return fresh;
+      if (one.costUs === 0 || one.usedUs < byUs) return fresh;
       return Math.max(fresh, one.readUs - one.costUs + restOf(one) * slowing);
     };
     for (const one of this.polled) if (dueOf(one) <= this.nowUs()) this.read(one);
@@ -65,7 +69,7 @@ export class Poller {
 
   /** Whether each source has been read since that time. */
   reached(timeUs: number): boolean {
-    return this.polled.every(({ readUs }) => readUs >= timeUs);
+    return this.polled.every(({ usedUs }) => usedUs >= timeUs);
   }
 
   take(): Growth[] {
@@ -87,8 +91,9 @@ export class Poller {
       return;
     }
     one.readUs = afterUs;
+    one.usedUs = Math.round((beforeUs + afterUs) / 2);
     for (const [counter, value] of Object.entries(reading) as [RdmaCounter, bigint | null][])
-      this.note(one, counter, Math.round((beforeUs + afterUs) / 2), value);
+      this.note(one, counter, one.usedUs, value);
   }
 
   private note({ device, source }: Polled, counter: RdmaCounter, readUs: number, value: bigint | null): void {

@@ -2,8 +2,7 @@
 import { join } from "node:path";
 import { driverCounterNames, driverCounters, jiffyUs } from "../../bpf/rdma.ts";
 import type { RdmaCounter } from "../../events/samples/rdma-counters.ts";
-import { listFolder, readText } from "../host/files.ts";
-import { SYS_NET } from "../host/interfaces.ts";
+import { listFolder, readText, SYS_NET } from "../host/files.ts";
 import type { RdmaDevice } from "./devices.ts";
 
 /** Null is a counter that could not be read this time. */

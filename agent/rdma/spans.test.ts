@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodePorts, decodeSampleSet, encodeSampleSet } from "../../events/samples/codec.ts";
-import { RDMA_LIMITS, spanCount } from "../../events/samples/rdma.ts";
+import { spanCount } from "../../events/samples/rdma.ts";
+import { RDMA_LIMITS } from "../../events/samples/rdma-counters.ts";
 import { rdmaPort, steps } from "../../testing/rdma.fixture.ts";
 import { host, wave } from "../../testing/sets.fixture.ts";
 import { cutSpans, spliceRdma, withinSpanLimit } from "./spans.ts";

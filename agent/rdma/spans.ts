@@ -2,14 +2,13 @@
 import { compareNames } from "../../base/names.ts";
 import { groupBy } from "../../correlator/arrays.ts";
 import {
-  RDMA_LIMITS,
   type RdmaCandidate,
   type RdmaHead,
   type RdmaSamples,
   type Spans,
   spanCount,
 } from "../../events/samples/rdma.ts";
-import { RDMA_COUNTERS } from "../../events/samples/rdma-counters.ts";
+import { RDMA_COUNTERS, RDMA_LIMITS } from "../../events/samples/rdma-counters.ts";
 import type { SampleSet } from "../../events/samples/sample-set.ts";
 
 /** A reading this far outside a window, as after a suspend, says nothing of it. */

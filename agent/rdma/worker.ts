@@ -1,7 +1,7 @@
 // The thread that reads the counters. A reading may wait for firmware, and the agent's own thread is often busy for
-// longer than a step.
+// longer than a step. It loads its own copy of each module that it imports, so it imports no schema.
 import { type MessagePort, workerData } from "node:worker_threads";
-import { RDMA_LIMITS } from "../../events/samples/rdma.ts";
+import { RDMA_LIMITS } from "../../events/samples/rdma-counters.ts";
 import { findRdmaPorts, type RdmaDevice } from "./devices.ts";
 import { type Growth, type Pace, Poller } from "./poller.ts";
 import { sourcesOf } from "./sources.ts";

@@ -1,4 +1,13 @@
-// Every counter of an RDMA port, declared once. No Node imports: the page uses it too.
+// Every counter of an RDMA port, declared once. It imports nothing: the page and the reading thread use it too.
+
+export const RDMA_LIMITS = {
+  /** Of one host. Those beyond `readPorts` are listed with no counters. */
+  ports: 256,
+  readPorts: 32,
+  candidates: 16,
+  /** Of all counters of one sample set. */
+  spans: 40_000,
+} as const;
 
 /** A name is stored in sample sets, so it is never changed or reused. A `trouble` is worded as `counted` takes it. */
 export const RDMA_TABLE = {

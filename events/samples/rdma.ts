@@ -1,16 +1,7 @@
 // An RDMA port in a sample set. Its traffic passes no hook, so all that is known of it is a few counters, read over and over.
 import { z } from "zod";
 import { Name, Text } from "../../base/names.ts";
-import type { RdmaCounter } from "./rdma-counters.ts";
-
-export const RDMA_LIMITS = {
-  /** Of one host. Those beyond `readPorts` are listed with no counters. */
-  ports: 256,
-  readPorts: 32,
-  candidates: 16,
-  /** Of all counters of one sample set. */
-  spans: 40_000,
-} as const;
+import { RDMA_LIMITS, type RdmaCounter } from "./rdma-counters.ts";
 
 /** A task that held queue pairs on the port. The counters cannot say whether it used them. */
 export const RdmaCandidate = z.object({

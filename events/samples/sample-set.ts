@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { LIMITS } from "../../base/limits.ts";
 import { Id, Name, Text } from "../../base/names.ts";
-import { RDMA_LIMITS, RdmaHead, type RdmaSamples } from "./rdma.ts";
+import { RdmaHead, type RdmaSamples } from "./rdma.ts";
+import { RDMA_LIMITS } from "./rdma-counters.ts";
 import type { SeriesName } from "./series.ts";
 import type { Sparse } from "./sparse.ts";
 import { Window } from "./window.ts";
