@@ -51,9 +51,3 @@ export function addRdmaDevice(root: string, name: string, model: keyof typeof MO
   set({ ...head, ...files, ...more });
   return set;
 }
-
-/** What to put before a command in a mount namespace of its own, so that it finds the tree in `classes/infiniband`. */
-export function withRdmaTree(classes: string): string[] {
-  const script = 'mkdir -p "$0/net"; mount --bind /sys/class/net "$0/net"; mount --rbind "$0" /sys/class; exec "$@"';
-  return ["unshare", "--mount", "sh", "-ec", script, classes];
-}
