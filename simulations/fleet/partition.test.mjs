@@ -1,5 +1,6 @@
 // Three real nats-servers, each in a network namespace of its own. nftables cuts one off from the other two, while its
 // clients, the leading coordinator among them, stay connected to it.
+import { once } from "node:events";
 import { join } from "node:path";
 import { jetstreamManager } from "@nats-io/jetstream";
 import { expect, onTestFailed, onTestFinished, test } from "vitest";
@@ -55,15 +56,19 @@ async function startServers(lab) {
   return servers;
 }
 
-/** Gives each sample set that its spool has taken, and whether it was confirmed. */
-function startHosts(lab, clients) {
+/**
+ * Gives each sample set that its spool has taken, and whether it was confirmed. After the first two racks, the hosts on the
+ * first server keep theirs until `cut`, so that some are in flight then, however slow the machine.
+ */
+function startHosts(lab, clients, cut) {
   const spooled = [];
   for (const plan of PLANS) {
     for (const [index, host] of plan.hosts.entries()) {
       const real = openSpool(join(lab.folder, host), silentLogger);
-      const put = (captureId, bytes) => {
+      const put = async (captureId, bytes) => {
         const ingressBytes = decodeSampleSet(bytes).ports[0].series.ingressBytes.reduce((sum, n) => sum + n, 0);
         spooled.push({ captureId, host, ingressBytes, index, confirmed: () => real.wasRemoved(captureId) });
+        if (index === 0 && spooled.filter((set) => set.index === 0).length > 2) await cut;
         return real.put(captureId, bytes);
       };
       const parts = { sampler: syntheticSampler(plan, host, systemClock), spool: { ...real, put } };
@@ -120,7 +125,8 @@ test("a sweep loses nothing when the server that leads the log is cut off, with 
     if (leader !== "0") await client.connection.nats.request(`$JS.API.STREAM.LEADER.STEPDOWN.${LOG_STREAM}`);
     return leader === "0";
   });
-  const spooled = startHosts(lab, clients);
+  const cutting = new AbortController();
+  const spooled = startHosts(lab, clients, once(cutting.signal, "abort"));
   await waitFor("every host to join", async () => (await client.hosts()).length === 18);
   expect((await client.state("status", {})).leader).toContain(`-${first.child.pid}-`);
 
@@ -135,6 +141,7 @@ test("a sweep loses nothing when the server that leads the log is cut off, with 
   const before = await readStream(manager, LOG_STREAM);
   servers[0].namespace.run(["nft", "-f", "-"], CUT);
   const cutAtMs = performance.now();
+  cutting.abort();
 
   await waitFor("the standby to lead", () => standby.loggedAtMs("leading", cutAtMs));
   await waitFor("the sweep to end on the larger side", async () => (await progress()).status === "done");
