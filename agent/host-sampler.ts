@@ -19,6 +19,7 @@ import { type Follower, NfsWatch } from "./nfs/watch.ts";
 import { findHolders } from "./rdma/holders.ts";
 import { demandOf, RdmaWatch } from "./rdma/watch.ts";
 import { sampleSetOf } from "./samples.ts";
+import { Guests } from "./tasks/guests.ts";
 import { TaskNamer } from "./tasks/namer.ts";
 
 export interface HostSamplerOptions extends PortOptions, ClockOptions {
@@ -27,6 +28,8 @@ export interface HostSamplerOptions extends PortOptions, ClockOptions {
   podLogDir?: string;
   /** False to leave the RDMA ports' counters unread. */
   rdma?: boolean;
+  /** False to leave virtual machines' taps alone. */
+  taps?: boolean;
   /** Added to every reading of UTC, where several lab hosts share one kernel's clock. */
   clockShiftUs: number;
 }
@@ -62,7 +65,9 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
   const kernel = openSampler({ interfaces: attached, cgroupRoot });
   const namer = cgroupRoot ? new TaskNamer(cgroupRoot, options.podLogDir) : null;
   const nfs = cgroupRoot ? new NfsWatch(log) : undefined;
-  const addresses = watchAddresses(cgroupRoot);
+  const guests = cgroupRoot && options.taps !== false ? new Guests(kernel, cgroupRoot, log) : null;
+  await guests?.refresh();
+  const addresses = watchAddresses(cgroupRoot, () => guests?.addresses() ?? []);
   const clock = await watchClock(options, () => shifted(readClocks(), options.clockShiftUs), log);
   const rdma = await RdmaWatch.open({
     log,
@@ -80,6 +85,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     attached = present;
     kernel.setDevices({ interfaces: present, tunnels: tunnelsBeside(present) });
     rdma.refresh();
+    void guests?.refresh();
     return present;
   }
 
@@ -126,9 +132,11 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     } finally {
       signal.removeEventListener("abort", disarm);
     }
+    // The guests' addresses are forgotten with the window.
+    const own = addresses();
     const reading = kernel.collect();
     const sampled = nics.map(([port, before]) => ({ ...port, ...nicChange(before, readNic(port.interface)) }));
-    const head = { ...window, captureId, host, rack, clock: windowReading(start, clock.now()), addresses: addresses() };
+    const head = { ...window, captureId, host, rack, clock: windowReading(start, clock.now()), addresses: own };
     const closed = rdma.readUpTo(startNs + BigInt(lengthUs(window)) * 1000n);
     const set = sampleSetOf(
       { ...head, origin: "measured" },
@@ -157,6 +165,7 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
       rdma.close();
       nfs?.close();
       namer?.close();
+      guests?.close();
       kernel.close();
     },
   };

@@ -13,6 +13,7 @@ export interface HostOptions {
   clockError?: number;
   chronyAddress?: string;
   rdma?: boolean;
+  taps?: boolean;
 }
 
 /** Fills in the defaults. Samples from hosts that name no rack are analysed as one. */

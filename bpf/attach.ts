@@ -58,7 +58,7 @@ function createLink(program: number, target: number, attachType: number, flags: 
   return () => closeSync(link);
 }
 
-export function attachPort(link: Link, programs: PortPrograms): Detach {
+export function attachPort(link: Pick<Link, "name" | "ifindex">, programs: PortPrograms): Detach {
   try {
     if (!hasTcx(programs.ingress)) return attachClsact(link, programs);
     return attachAll([

@@ -37,7 +37,7 @@ function removeAll(ifindex: number, handle: number): void {
 }
 
 /** Removes the filters of processes that were killed. */
-export function removeStaleFilters({ ifindex }: Link): void {
+export function removeStaleFilters({ ifindex }: Pick<Link, "ifindex">): void {
   for (const handle of HANDLES) {
     const held = claim(ifindex, handle);
     if (held === undefined) continue;
@@ -62,7 +62,10 @@ function addFirst(place: Omit<Filter, "priority">, program: number): void {
 }
 
 /** The qdisc is never deleted: another tool may have put its own filters there since. */
-export function attachClsact({ name, ifindex }: Link, programs: Record<"ingress" | "egress", number>): () => void {
+export function attachClsact(
+  { name, ifindex }: Pick<Link, "name" | "ifindex">,
+  programs: Record<"ingress" | "egress", number>,
+): () => void {
   for (const handle of HANDLES) {
     const held = claim(ifindex, handle);
     if (held === undefined) continue;

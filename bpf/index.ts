@@ -2,6 +2,7 @@
 import { addon } from "./addon.ts";
 import type { KernelClocks } from "./types.ts";
 
+export { listTaps } from "./links.ts";
 export { probeKernel } from "./probe.ts";
 export { openSampler } from "./sampler.ts";
 export * from "./types.ts";

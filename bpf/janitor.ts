@@ -8,8 +8,8 @@ import type { Detach } from "./attach.ts";
 /** A service manager signals all that is left of a service whose main process has died. */
 const WAIT = 'trap "" HUP INT TERM; read -r _ || exec "$@"';
 
-/** Returns what dismisses it. */
-export function postJanitor(interfaceName: string): Detach {
+/** With no name, it sees to all the taps. Returns what dismisses it. */
+export function postJanitor(interfaceName: string = ""): Detach {
   const script = fileURLToPath(new URL("remove-filters.js", import.meta.url));
   const janitor = spawn("/bin/sh", ["-c", WAIT, "rackscope-janitor", process.execPath, script, interfaceName], {
     stdio: ["pipe", "ignore", "ignore"],

@@ -1,10 +1,11 @@
 import { addon, hasErrno } from "./addon.ts";
-import { KernelError } from "./types.ts";
+import { KernelError, type TapDevice } from "./types.ts";
 
 const ETHERNET_BYTES = 14;
 const MAX_NAME_BYTES = 15;
 /** ARPHRD_ETHER and ARPHRD_LOOPBACK. */
 const ETHERNET_TYPES = [1, 772];
+const IFF_LOWER_UP = 0x1_0000;
 
 export interface Link {
   name: string;
@@ -32,6 +33,16 @@ export function listIfbs(): number[] {
   return addon()
     .listLinks()
     .flatMap(({ kind, ifindex }) => (kind === "ifb" ? [ifindex] : []));
+}
+
+/** The taps and macvtaps that have a carrier, as a tap has while some process holds it. */
+export function listTaps(): TapDevice[] {
+  return addon()
+    .listLinks()
+    .flatMap(({ name, kind, ifindex, hardwareType, flags }) => {
+      const isTap = (kind === "tun" || kind === "macvtap") && ETHERNET_TYPES.includes(hardwareType);
+      return isTap && flags & IFF_LOWER_UP ? [{ name, ifindex, isMacvtap: kind === "macvtap" }] : [];
+    });
 }
 
 export function requireLink(name: string): Link {

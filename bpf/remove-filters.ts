@@ -1,6 +1,6 @@
 // The program that janitor.ts runs.
 import { removeStaleFilters } from "./clsact.ts";
-import { findLink } from "./links.ts";
+import { findLink, listTaps } from "./links.ts";
 
-const link = findLink(process.argv[2] ?? "");
-if (link) removeStaleFilters(link);
+const name = process.argv[2];
+for (const link of name ? [findLink(name)] : listTaps()) if (link) removeStaleFilters(link);

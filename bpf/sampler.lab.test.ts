@@ -10,6 +10,7 @@ import { packetCases } from "./testing/packet-cases.fixture.ts";
 import { assertNear, buildTraffic, PEER, startRig } from "./testing/rig.fixture.ts";
 import { safetyCases } from "./testing/safety-cases.fixture.ts";
 import { socketCases } from "./testing/socket-cases.fixture.ts";
+import { longTapCases, tapCases } from "./testing/tap-cases.fixture.ts";
 
 // simulations/guest/ runs the same cases on an older kernel.
 let folder;
@@ -33,6 +34,7 @@ describe.each(
     sockets: socketCases,
     safety: safetyCases,
     owners: ownerCases,
+    taps: { ...tapCases, ...longTapCases },
     loss: { ...lossCases, ...longLossCases },
   }),
 )("%s", (_, cases) => {

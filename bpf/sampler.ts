@@ -17,6 +17,7 @@ import { constant } from "./flows/layout.ts";
 import { FlowPrograms } from "./flows/programs.ts";
 import { postJanitor } from "./janitor.ts";
 import { findLink, type Link, requireLink } from "./links.ts";
+import { TapHooks } from "./taps.ts";
 import {
   type Devices,
   KernelError,
@@ -26,6 +27,8 @@ import {
   type RemoteSite,
   type Sampler,
   type SamplerOptions,
+  type Tap,
+  type TapState,
   type WindowReading,
 } from "./types.ts";
 
@@ -47,6 +50,8 @@ class KernelSampler implements Sampler {
   readonly #hasTcx: boolean;
   /** What is attached now, by a name for it. */
   readonly #attached = new Map<string, Detach>();
+  readonly #tapHooks: TapHooks | undefined;
+  #taps: Tap[] = [];
   #devices: Devices;
   /** By number. A link keeps its number for as long as it is attached. */
   #links: (Link | undefined)[] = [];
@@ -69,6 +74,7 @@ class KernelSampler implements Sampler {
     this.#capacity = Math.min(most, links.length + SPARE_PORTS);
     const rootCgroupId = cgroupRoot === null ? null : cgroupIdOf(cgroupRoot);
     this.#programs = new FlowPrograms({ ports: this.#capacity, rootCgroupId });
+    this.#tapHooks = cgroupRoot === null ? undefined : new TapHooks(this.#programs.object);
     this.#hasTcx = hasTcx(this.#programs.port.ingress);
     try {
       if (!this.#hasTcx) links.forEach(removeStaleFilters);
@@ -81,6 +87,23 @@ class KernelSampler implements Sampler {
   setDevices(devices: Devices): void {
     this.#devices = devices;
     if (this.#keepsLedger || this.#records()) this.#reattach();
+  }
+
+  setTaps(taps: Tap[]): void {
+    const firstOrLast = taps.length > 0 !== this.#taps.length > 0;
+    this.#taps = taps;
+    // The taps' janitor comes and goes with them.
+    if (firstOrLast && (this.#keepsLedger || this.#records())) this.#reattach();
+    else this.#followTaps();
+    this.#twin?.sampler.setTaps(taps);
+  }
+
+  taps(): TapState[] {
+    return this.#tapHooks?.states() ?? [];
+  }
+
+  isAttached(): boolean {
+    return this.#window !== undefined || this.#keepsLedger;
   }
 
   setSites(sites: RemoteSite[]): void {
@@ -162,6 +185,7 @@ class KernelSampler implements Sampler {
       this.#end();
       this.#detachAllBut(new Map());
     } finally {
+      this.#tapHooks?.close();
       this.#programs.object.close();
     }
   }
@@ -177,6 +201,7 @@ class KernelSampler implements Sampler {
     try {
       sampler.setDevices(this.#devices);
       sampler.setSites(this.#sites);
+      sampler.setTaps(this.#taps);
       sampler.arm(window);
     } catch (error) {
       this.#closeTwin();
@@ -197,6 +222,7 @@ class KernelSampler implements Sampler {
     this.#window = undefined;
     this.#programs.disarm();
     this.#programs.object.releaseMemory();
+    this.#followTaps();
     this.#detachAllBut(this.#hooks(this.#keepsLedger ? this.#links : []));
   }
 
@@ -238,6 +264,13 @@ class KernelSampler implements Sampler {
     this.#links = links;
     this.#programs.setLinks(links);
     for (const [name, attach] of wanted) if (!this.#attached.has(name)) this.#attached.set(name, attach());
+    this.#followTaps();
+  }
+
+  #followTaps(): void {
+    // A tap that is sampled is a port, and leads to no guest.
+    const taps = this.#taps.filter(({ name }) => !this.#devices.interfaces.includes(name));
+    this.#tapHooks?.set(taps, this.isAttached());
   }
 
   #hooks(links: (Link | undefined)[]): Map<string, () => Detach> {
@@ -251,6 +284,7 @@ class KernelSampler implements Sampler {
         hooks.set(name, () => attachCgroup(folder, object.program(name), type));
     }
     const lasting = this.#keepsLedger || this.#records();
+    if (lasting && !this.#hasTcx && this.#taps.length > 0) hooks.set("janitor of taps", () => postJanitor());
     for (const link of links) {
       if (!link) continue;
       if (lasting && !this.#hasTcx) hooks.set(`janitor ${link.ifindex}`, () => postJanitor(link.name));

@@ -24,6 +24,36 @@ export interface Devices {
   tunnels?: string[];
 }
 
+/** A tap or a macvtap: the host's end of a virtual machine's NIC. */
+export interface TapDevice {
+  name: string;
+  ifindex: number;
+  isMacvtap: boolean;
+}
+
+/** The process that has a tap open. */
+export interface TapHolder {
+  pid: number;
+  uid: number;
+  cgroupId: bigint;
+  thread: string;
+  /** On CLOCK_BOOTTIME. */
+  startedMs: number;
+}
+
+export interface Tap extends TapDevice {
+  /** With none, the guest's traffic goes to the cgroup that opened the tap, once the guest has sent a packet. */
+  holder: TapHolder | null;
+}
+
+export interface TapState extends Tap {
+  isFollowed: boolean;
+  /** Why it could not be followed, the last time that was tried. */
+  refusal: KernelError | null;
+  /** The latest that its guest has sent from, since it has been followed. */
+  addresses: string[];
+}
+
 export interface RemoteSite {
   /** Null for the host's own site, whose prefixes take part in the longest match and are not counted. */
   name: string | null;
@@ -219,6 +249,12 @@ export interface LedgerReading {
 export interface Sampler {
   /** Applies from the next window on, and to the ledger at once. */
   setDevices(devices: Devices): void;
+  /** They are followed, one after another, while anything else is attached and sockets are attributed. */
+  setTaps(taps: Tap[]): void;
+  /** Those that were set, but for any that is sampled as a port. */
+  taps(): TapState[];
+  /** A window is armed, a recording runs or the ledger counts. */
+  isAttached(): boolean;
   /** At most 255, and none while this host is in no site. */
   setSites(sites: RemoteSite[]): void;
   /**

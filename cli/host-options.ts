@@ -27,6 +27,9 @@ export function addHostOptions(command: Command): Command {
   add("--pod-log-dir <dir>", "the kubelet's log folder, which names pods (default: /var/log/pods)", String);
   add("--clock-error <duration>", "state the clock's error bound, as under PTP, and skip chrony", parseDurationUs);
   add("--chrony-address <address>", "chronyd's socket or address, as for chronyc -h", String);
+  command.addOption(
+    daemonOption("--no-taps", "attach nothing to taps: virtual machines' traffic is then unattributed"),
+  );
   return command.addOption(daemonOption("--no-rdma", "read no RDMA counters: reports then call those ports unknown"));
 }
 

@@ -13,6 +13,7 @@ import { type HostSampler, type HostSamplerOptions, openHostSampler } from "../h
 import { classify } from "../tasks/classify.ts";
 import { DEFAULT_POD_LOG_DIR, Pods } from "../tasks/pods.ts";
 import { soon } from "../windows/soon.ts";
+import { guestsCheck } from "./guests.ts";
 import { memoryCheck } from "./memory.ts";
 import { nfsChecks } from "./nfs.ts";
 import { rdmaCheck } from "./rdma.ts";
@@ -72,6 +73,7 @@ export async function examineHost(given: HostSamplerOptions): Promise<Check[]> {
     const opened = await openHostSampler(options, silentLogger);
     sampler = opened;
     checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))), ...nfsChecks());
+    checks.push(...guestsCheck(opened.kernel.taps(), (owners) => opened.namer?.name(owners) ?? []));
   } catch (error) {
     checks.push(failed("sampling", error));
   } finally {

@@ -1,4 +1,4 @@
-// The addresses by which peers know this host and its containers, so that a sender can be named.
+// The addresses by which peers know this host, its containers and its guests, so that a sender can be named.
 import { networkInterfaces } from "node:os";
 import { formatIp, parseIp } from "../../base/ip.ts";
 import { LIMITS } from "../../base/limits.ts";
@@ -16,7 +16,7 @@ export function localAddresses(): string[] {
 }
 
 /** Gives the host's own first. Its containers' are searched for in the background, so a new one's come a little later. */
-export function watchAddresses(cgroupRoot: string | null): () => string[] {
+export function watchAddresses(cgroupRoot: string | null, ofGuests: () => string[]): () => string[] {
   let known = usable(localAddresses());
   let dueMs = 0;
   async function search(): Promise<void> {
@@ -27,7 +27,8 @@ export function watchAddresses(cgroupRoot: string | null): () => string[] {
   }
   return () => {
     if (performance.now() >= dueMs) void search();
-    return known;
+    const guests = ofGuests();
+    return guests.length > 0 ? usable([...known, ...guests]) : known;
   };
 }
 

@@ -3,9 +3,12 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { PATHS } from "../../bpf/testing/owner-cases.fixture.ts";
 import { PEER } from "../../bpf/testing/rig.fixture.ts";
+import { attached } from "../../bpf/testing/safety-cases.fixture.ts";
+import { addGuest } from "../../bpf/testing/tap-cases.fixture.ts";
+import { makeCgroup } from "../../simulations/lab/cgroup.ts";
 import { sum } from "../../simulations/lab/figures.fixture.ts";
 import { program } from "../../simulations/lab/system.ts";
 import {
@@ -96,6 +99,18 @@ describe("owners", () => {
     const own = rows.filter(({ task }) => task === "cgroup:/pod");
     expect(rows.filter(({ task }) => !["cgroup:/pod", "unattributed"].includes(task))).toEqual([]);
     assertBoth(own, wire, 0.001);
+  });
+
+  test("a guest is charged to the machine that holds its tap, and not to the daemon that opened it", async () => {
+    const guest = await addGuest(rig, "routed", "system.slice/libvirtd.service");
+    onTestFinished(guest.stop);
+    const scope = makeCgroup(join(rig.cgroup, "machine.slice/machine-qemu\\x2d1\\x2dweb.scope/libvirt/emulator"));
+    writeFileSync(join(scope, "cgroup.procs"), `${guest.machine.pid}`);
+    const counted = await count(rig, async (ledger) => {
+      await ledger.until("the tap to be followed", () => attached(rig, guest.device, "/") === 2);
+      guest.sh(exchange());
+    });
+    assertCharged(counted, "root traffic machine:web");
   });
 
   test("5,000 short-lived cgroups beside 5,000 idle ones keep their names", async () => {

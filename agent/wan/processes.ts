@@ -74,13 +74,19 @@ export async function socketsHeld(pid: number, wanted: ReadonlyMap<number, unkno
 
 /** Null where the process is gone, or started after `startedByMs` on CLOCK_BOOTTIME and so is another. */
 export async function programOf(pid: number, startedByMs: number = Number.POSITIVE_INFINITY): Promise<string | null> {
-  const [, comm, rest = ""] = /^\d+ \((.*)\) (.*)$/s.exec(readText(`/proc/${pid}/stat`) ?? "") ?? [];
-  if (comm === undefined || Number(rest.split(" ")[19]) * TICK_MS > startedByMs) return null;
-  return programName(comm, (await commandLine(pid)).split("\0"));
+  const status = statusOf(pid);
+  if (!status || status.startedMs > startedByMs) return null;
+  return programName(status.thread, (await commandLine(pid)).split("\0"));
+}
+
+/** The name of its first thread, and its start on CLOCK_BOOTTIME. */
+export function statusOf(pid: number): { thread: string; startedMs: number } | null {
+  const [, thread, rest = ""] = /^\d+ \((.*)\) (.*)$/s.exec(readText(`/proc/${pid}/stat`) ?? "") ?? [];
+  return thread === undefined ? null : { thread, startedMs: Number(rest.split(" ")[19]) * TICK_MS };
 }
 
 /** Reading it blocks while the process waits for a dead file server, so at most one such read is left waiting. */
-async function commandLine(pid: number): Promise<string> {
+export async function commandLine(pid: number): Promise<string> {
   if (stuck) return "";
   const read = readFile(`/proc/${pid}/cmdline`, "utf8").catch(() => "");
   const timer = new AbortController();
@@ -94,7 +100,7 @@ async function commandLine(pid: number): Promise<string> {
   return "";
 }
 
-function linkTarget(path: string): string | null {
+export function linkTarget(path: string): string | null {
   try {
     return readlinkSync(path);
   } catch {

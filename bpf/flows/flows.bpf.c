@@ -1,9 +1,10 @@
 /*
  * One set of programs serves windows and the ledger. tc parses each packet, finds its flow, and counts it for its port
- * and for its flow's account. The socket hooks count nothing: they only tell a flow, by receipts, whose it is.
- * Every program only observes, and lets every packet and socket go on unchanged.
+ * and for its flow's account. The hooks on sockets and taps count nothing: they only tell a flow, by receipts, whose it
+ * is. Every program only observes, and lets every packet and socket go on unchanged.
  */
 #include "ports.h"
+#include "taps.h"
 
 /*
  * A rootless container's packets end at a relay, whose own sockets are the ones on the wire. What each socket exchanged
@@ -54,6 +55,13 @@ int rackscope_out(struct __sk_buff *skb)
 	return TC_CONTINUE;
 }
 
+SEC("tc")
+int rackscope_tap(struct __sk_buff *skb)
+{
+	at_tap(skb);
+	return TC_CONTINUE;
+}
+
 SEC("cgroup_skb/ingress")
 int rackscope_recv(struct __sk_buff *skb)
 {
@@ -77,6 +85,7 @@ int rackscope_open(struct bpf_sock *socket)
 const volatile struct {
 	enum limit limit;
 	enum id_limit id_limit;
+	enum tap_limit tap_limit;
 	enum entry_kind entry_kind;
 	enum entry_shift entry_shift;
 	enum owner_kind owner_kind;

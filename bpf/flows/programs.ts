@@ -12,7 +12,7 @@ import { State } from "./state.ts";
 import { type Extent, type WindowParts, WindowReader } from "./window-reader.ts";
 
 const PORT_PROGRAMS = ["rackscope_in", "rackscope_out"];
-const SOCKET_PROGRAMS = ["rackscope_recv", "rackscope_send", "rackscope_open"];
+const OWNER_PROGRAMS = ["rackscope_recv", "rackscope_send", "rackscope_open", "rackscope_tap"];
 /** A flow holds 16 bits of an epoch, and 0 there means none. */
 const [FIRST_EPOCH, LAST_EPOCH] = [2, 0xffff];
 
@@ -45,7 +45,7 @@ export class FlowPrograms {
 
   constructor({ ports, rootCgroupId }: Shape) {
     const object = new BpfObject("flows", {
-      programs: [...PORT_PROGRAMS, ...(rootCgroupId === null ? [] : SOCKET_PROGRAMS)],
+      programs: [...PORT_PROGRAMS, ...(rootCgroupId === null ? [] : OWNER_PROGRAMS)],
       entries: { buckets: ports * constant("MAX_BUCKETS") },
     });
     const state = new State(object.map(".bss"));

@@ -135,14 +135,22 @@ VERIFIED_ONCE int redeem(u64 key, u32 socket)
 	return 0;
 }
 
-INLINE void take_arrival(struct __sk_buff *skb, struct packet *packet, u64 key)
+/* The receipt that a port left for the packet, or null. */
+INLINE struct arrival *arrival_of(struct packet *packet, u64 key)
 {
 	struct arrival *arrival = element(&arrivals, receipt_place(key));
 	if (!arrival || LIKELY(arrival->word >> 32 != arrival_check(key, arrival->flow_hash, arrival->stamp, arrival->bucket)))
-		return;
+		return 0;
 	/* A look-alike from within the host. NAT leaves at least one of the ports as it was. */
 	if (may_look_alike(packet) && arrival->ports.source != packet->ports.source &&
 	    arrival->ports.destination != packet->ports.destination)
+		return 0;
+	return arrival;
+}
+
+INLINE void take_arrival(struct __sk_buff *skb, struct packet *packet, u64 key)
+{
+	if (!arrival_of(packet, key))
 		return;
 	/* A raw socket sees other sockets' packets, and sees them first. */
 	struct bpf_sock *own = skb->sk;

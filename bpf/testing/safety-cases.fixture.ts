@@ -7,11 +7,12 @@ import { type Cases, PEER } from "./rig.fixture.ts";
 export const FRAME = ethernet(ipv4(6, tcp(0, 100)));
 
 export const addTap = (rig, name: string) => rig.host.ip(`tuntap add ${name} mode tap vnet_hdr`, `link set ${name} up`);
-const links = (rig, name: string) => Number(rig.host.sh(`traffic attached ${name} ${rig.cgroup}`));
+const links = (rig, name: string, cgroup = rig.cgroup) => Number(rig.host.sh(`traffic attached ${name} ${cgroup}`));
 const filters = (rig, name: string) =>
   rig.host.sh(`tc filter show dev ${name} ingress; tc filter show dev ${name} egress`).match(/handle 0x7273/g)
     ?.length ?? 0;
-const attached = (rig, name: string) => links(rig, name) + filters(rig, name);
+/** The programs on a device and on a cgroup. A folder that is no cgroup has none. */
+export const attached = (rig, name: string, cgroup = rig.cgroup) => links(rig, name, cgroup) + filters(rig, name);
 
 export const safetyCases: Cases = {
   async "is attached only from arming to collecting"(rig) {

@@ -1,7 +1,10 @@
 // The sampler in a process of its own, so that a test can choose its namespace and rights, and kill it.
 
 import { readdirSync, readFileSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { sampleSetOf } from "../../dist/agent/samples.js";
+import { Guests } from "../../dist/agent/tasks/guests.js";
+import { silentLogger } from "../../dist/base/logger.js";
 import { addon } from "../../dist/bpf/addon.js";
 import { openSampler, probeKernel } from "../../dist/bpf/index.js";
 import { requireLink } from "../../dist/bpf/links.js";
@@ -49,6 +52,19 @@ const calls = {
       set,
     };
   },
+  /** Finds the taps and their holders once, and waits until each is followed or has refused. */
+  async followTaps(key) {
+    const sampler = samplers.get(key);
+    const guests = new Guests(sampler, JSON.parse(key).cgroupRoot, silentLogger);
+    await guests.refresh();
+    guests.close();
+    while (sampler.taps().some(({ isFollowed, refusal }) => !isFollowed && !refusal)) await delay(5);
+  },
+  taps: (key) =>
+    samplers
+      .get(key)
+      .taps()
+      .map((tap) => ({ ...tap, refusal: tap.refusal?.message })),
   record: (key) => samplers.get(key).record(process.hrtime.bigint()),
   stopRecording: (key) => samplers.get(key).stopRecording(),
   drainRecording: (key) =>
@@ -76,9 +92,9 @@ const calls = {
   },
 };
 
-process.on("message", ([name, ...args]) => {
+process.on("message", async ([name, ...args]) => {
   try {
-    process.send({ value: calls[name](...args) });
+    process.send({ value: await calls[name](...args) });
   } catch ({ code, message, remedy }) {
     process.send({ error: { code, message, remedy } });
   }

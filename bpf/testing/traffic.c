@@ -265,6 +265,37 @@ static void inject(const char *device, const char *direction)
 	}
 }
 
+/* `device` is a tap's name, which makes the tap, or a macvtap's file. */
+static int open_tap(const char *device)
+{
+	struct ifreq request = { .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
+	strncpy(request.ifr_name, device, IFNAMSIZ - 1);
+	int fd = MUST(open(*device == '/' ? device : "/dev/net/tun", O_RDWR));
+	MUST(ioctl(fd, TUNSETIFF, &request));
+	MUST(ioctl(fd, TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6));
+	return fd;
+}
+
+/* Does for the network namespace of `pid` what QEMU does for a guest: it carries frames between its eth0 and a tap. */
+static void machine(const char *device, const char *pid)
+{
+	int home = MUST(open("/proc/self/ns/net", O_RDONLY));
+	snprintf(buffer, sizeof(buffer), "/proc/%s/ns/net", pid);
+	MUST(setns(MUST(open(buffer, O_RDONLY)), CLONE_NEWNET));
+	int inner = open_tap("eth0");
+	MUST(setns(home, CLONE_NEWNET));
+	struct pollfd waiting[] = { { inner, POLLIN, 0 }, { open_tap(device), POLLIN, 0 }, { 0, POLLIN, 0 } };
+	MUST(write(1, "ready\n", 6));
+	while (MUST(poll(waiting, 3, -1)) && !waiting[2].revents) {
+		for (int end = 0; end < 2; end++) {
+			long bytes = waiting[end].revents & POLLIN ? read(waiting[end].fd, buffer, sizeof(buffer)) : 0;
+			/* A device that is down refuses frames. */
+			if (bytes > 0 && write(waiting[1 - end].fd, buffer, bytes) < 0)
+				MUST(errno == EIO ? 0 : -1);
+		}
+	}
+}
+
 /* Counts the programs on an ingress hook and on the egress hook after it. A kernel without the hook has none. */
 static int count_attached(int target, int ingress_type)
 {
@@ -311,6 +342,8 @@ int main(int count, char **words)
 		spread(words + 2);
 	} else if (!strcmp(verb, "inject") && count == 4) {
 		inject(words[2], words[3]);
+	} else if (!strcmp(verb, "machine") && count == 4) {
+		machine(words[2], words[3]);
 	} else if (!strcmp(verb, "attached") && count == 4) {
 		int on_cgroup = count_attached(MUST(open(words[3], O_RDONLY)), BPF_CGROUP_INET_INGRESS);
 		printf("%d\n", on_cgroup + count_attached(if_nametoindex(words[2]), TCX_INGRESS));

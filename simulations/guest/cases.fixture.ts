@@ -6,6 +6,7 @@ import { packetCases } from "../../bpf/testing/packet-cases.fixture.ts";
 import type { Cases } from "../../bpf/testing/rig.fixture.ts";
 import { safetyCases } from "../../bpf/testing/safety-cases.fixture.ts";
 import { socketCases } from "../../bpf/testing/socket-cases.fixture.ts";
+import { guestTapCases, longTapCases, tapCases } from "../../bpf/testing/tap-cases.fixture.ts";
 import { AS_USER, guestCases, longGuestCases } from "./guest-cases.fixture.ts";
 
 /** `captures` were read outside the guest, which has no tshark. With no pattern, the long cases are left out. */
@@ -18,6 +19,8 @@ export function chosenCases(captures, pattern: string): Cases {
     ...socketCases,
     ...safetyCases,
     ...ownerCases,
+    ...tapCases,
+    ...(pattern && { ...longTapCases, ...guestTapCases }),
     ...lossCases,
     ...(pattern && longLossCases),
     ...guestCases,

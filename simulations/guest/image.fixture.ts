@@ -8,7 +8,8 @@ import { program } from "../lab/system.ts";
 export const GUEST = join(PACKAGE_ROOT, ".tools/guest");
 const TOOLS = ["sh", "ip", "tc", "nft", "nsenter", "setpriv", "ethtool", "wg"];
 const MODULES = `veth tun bonding team 8021q vxlan geneve sch_ingress sch_tbf cls_bpf cls_u32 nft_chain_nat nft_masq
-  crc32c_generic nfsv4 sch_htb nft_numgen nft_nat nft_redir ipip ipvlan wireguard ifb act_mirred`.split(/\s+/);
+  crc32c_generic nfsv4 sch_htb nft_numgen nft_nat nft_redir ipip ipvlan wireguard ifb act_mirred
+  bridge macvtap`.split(/\s+/);
 
 const INIT = `#!/bin/sh
 export PATH=/bin HOME=/tmp
@@ -33,11 +34,11 @@ function addPrograms(root: string) {
   symlinkSync("/bin/busybox", join(root, "sbin/modprobe"));
 }
 
-function addModules(root: string) {
+export function addModules(root: string, names: string[]) {
   const [release] = readdirSync(join(GUEST, "modules"));
   const [from, to] = [join(GUEST, "modules", release), join(root, "lib/modules", release)];
   const lines = readFileSync(join(from, "modules.dep"), "utf8").split("\n");
-  const wanted = lines.filter((line) => MODULES.includes(basename(line.split(".ko")[0])));
+  const wanted = lines.filter((line) => names.includes(basename(line.split(".ko")[0])));
   for (const path of new Set(wanted.flatMap((line) => line.split(/:? +|:$/)).filter(Boolean))) {
     cpSync(join(from, path), join(to, path));
   }
@@ -69,9 +70,14 @@ export function buildImage(folder: string): string {
     mkdirSync(join(root, name), { recursive: true });
   writeFileSync(join(root, "init"), INIT, { mode: 0o755 });
   addPrograms(root);
-  addModules(root);
+  addModules(root, MODULES);
   addPackage(root);
-  const pack = 'chmod -R a+rX . && chmod 1777 tmp && find . | "$0" cpio -o -H newc > ../initramfs';
-  execFileSync("sh", ["-c", pack, join(GUEST, "busybox")], { cwd: root, stdio: "pipe" });
+  return pack(folder);
+}
+
+/** Packs `folder`/root, and returns the initramfs's path. */
+export function pack(folder: string): string {
+  const script = 'chmod -R a+rX . && chmod 1777 tmp && find . | "$0" cpio -o -H newc > ../initramfs';
+  execFileSync("sh", ["-c", script, join(GUEST, "busybox")], { cwd: join(folder, "root"), stdio: "pipe" });
   return join(folder, "initramfs");
 }
