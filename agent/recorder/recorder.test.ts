@@ -1,10 +1,10 @@
-// A recorder that cannot attach, with a tape from before. simulations/lab/recorder.lab.test.ts has those that can.
+// A recorder with a tape from before, in states that the lab cannot hold still. Unless a test says so, it cannot attach.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { silentLogger as log } from "../../base/logger.ts";
-import { PORT } from "../sample-set.fixture.ts";
+import { CLOCK, PORT } from "../sample-set.fixture.ts";
 import { HostRecorder } from "./recorder.ts";
 import { START_US, stretch } from "./stretch.fixture.ts";
 import { Tape } from "./tape.ts";
@@ -22,7 +22,7 @@ const sampler = {
 };
 
 let folder;
-const open = () => HostRecorder.open({ host: "h1", rack: "r1", log, sampler, folder });
+const open = (more) => HostRecorder.open({ host: "h1", rack: "r1", log, sampler: { ...sampler, ...more }, folder });
 
 beforeEach(async () => {
   folder = mkdtempSync(join(tmpdir(), "rackscope-recorder-"));
@@ -54,4 +54,26 @@ test("it still gives a sender's side, across files", async () => {
 test("it refuses a window that its memory limit may not hold, as an armed one is refused", async () => {
   vi.spyOn(process, "constrainedMemory").mockReturnValue(100_000_000);
   await expect((await open()).read("c", WINDOW)).rejects.toMatchObject({ code: "memory-limit" });
+});
+
+test("a gap is named even before the kernel has given anything after it", async () => {
+  let nowUs = START_US + 3e6;
+  const readings = [];
+  const recorder = await open({
+    refreshPorts: () => [PORT.interface],
+    moment() {
+      const nowNs = BigInt(nowUs) * 1000n;
+      return { clocks: { monotonicNs: nowNs, rawNs: nowNs, realtimeNs: nowNs }, reading: { ...CLOCK, offsetUs: 0 } };
+    },
+    kernel: { record: () => true, drainRecording: () => readings.splice(0), stopRecording() {} },
+    rdma: { demand: () => () => {}, readUpTo() {}, cut() {} },
+  });
+  recorder.configure({ recorder: SETTINGS, paused: false });
+  const readAt = (ms) => recorder.read("c", { ...WINDOW, startUs: START_US + ms * 1000, buckets: 10 });
+  await expect(readAt(2500)).rejects.toThrow("its agent was not running");
+  readings.push({ tick: 0, buckets: 500, ports: [], exchanges: [], signs: [], signsWhole: true });
+  nowUs += 10e6;
+  await expect(readAt(12_000)).rejects.toThrow("its agent was stalled");
+  await expect(readAt(14_000)).rejects.toThrow("that time has not come");
+  await recorder.close();
 });
