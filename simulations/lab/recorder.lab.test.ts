@@ -1,6 +1,9 @@
 // What a recorder holds, against tcpdump. The three hosts meet different trouble at once, so that the waits overlap.
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { encodeJson } from "../../base/json.ts";
 import { parseTimeUs } from "../../base/units.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
+import { openConnection } from "../../transport/connection.ts";
 import { startTimeClient, untilSettled } from "./chrony.ts";
 import { startControlPlane, TIME_SERVER_ADDRESS, untilRecorded } from "./control-plane.ts";
 import { measured, portOf, sum } from "./figures.fixture.ts";
@@ -18,7 +21,7 @@ const STALL_MS = 8500;
 const lab = openLab();
 afterAll(() => lab.close());
 
-let plane, stepped, restarted, stalled, frames, fine;
+let plane, stepped, restarted, stalled, frames, fine, readsInStall;
 const atMs = {};
 const lookBack = (fromMs, toMs, intervalMs = 1) => {
   const [first, last] = [fromMs, toMs].map((ms) => Math.floor(ms / intervalMs));
@@ -30,6 +33,21 @@ const expectBoth = (report, { host }, offsetUs) => {
   for (const counter of ["ingressBytes", "egressBytes"])
     expectAsTcpdump(report, host, counter, frames[host.name][counter], offsetUs);
 };
+
+/** Asks one agent for a past moment more often than it drains, as only many people at once would. Gives its stop. */
+async function keepAsking({ host }, fromMs) {
+  const connection = await openConnection({ server: plane.url }, "a run of looks back");
+  const window = { startUs: fromMs * 1000, intervalUs: 1000, buckets: 10 };
+  let asked = 0;
+  const timer = setInterval(() => {
+    const command = { type: "arm", captureId: `look${asked++}`, rack: host.rack, window, sampleFormat: 2 };
+    connection.bus.publish(SUBJECTS.toAgent(host.name), encodeJson(command));
+  }, 150);
+  return () => {
+    clearInterval(timer);
+    return connection.close();
+  };
+}
 
 beforeAll(async () => {
   const rack = buildRack(lab, { name: "r1", hosts: 3, linkBitsPerSecond: 100e6 });
@@ -47,6 +65,7 @@ beforeAll(async () => {
   await untilRecorded(plane, ["r1"]);
   await until(atMs.start + 1500);
 
+  const stopAsking = await keepAsking(stepped, atMs.start + 100);
   atMs.trouble = Date.now();
   stalled.process.child.kill("SIGSTOP");
   await restarted.process.stop();
@@ -56,6 +75,8 @@ beforeAll(async () => {
   await restarted.process.printed(/the recorder is running/);
   atMs.restarted = Date.now();
   await until(atMs.trouble + STALL_MS);
+  await stopAsking();
+  readsInStall = stepped.process.stderr().match(/look\d+/g)?.length;
   stalled.process.child.kill("SIGCONT");
   atMs.resumed = Date.now();
   // An armed window makes its agent ask chrony again.
@@ -77,7 +98,8 @@ test("a past window equals tcpdump's series, on a host whose agent has since res
   expect(job.ingressBytes / sum(report.ports.map(({ totals }) => totals.ingressBytes))).toBeGreaterThan(0.999);
 });
 
-test("it does across the ring's wrap, and at a longer interval", async () => {
+test("it does across the ring's wrap, through a run of looks back, and at a longer interval", async () => {
+  expect(readsInStall).toBeGreaterThan(STALL_MS / 500);
   expectBoth(await lookBack(atMs.trouble - 100, atMs.trouble + STALL_MS), stepped);
   expectBoth(await lookBack(atMs.trouble - 100, atMs.trouble + STALL_MS, 5), stepped);
 });
@@ -100,7 +122,7 @@ test("it does across a step of the clock, under a bound that covers the step, an
 });
 
 test("a window at 100 µs is sampled beside the recording", () => {
-  expect(fine.status).toBe("complete");
+  expect(fine.status, fine.ports.map(({ reason }) => reason).join()).toBe("complete");
   const port = portOf(fine, restarted.host);
   const fromUs = parseTimeUs(fine.start);
   const within = (marginUs) =>
@@ -130,6 +152,19 @@ test("a gap is missing by name, with the times that are held", async () => {
   }
   const before = await lookBack(atMs.start - 600_000, atMs.start - 599_000);
   expect(portOf(before, stepped.host).reason).toContain("before all that it keeps");
+});
+
+test("a link that went down is in the window of that moment", async () => {
+  // So that no drain falls inside the window, however slow `ip` is.
+  stalled.process.child.kill("SIGSTOP");
+  await until(Date.now() + 50);
+  const downMs = Date.now();
+  stalled.host.ip("link set eth0 down", "link set eth0 up");
+  const upMs = Date.now();
+  await until(upMs + 50);
+  stalled.process.child.kill("SIGCONT");
+  const linkDown = async (fromMs, toMs) => portOf(await lookBack(fromMs, toMs), stalled.host).linkDown;
+  expect([await linkDown(downMs, upMs + 1), await linkDown(atMs.end - 100, atMs.end)]).toEqual([true, undefined]);
 });
 
 test("a pause detaches it, and a resume starts it again", async () => {
