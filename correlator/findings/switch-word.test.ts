@@ -70,8 +70,8 @@ test("a contention is not confirmed by a port that another workload also bursts 
 test("loss on the path is laid on the cable, the queue or what lies beyond, by the switch's counts", () => {
   const set = tcp("a", wave(2000, [], 3000), wave(2000, every(50, 7, 1, 1)));
   const step = (a) => findings([set], { a }).map(({ kind, nextStep }) => `${kind}: ${nextStep}`);
-  expect(step({ inErrors: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the cable .* r1 port Et-a/)]);
-  expect(step({ outDiscards: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the queues of r1 port Et-a/)]);
+  expect(step({ inErrors: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the cable .* Et-a of r1/)]);
+  expect(step({ outDiscards: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the queues at Et-a of r1/)]);
   expect(step({})).toEqual([expect.stringMatching(/^path-loss: .* the rack's uplinks/)]);
   expect(step({ inErrors: null })).toEqual([expect.stringMatching(/^path-loss: .* its switch port/)]);
 });

@@ -123,7 +123,7 @@ function amendFault(finding: Weighed, on: Counted[]): Weighed {
       : finding.kind === "nic-loss"
         ? finding.nextStep
         : dropping.length > 0
-          ? `Check the queues of ${portsOf(dropping)}, and what else fills the switch's buffer.`
+          ? `Check the queues at ${portsOf(dropping)}, and what else fills the switch's buffer.`
           : isClear
             ? "Check the error and drop counters of the rack's uplinks, then of each link toward the senders."
             : finding.nextStep;
@@ -188,7 +188,7 @@ function isDamaged({ counts }: Counted): boolean {
 }
 
 function checkCables(some: Counted[]): string {
-  return `Check the cable and optics of ${portsOf(some)}, and that both ends have one MTU.`;
+  return `Check the cable and optics at ${portsOf(some)}, and that both ends have one MTU.`;
 }
 
 function evidenceOf(some: Counted[]): {
@@ -221,7 +221,7 @@ function doubtOf(some: Counted[]): string {
 }
 
 function portsOf(some: Counted[]): string {
-  return listed(some.map(({ port }) => `${port.samples.switch} port ${port.switchSide?.port}`));
+  return listed(some.map(({ port }) => `${port.switchSide?.port} of ${port.samples.switch}`));
 }
 
 /** Of what was sent to the ports in the switch's span. A discard is weighed as a full frame. */
