@@ -23,6 +23,11 @@ test("a switch's address is its name unless it is given, and one with no buffer 
   expect(analysisSettings(config).switches).toEqual([{ switch: null, alpha: 1, bufferBytes: 1e6 }]);
 });
 
+test("a large fleet is polled less often by default", () => {
+  const { switches } = read(Array.from({ length: 400 }, (_, index) => `  tor-${index}: { ${SNMP} }`).join("\n"));
+  expect(switches.get("tor-0").polling.pollUs).toBe(20e6);
+});
+
 test.each([
   [`default: { ${SNMP} }`, /line 2: switches.default.snmp: Name each switch/],
   [`tor a: { ${SNMP} }`, /not a host name. Give "address"/],

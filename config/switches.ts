@@ -8,6 +8,8 @@ import { address, checkCredentials, credentials, type Device } from "./snmp.ts";
 export const EVERY_SWITCH = "default";
 const SECOND_US = 1_000_000;
 const MAX_POLLED = 2000;
+/** Polls cost the leader's main thread, so a large fleet's are slower by default. */
+const POLLS_A_SECOND = 20;
 
 export interface SwitchPolling {
   device: Device;
@@ -44,10 +46,12 @@ const Typed = section({
 
 export const Switches = named(Typed).transform((all, context) => {
   const switches = new Map<string, Switch>();
+  const polled = [...all.values()].filter(({ snmp }) => snmp).length;
+  const usualPollUs = Math.max(10, Math.ceil(polled / POLLS_A_SECOND)) * SECOND_US;
   for (const [key, typed] of all) {
     const complain = (message: string, ...path: string[]): void =>
       context.addIssue({ code: "custom", message, path: [key, ...path] });
-    const { alpha, buffer, snmp, ports = new Map(), poll = 10 * SECOND_US, refresh } = typed;
+    const { alpha, buffer, snmp, ports = new Map(), poll = usualPollUs, refresh } = typed;
     const one: Switch = {};
     switches.set(key, one);
     if (alpha !== undefined && buffer !== undefined) one.buffer = { alpha, bufferBytes: buffer };
@@ -71,7 +75,7 @@ export const Switches = named(Typed).transform((all, context) => {
       holders.set(port, host);
     }
   }
-  if ([...switches.values()].filter(({ polling }) => polling).length > MAX_POLLED) {
+  if (polled > MAX_POLLED) {
     context.addIssue({ code: "custom", message: `At most ${MAX_POLLED} switches may have "snmp".` });
   }
   return switches;

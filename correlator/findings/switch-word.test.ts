@@ -33,6 +33,8 @@ test("the host's own count ties discards to the window, if it is anywhere near t
   const set = tcp("a", rounds, wave(2000, [[22, 1, 60]]));
   const strength = (outDiscards) => findings([set], { a: { outDiscards, outside: 1e7 } })[0].strength;
   expect([100, 5000].map(strength)).toEqual(["confirmed", "overlap"]);
+  const isShort = (outDiscards) => /lost elsewhere too/.test(findings([set], { a: { outDiscards } })[0].message);
+  expect([10, 60].map(isShort)).toEqual([true, false]);
 });
 
 test("a port with no burst gets no finding for its discards, but the verdict is not all clear", () => {

@@ -29,6 +29,8 @@ interface Counted {
   counts: SwitchCounters;
   bursts: Owned[];
   discards: number;
+  /** The packets that the host itself missed in its bursts. */
+  seen: number;
   /** The discards are known to be the window's. */
   isTied: boolean;
 }
@@ -70,7 +72,7 @@ function countedOn(port: RackPort, owned: Owned[]): Counted | undefined {
     discards >= MIN_FRAMES &&
     bursts.length > 0 &&
     (outsideBytes <= MAX_OUTSIDE_SHARE * bytesOf(bursts) || seen >= MIN_SEEN_SHARE * discards);
-  return { port, counts, bursts, discards, isTied };
+  return { port, counts, bursts, discards, seen, isTied };
 }
 
 function isAbout({ hosts, evidence }: Weighed, { set, samples }: RackPort): boolean {
@@ -217,7 +219,9 @@ function doubtOf(some: Counted[]): string {
   const dropping = some.filter(({ discards }) => discards > 0);
   const { windowShare } = evidenceOf(dropping);
   const held = windowShare === null ? "" : ` The window holds ${percent(windowShare)} of that time's traffic.`;
-  return dropping.every(({ isTied }) => isTied) ? held : `${held} The discards may have come outside it.`;
+  if (!dropping.every(({ isTied }) => isTied)) return `${held} The discards may have come outside it.`;
+  const isShort = sumBy(some, ({ discards }) => discards) < MIN_SEEN_SHARE * sumBy(some, ({ seen }) => seen);
+  return isShort ? `${held} The hosts missed far more, so packets may be lost elsewhere too.` : held;
 }
 
 function portsOf(some: Counted[]): string {
