@@ -39,7 +39,7 @@ links: { x.y: { from: nyc, to: chi, speed: ${speed}, poll: 1s, saturatedFor: 1s,
   const watch = rig.start("watch");
   await until(() => expect(watch.output.stderr).toContain("Watching"));
   rig.configure(config("100T"));
-  await until(() => expect(watch.output.stdout).toMatch(/ {2}link x\.y {2}cleared {2}nyc to chi, 0% full$/m));
+  await until(() => expect(watch.output.stdout).toMatch(/ {2}link x\.y {2}cleared {2}nyc to chi, <0\.01% full$/m));
   await until(() =>
     expect(seen()).toEqual([...saturated.map((one) => one.replace("saturated", "cleared")), ...saturated]),
   );

@@ -140,16 +140,19 @@ export const guestCases: Cases = {
   },
 
   async "keeps another kind of filter at the first priority, and refuses an ingress qdisc"(rig) {
-    for (const name of ["tap3", "tap4"]) addTap(rig, name);
+    for (const name of ["mixed0", "mixed1"]) addTap(rig, name);
     const addFilter = (name) =>
       `tc filter add dev ${name} ingress prio 1 protocol ip u32 match ip dport 9 0xffff classid 1:1`;
     rig.host.sh(
-      `tc qdisc add dev tap3 clsact; tc qdisc add dev tap4 ingress; ${addFilter("tap3")}; ${addFilter("tap4")}`,
+      `tc qdisc add dev mixed0 clsact; tc qdisc add dev mixed1 ingress; ${addFilter("mixed0")}; ${addFilter("mixed1")}`,
     );
-    const filters = () => rig.host.sh("tc filter show dev tap3 ingress; tc filter show dev tap4 ingress");
+    const filters = () => rig.host.sh("tc filter show dev mixed0 ingress; tc filter show dev mixed1 ingress");
     const before = filters();
-    assert.equal((await count(rig, [FRAME], { device: "tap3" })).bytes, FRAME.length);
-    await assert.rejects(count(rig, [FRAME], { device: "tap4" }), { code: "attach-failed", message: /ingress qdisc/ });
+    assert.equal((await count(rig, [FRAME], { device: "mixed0" })).bytes, FRAME.length);
+    await assert.rejects(count(rig, [FRAME], { device: "mixed1" }), {
+      code: "attach-failed",
+      message: /ingress qdisc/,
+    });
     assert.equal(filters(), before);
   },
 
