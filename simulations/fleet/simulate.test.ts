@@ -10,7 +10,10 @@ import { eventsOf } from "./observations.ts";
 import { records, simulate } from "./simulate.ts";
 import * as triggerCheckers from "./trigger-checkers.ts";
 
-const SEEDS = 200;
+/** `npm run simulate` tries more. */
+const SEEDS = 60;
+/** A planted defect is looked for in this many. */
+const PLANTED_SEEDS = 200;
 
 test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () => {
   const breaches = [];
@@ -166,15 +169,22 @@ const PLANTS = {
 };
 
 describe("planted faults", () => {
+  const plantedSeeds = Array.from({ length: PLANTED_SEEDS }, (_, index) => index + 1);
+
+  async function firstBreach(checker, plant, seeds) {
+    for (const seed of seeds) {
+      const [breach] = CHECKERS[checker]((await simulate(seed, plant)).observed);
+      if (!breach) continue;
+      // The first test shows that the first seeds pass with nothing planted.
+      if (seed > SEEDS) expect(check((await simulate(seed)).observed)).toEqual([]);
+      return breach;
+    }
+  }
+
   test.each(Object.keys(CHECKERS))("%s catches its own", async (checker) => {
     const [defect, plant] = PLANTS[checker];
-    let caught = false;
-    const seeds = Array.from({ length: SEEDS }, (_, index) => index + 1);
-    // The test above shows that these seeds pass with nothing planted.
-    for (const seed of checker in triggerCheckers ? seeds.filter(records) : seeds) {
-      caught ||= !CHECKERS[checker]((await simulate(seed, plant)).observed).next().done;
-    }
-    expect(caught, defect).toBe(true);
+    const seeds = checker in triggerCheckers ? plantedSeeds.filter(records) : plantedSeeds;
+    expect(await firstBreach(checker, plant, seeds), defect).toBeDefined();
   });
 
   test("ledgerCountsOnce also catches bytes that are confirmed and lost", async () => {
@@ -185,10 +195,7 @@ describe("planted faults", () => {
         periods: entries.periods.map((period) => Object.assign(period, { recounted: false })),
       });
     const plant = { wireLedger: (given) => ({ ...given, findStored: byStart(given) }) };
-    let breach;
-    for (let seed = 1; seed <= SEEDS && !breach; seed++)
-      [breach] = CHECKERS.ledgerCountsOnce((await simulate(seed, plant)).observed);
-    expect(breach).toContain("stored 0 times");
+    expect(await firstBreach("ledgerCountsOnce", plant, plantedSeeds)).toContain("stored 0 times");
   });
 });
 

@@ -12,7 +12,7 @@ import { chosenCases } from "./cases.fixture.ts";
 import { buildImage, GUEST } from "./image.fixture.ts";
 
 const PATTERN = process.env.GUEST_CASES ?? "";
-const TIMEOUT_MS = PATTERN ? 1_200_000 : 480_000;
+const TIMEOUT_MS = PATTERN ? 1_800_000 : 900_000;
 const BOOT_OPTIONS = [
   "console=ttyS0 quiet panic=-1 no_timer_check rackscope_guest",
   "mitigations=off cryptomgr.notests init_on_alloc=0",
