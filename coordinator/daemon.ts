@@ -71,7 +71,8 @@ export async function startDaemon({ connection, config, stateDir, log }: DaemonO
   const tally = { stats: coordinator.stats, log };
   // A standby keeps its own up to date, so that it can answer as soon as it leads.
   const projector = reportProjector(({ subject }, error) => malformed(tally, subject, error));
-  const reports = project(database, store.reports, projector, dependencies);
+  const isBusy = (): boolean => coordinator.term()?.isReportAwaited() ?? false;
+  const reports = project(database, store.reports, projector, dependencies, isBusy);
   const stopConsumers = serveReportConsumers(connection, log);
   const wan = openWanStore(wanStreams, database, dependencies, (subject, error) => malformed(tally, subject, error));
   const summaries = openSummaries(summaryStreams, database, { ...dependencies, ...tally });

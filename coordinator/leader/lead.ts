@@ -6,6 +6,7 @@ import { messageOf } from "../../base/errors.ts";
 import type { AgentMessage } from "../../events/agent/messages.ts";
 import { isRecordable } from "../../events/agent/recorder.ts";
 import { CONTROL, STATE_QUERIES } from "../../events/requests/api.ts";
+import { endUs } from "../../events/samples/window.ts";
 import { SUBJECTS } from "../../events/subjects.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import { serve } from "../../transport/rpc.ts";
@@ -33,6 +34,7 @@ import { TriggerDesk } from "./triggers.ts";
 const BUSY_TICK_MS = 100;
 const IDLE_TICK_MS = 1000;
 const MAX_LOG_DELAY_MS = 3000;
+const NEARLY_US = 300_000;
 
 /** What the parts that run only on the leader get. */
 export interface Term {
@@ -42,6 +44,8 @@ export interface Term {
   addresses: AddressBook;
   /** Where the reports that it has lately published are, so that showing one never waits for the read model. */
   published: ReadonlyMap<string, number>;
+  /** Somebody is waiting for a report whose window is over, or nearly. */
+  isReportAwaited(): boolean;
   /** Hands over every agent's message, while it leads. */
   listen(handle: (message: AgentMessage) => void): Cancel;
 }
@@ -120,6 +124,11 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
     samples,
     addresses: presence.addresses,
     published: reporter.published,
+    isReportAwaited: () =>
+      [...state.active.values()].some(
+        ({ context: { sweepId, published, window } }) =>
+          sweepId === null && published === 0 && window !== null && endUs(window) < clock.nowUs() + NEARLY_US,
+      ),
     read: (query) => writer.submit(() => query(state, replica.seq)),
     listen(handle) {
       listeners.add(handle);

@@ -9,6 +9,9 @@ import { rowsOn } from "./sql.ts";
 
 /** A stretch is one transaction, which a new message may have to wait for. */
 const STRETCH = 500;
+/** For each stretch, so that a rebuild ends however busy the leader is. */
+const MAX_REST_MS = 2000;
+const REST_MS = 20;
 const LOG_EVERY_MS = 10_000;
 
 export interface Backlog {
@@ -31,6 +34,8 @@ interface Parts<Row> extends Pick<Services, "clock" | "log"> {
     read(stored: Stored): Row | undefined;
     insert(connection: DuckDBConnection, rows: Row[]): Promise<void>;
   };
+  /** The backfill rests while this holds. */
+  isBusy(): boolean;
   /** Runs `work` in a transaction. Where that fails, the backfill is stopped. */
   change(work: (connection: DuckDBConnection) => Promise<void>): Promise<void>;
 }
@@ -44,6 +49,7 @@ export async function backfill<Row>({
   database,
   stream,
   projector,
+  isBusy,
   change,
   clock,
   log,
@@ -70,7 +76,9 @@ export async function backfill<Row>({
     }
     const from = Math.max(first, seq - STRETCH + 1);
     const rows: Row[] = [];
+    let restedMs = 0;
     unfollow = stream.follow(from, async (stored) => {
+      for (; restedMs < MAX_REST_MS && isBusy(); restedMs += REST_MS) await sleep(clock, REST_MS);
       const row = stored.seq <= left.seq ? projector.read(stored) : undefined;
       if (row !== undefined) rows.push(row);
       // One message at a time, so that the leader's own work never waits for more.

@@ -52,12 +52,13 @@ interface Cursor {
   checksum: number;
 }
 
-/** Keeps a projector's tables up to date with its stream, rebuilding them where they belong to another. */
+/** Keeps a projector's tables up to date with its stream, rebuilding them where they belong to another. A backlog gives way while `isBusy`. */
 export function project<Row>(
   database: Database,
   stream: Stream,
   projector: Projector<Row>,
   { clock, log }: Pick<Services, "clock" | "log">,
+  isBusy: () => boolean = () => false,
 ): Projection {
   const { name, version } = projector;
   let cursor: Cursor | undefined;
@@ -108,7 +109,7 @@ export function project<Row>(
     if (projector.newestFirst) {
       // Writing the cursor again puts these inserts in turn with the others.
       const change = (work: Change): Promise<void> => inTurn(async () => cursor && write(cursor, work));
-      filling = await backfill({ database, stream, projector, change, clock, log });
+      filling = await backfill({ database, stream, projector, isBusy, change, clock, log });
     }
     cursor = start;
     if (stopped) return filling?.stop();

@@ -44,12 +44,13 @@ function publish(hour, rack, kind, revision = 1) {
   return publishReport(stream, { ...report, ...own }, digest);
 }
 
-function startIndex() {
+function startIndex(isBusy = () => false, onRead = () => {}) {
   const follow = (from, handle) => (from < heldBeforeSeq ? () => {} : stream.follow(from, handle));
   // The tests add up stretches themselves, which two writers must not do at once.
-  const projector = { ...reportProjector((_, error) => expect.fail(error)), maintain: async () => {} };
+  const real = reportProjector((_, error) => expect.fail(error));
+  const projector = { ...real, read: (stored) => onRead() ?? real.read(stored), maintain: async () => {} };
   projection?.stop();
-  projection = project(database, { ...stream, follow }, projector, { clock: systemClock, log: silentLogger });
+  projection = project(database, { ...stream, follow }, projector, { clock: systemClock, log: silentLogger }, isBusy);
   index = reportIndex(database, projection);
 }
 
@@ -90,7 +91,11 @@ test("a rebuild gives the newest day and new reports first, says how far it is, 
     await expect(asked()).rejects.toMatchObject(refusal);
 
   heldBeforeSeq = 0;
-  startIndex();
+  let busyLooks = 3;
+  startIndex(
+    () => --busyLooks > 0,
+    () => void expect.soft(busyLooks, "it reads nothing while the leader is busy").toBeLessThan(1),
+  );
   await until(async () => expect(await fleet({})).toMatchObject({ captures: HOURS * 4 + 1 }));
   expect(await index.captures({ rack: "r1", sinceUs: hourUs(3), untilUs: hourUs(4), limit: 9 })).toMatchObject([
     { revision: 2 },
