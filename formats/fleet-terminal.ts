@@ -2,7 +2,14 @@ import { printable } from "../base/printable.ts";
 import { formatBytes, formatDuration } from "../base/units.ts";
 import { counted, percent } from "../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary, Quantiles } from "../events/reports/fleet.ts";
-import { fleetCaveats, hostsSampled, rankedRacks, recordedInWords, unsampledRacks } from "./fleet-words.ts";
+import {
+  fleetCaveats,
+  hostsSampled,
+  partlySeenRacks,
+  rankedRacks,
+  recordedInWords,
+  unsampledRacks,
+} from "./fleet-words.ts";
 import { lossOfTask } from "./loss.ts";
 import { type Cell, type Column, renderTable } from "./table.ts";
 import { paint, type Screen, wrap } from "./text.ts";
@@ -36,6 +43,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
   ];
   if (fleet.captures === 0) return join([unsampled, ...recorded, sentences(fleetCaveats(fleet))]);
   const lossiest = rankedRacks(fleet, "packets").slice(0, fleet.lossiestRacks.length);
+  const partlySeen = partlySeenRacks(fleet, (words) => words).join("");
   const withTrend = fleet.racks.some((rack) => rack.trend.length > 1);
   // The culprit and its evidence matter more than the shape of a rack's bursts.
   const burstColumns = screen.columns < WIDE_COLUMNS ? 3 : BURST_COLUMNS.length;
@@ -72,6 +80,7 @@ export function renderFleet(fleet: FleetSummary, rows: number, screen: Screen, l
   const sections = [
     opening(fleet, screen),
     unsampled,
+    partlySeen ? sentences([partlySeen]).map((line) => paint(screen, "yellow", line)) : [],
     ...recorded,
     table(["MEAN CONTENTION", "RACKS", ""], histogram(fleet)),
     table(["DISTRIBUTION", ...right("P50", "P75", "P90", "P99", "MAX")], distributions(fleet)),
@@ -104,7 +113,7 @@ function recordedTables({ recorded }: FleetSummary, rows: number): [Column[], Ce
   const counts = (one: (typeof workloads)[number] | (typeof racks)[number]): Cell[] => [
     one.bursts.toLocaleString("en-US"),
     one.lossyBursts.toLocaleString("en-US"),
-    lossOfTask({ lossExact: true, ...one }),
+    lossOfTask(one),
   ];
   const columns = right("BURSTS", "LOSSY", "LOST");
   return [

@@ -5,6 +5,7 @@ import { lossInWords } from "./loss.ts";
 
 const MAX_NAMES = 12;
 const MAX_REASONS = 5;
+const MAX_PARTLY_SEEN = 8;
 
 /** A line for each reason. Without them, a rack that cannot be sampled would pass for a quiet one. */
 export function unsampledRacks({ unsampledRacks: { count, names, racks = [] } }: FleetSummary): string[] {
@@ -30,6 +31,32 @@ export function hostsSampled({ hosts, expectedHosts = hosts, linksDown, untimedP
   ]
     .flat()
     .join(", ");
+}
+
+export function isPartlySeen({ hosts, expectedHosts = hosts, linksDown, untimedPorts }: FleetRack): boolean {
+  return hosts < expectedHosts || Boolean(linksDown || untimedPorts);
+}
+
+/**
+ * The parts of a sentence, or none. A rack that was hardly seen ranks among the quiet ones, where no list of the worst
+ * reaches it. `show` may make a link of a rack's words.
+ */
+export function partlySeenRacks<T>(
+  { racks }: FleetSummary,
+  show: (words: string, rack: FleetRack) => T,
+): (string | T)[] {
+  const seen = ({ hosts, expectedHosts = hosts, untimedPorts = 0 }: FleetRack): number =>
+    (hosts - untimedPorts) / expectedHosts;
+  const all = racks.filter(isPartlySeen).sort((a, b) => seen(a) - seen(b));
+  if (all.length === 0) return [];
+  const named = all
+    .slice(0, MAX_PARTLY_SEEN)
+    .flatMap((rack, index) => [index > 0 ? ", " : " ", show(`${rack.rack} (${hostsSampled(rack)})`, rack)]);
+  return [
+    `The newest capture of ${counted(all.length, "rack")} did not see every host in full, so trouble there may not show:`,
+    ...named,
+    all.length > MAX_PARTLY_SEEN ? `, and ${(all.length - MAX_PARTLY_SEEN).toLocaleString("en-US")} more.` : ".",
+  ];
 }
 
 /** "blamed in 3 captures, at worst for incast", or undefined where no workload is blamed. */

@@ -163,6 +163,17 @@ test("hosts that were missing and links that were down do not pass for quiet one
   expect(dark).toMatchObject({ captures: 0, unsampledRacks: { racks: [{ rack: "r", reason: "The link was down." }] } });
 });
 
+test("a rack that was hardly seen is named, though it is too quiet for any list", async () => {
+  const missing = (capture, count) =>
+    changed(capture, {
+      ports: capture.report.ports.map((port, i) => (i < count ? { ...port, status: "missing" } : port)),
+    });
+  const fleet = await summaryOf([missing(rack("hot", 6), 1), missing(rack("thin", 0), 8), rack("whole", 0)]);
+  expect(renderFleet(fleet, 1, { columns: 200, colour: false })).toMatch(
+    /\nThe newest capture of 2 racks did not see every host.*: thin \(2 of 10\), hot \(9 of 10\)\.\n/,
+  );
+});
+
 test("the terminal puts the rack that lost the most packets first, however little it is contended", async () => {
   const losing = (capture, packets) =>
     changed(capture, {

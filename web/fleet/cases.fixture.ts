@@ -14,7 +14,7 @@ export function fleetCases(open, shared) {
     const page = await open(`${shared.url}/#/fleet?since=1h`);
     const big = page.getByRole("region", { name: "Racks" }).locator("tbody tr").first();
     expect(await big.textContent()).toMatch(
-      /^bigslurm:ada\/aggregateblamed in 1 capture, at worst for incast195.*90 of 92, 1 link down/,
+      /^bigslurm:ada\/aggregateblamed in 1 capture, at worst for incast≥195.*90 of 92, 1 link down/,
     );
     expect(await big.getByRole("link", { name: CULPRIT }).evaluate((link) => link.hash)).toBe(
       `#/workload?since=1h&name=${encodeURIComponent(CULPRIT)}`,
@@ -36,6 +36,9 @@ export function fleetCases(open, shared) {
     await shared.rig.client.control("cancelSweep", { sweepId });
     const page = await open(`${shared.url}/#/fleet?rank=contention`);
     await rowOf(page, "Racks", "thin").getByRole("link", { name: "2 of 16" }).waitFor();
+    // It is named above the table too, which in a large fleet would not reach it.
+    const named = await page.locator("ul.notice a").allTextContents();
+    expect([named[0], named.at(-1)]).toEqual(["thin (2 of 16)", "big (90 of 92, 1 link down, 1 untimed)"]);
     const { complete } = await until(async () => {
       const sweep = (await shared.rig.client.state("sweeps", {})).at(-1);
       expect(sweep.status).toBe("cancelled");

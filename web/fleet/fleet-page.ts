@@ -1,7 +1,14 @@
 import { formatBytes, formatDuration } from "../../base/units.ts";
 import { counted, percent } from "../../base/wording.ts";
 import type { BurstFigures, FleetRack, FleetSummary } from "../../events/reports/fleet.ts";
-import { blameInWords, fleetCaveats, hostsSampled, rankedRacks } from "../../formats/fleet-words.ts";
+import {
+  blameInWords,
+  fleetCaveats,
+  hostsSampled,
+  isPartlySeen,
+  partlySeenRacks,
+  rankedRacks,
+} from "../../formats/fleet-words.ts";
 import { lossOfTask } from "../../formats/loss.ts";
 import { get } from "../api.ts";
 import { type Child, choice, h, svg } from "../dom.ts";
@@ -26,8 +33,8 @@ export function fleetPage(signal: AbortSignal): Child {
   const rank = typed === "contention" || typed === "loss" ? typed : "packets";
   const { since, until, control } = timeRange("24h");
   const ranking = choice("Rank by", RANKS, rank, (value) => go({ rank: value }));
-  // The answer's list is cut by contention, so the racks that lose most may be anywhere in it.
-  const most = rank === "contention" ? 2000 : 20_000;
+  // The answer's list is cut by contention, so the racks that lose most, or were seen least, may be anywhere in it.
+  const most = 20_000;
   const load = (): Promise<FleetSummary> => get("fleet", { since, until, workload, most }, signal);
   const kept = { since, workload };
   const draw = (fleet: FleetSummary): Child => {
@@ -35,8 +42,11 @@ export function fleetPage(signal: AbortSignal): Child {
     const none = workload
       ? empty(`No capture of this time shows ${workload}.`, "Widen the time range, or clear the filter.")
       : nothingYet();
+    const partlySeen = partlySeenRacks(fleet, (words, { newestCaptureId }) =>
+      newestCaptureId ? captureLink(newestCaptureId, words, { since }) : words,
+    );
     return [
-      warnings(fleetCaveats(fleet)),
+      warnings([...fleetCaveats(fleet), ...(partlySeen.length > 0 ? [partlySeen] : [])]),
       unsampledCard(fleet, kept),
       recordedCard(fleet),
       isEmpty ? none : fleet.racks.length + fleet.workloads.length > 0 && overview(fleet, rank, kept),
@@ -173,7 +183,7 @@ function rackColumns(racks: FleetRack[], kept: Kept): Column<FleetRack>[] {
       hint: "In its newest capture",
       cell(rack) {
         const words = hostsSampled(rack);
-        if (words === String(rack.hosts) || !rack.newestCaptureId) return words;
+        if (!isPartlySeen(rack) || !rack.newestCaptureId) return words;
         return captureLink(rack.newestCaptureId, badge(words, "warning"), { since });
       },
     },
