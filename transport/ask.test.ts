@@ -65,6 +65,9 @@ test("with no coordinator, it gives up after the time that a failover takes", as
 
 test("while NATS is down, it does not blame the coordinator", async () => {
   expect(await rig(() => true).ask()).toMatchObject({ result: "no-server" });
+  // A silent server shows only at a later call.
+  const silent = vi.fn(() => true).mockReturnValueOnce(false);
+  expect(await rig(silent).ask()).toMatchObject({ result: "no-server" });
 });
 
 test("a slow leader is waited for, and does the work once", async () => {

@@ -83,8 +83,9 @@ function untilAnswered(
       if (settled) return;
       cancel = clock.after(delayMs, () => {
         const nowMs = clock.monotonicMs();
+        const isDown = bus.isDown?.();
         if (nowMs < Math.max(untilMs, giveUpMs)) attempt();
-        else if (bus.isDown?.()) settle(() => reject(natsDown()));
+        else if (isDown) settle(() => reject(natsDown()));
         else settle(() => reject(refusal ?? (nowMs - heardMs < FAILOVER_MS ? unfinished() : noCoordinator())));
       });
     }

@@ -23,7 +23,7 @@ export class NoAnswerError extends Error {
 
 /** Core NATS: at most once. */
 export interface Bus {
-  /** True while it is known that no server can be reached. */
+  /** True while no server can be reached. A call also pings it, so a later call can tell that it has gone silent. */
   isDown?(): boolean;
   /** Never throws: a message that cannot be sent is lost. */
   publish(subject: string, data: Uint8Array): void;

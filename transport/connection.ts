@@ -17,6 +17,8 @@ import { connectFailure, notPermitted, whose } from "./refusals.ts";
 import { type Credentials, readCredentials, type SecurityOptions, securitySettings } from "./security.ts";
 
 export const DEFAULT_SERVER = "nats://127.0.0.1:4222";
+/** A server that is hung or cut off keeps its connection, and the client's own pings take a minute to notice. */
+const SILENT_MS = 2500;
 
 export interface ServerOptions extends SecurityOptions {
   /** One URL, or several with commas between them. */
@@ -119,8 +121,18 @@ function checkHost(credentials: Credentials, host: string): void {
 
 function natsBus(link: Link, inboxPrefix = "_INBOX"): Bus {
   const { nats, credentials } = link;
+  /** Of the ping that has no answer yet. */
+  let pingedMs: number | undefined;
+  const forgetPing = (): void => {
+    pingedMs = undefined;
+  };
   return {
-    isDown: () => !link.connected,
+    isDown() {
+      if (!link.connected) return true;
+      if (pingedMs === undefined) void nats.flush().then(forgetPing, forgetPing);
+      pingedMs ??= performance.now();
+      return performance.now() - pingedMs > SILENT_MS;
+    },
     publish(subject, data) {
       unlessClosed(() => nats.publish(subject, data));
     },
