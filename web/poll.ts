@@ -44,6 +44,8 @@ export function live<T>(
     const loadedMs = Date.now();
     ended = isFinal(data);
     const json = ended ? "" : JSON.stringify(data);
+    // Before the wait for the pointer, or a banner would blame the coordinator, and shift the page under a drag.
+    region.dueMs = loadedMs + periodMs + Math.min(loadedMs - askedMs, periodMs) + GRACE_MS;
     if (json !== shown) await released();
     if (json !== shown && !signal.aborted) {
       const restore = markPlace(element);
@@ -51,8 +53,7 @@ export function live<T>(
       restore();
       shown = json;
     }
-    const tookMs = Math.min(loadedMs - askedMs, periodMs);
-    Object.assign(region, { loadedMs, dueMs: loadedMs + periodMs + tookMs + GRACE_MS, error: undefined });
+    Object.assign(region, { loadedMs, error: undefined });
   };
   const fail = (error: unknown): void => {
     if (shown === undefined) fill(element);

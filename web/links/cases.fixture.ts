@@ -10,7 +10,8 @@ import { cellsOf } from "../page.fixture.ts";
 
 /** It is never polled, since its secret is not set. */
 const UNPOLLED = "{ from: nyc, to: chi, snmp: { address: 127.0.0.1, interface: 1, community: { env: UNSET_SECRET } } }";
-const LONG = `java ${"-Dsome.long.option=value".repeat(20)}`;
+/** It has no place at which a line may break. */
+const LONG = `/opt/${"a_long_folder".repeat(30)}`;
 
 /** Ten seconds of a 50 Mbit/s link that was full. It must be in the stream before the coordinator starts. */
 export async function addReading({ connection }) {
@@ -52,11 +53,12 @@ export function linksCases(open, shared) {
     const share = await within.getByRole("columnheader", { name: "Share" }).boundingBox();
     expect(share.x + share.width).toBeLessThan(1400);
 
-    // New data comes in the middle of a drag.
-    const { x, y, width } = await page.locator(".u-over").first().boundingBox();
-    await page.mouse.move(x + 0.25 * width, y + 20);
+    // New data comes in the middle of a slow drag.
+    const { x, y, width, height } = await page.locator(".u-over").first().boundingBox();
+    const moveTo = (across) => page.mouse.move(x + across * width, y + height / 2);
+    await moveTo(0.25);
     await page.mouse.down();
-    await page.mouse.move(x + 0.5 * width, y + 20);
+    await moveTo(0.5);
     await deliver(shared.rig.bus, [period("nyc8", 100, [["late", "curl", "user:99", "egress", 1e6]])]);
     await until(async () =>
       expect((await shared.rig.client.wan("usage", { sinceUs: atUs(100), user: "late" })).rows).toHaveLength(1),
@@ -65,10 +67,21 @@ export function linksCases(open, shared) {
       page.waitForEvent("requestfinished", (request) => request.url().includes("user=ada")),
       page.clock.fastForward(10_000),
     ]);
-    await page.mouse.move(x + 0.75 * width, y + 20);
+    await page.clock.fastForward(4000);
+    await page.getByText("Still waiting for the coordinator.").waitFor({ state: "detached" });
+    await moveTo(0.75);
     await page.mouse.up();
-    const range = new URLSearchParams(page.url().split("?")[1]);
-    expect(["since", "until"].map((key) => Date.parse(range.get(key)))).toEqual([atUs(102) / 1000, atUs(108) / 1000]);
+    await until(() => {
+      const { link, since, until: end } = Object.fromEntries(new URLSearchParams(page.url().split("?")[1]));
+      expect([link, Date.parse(since), Date.parse(end)]).toEqual(["full", atUs(102) / 1000, atUs(108) / 1000]);
+    });
+
+    // As a row's own name, and in the plot's legend, the long name leaves the figures in view too.
+    await page.goto(`${shared.url}/#/links?since=${at(100)}&until=${at(110)}&by=program`);
+    const name = await page.getByRole("button", { name: `Open ${LONG}` }).boundingBox();
+    const bytes = await page.getByRole("columnheader", { name: "Bytes" }).boundingBox();
+    expect(name.x + name.width).toBeLessThanOrEqual(bytes.x);
+    expect((await page.locator(".u-series", { hasText: LONG }).boundingBox()).width).toBeLessThan(500);
   });
 
   test("the URL names the link that the page chose, and the page stays on it when its choice would change", async () => {
