@@ -1,4 +1,6 @@
 // The simulated fleet that the page's tests share.
+import { expect } from "vitest";
+import { until } from "../testing/rack.fixture.ts";
 import { clock, countingHost, every, wave } from "../testing/sets.fixture.ts";
 
 export const hostName = (index) => `ip-10-0-12-${index}.ec2.internal`;
@@ -55,9 +57,12 @@ export async function addFleet(rig) {
     rig.addHost("thin2", "thin"),
     rig.addHost("shy1", "shy", { refusal }),
   ]);
-  const [{ captureId }] = await Promise.all([
-    rig.client.capture({ rack: "big" }),
-    ...["thin", "shy", ...small.map((_, i) => `small${i}`)].map((rack) => rig.client.capture({ rack, buckets: 20 })),
-  ]);
-  return captureId;
+  const lesser = ["thin", "shy", ...small.map((_, i) => `small${i}`)].map((rack) => ({ rack, buckets: 20 }));
+  // In turn, since a hundred clients that ask and poll at once may outlast their patience on a busy machine.
+  const ids = [];
+  for (const request of [{ rack: "big" }, ...lesser]) ids.push((await rig.client.requestCapture(request)).captureId);
+  await rig.client.waitForReport(ids[0]);
+  await until(async () => expect(await rig.client.state("pending", {})).toEqual([]));
+  await rig.client.waitForReport(ids.at(-1));
+  return ids[0];
 }

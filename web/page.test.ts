@@ -127,12 +127,16 @@ test("a capture that sampled nothing does not read as one with no bursts", async
   await page.getByRole("region", { name: "Not sampled" }).getByRole("link", { name: "r4" }).waitFor();
 });
 
-test("a link that was down is named", async () => {
+test("a link that was down is named, and its silence is not green", async () => {
   const [samples, file] = ["down.rss", "down.html"].map((name) => join(rig.folder, name));
   writeFileSync(samples, encodeSampleSet(host("dark", { ingress: Array(50).fill(0), port: { linkDown: true } })));
   expect((await rig.run("export", samples, "--out", file)).status).toBe(0);
   const page = await open(`file://${file}`);
   await page.getByText("dark/eth0: the link was down").waitFor();
+  expect(await page.getByRole("heading", { level: 1 }).textContent()).toMatch(
+    /^1 port had no link.* in what was seen\.$/,
+  );
+  expect(await page.locator(".verdict").getAttribute("data-tone")).toBe("warning");
 });
 
 test("an open partial report offers its next revision", async () => {
@@ -229,7 +233,7 @@ links: { hub: { from: nyc, to: [chi, lon], speed: 100G, poll: 1s, snmp: ${snmp} 
 describe("with a larger fleet", () => {
   const shared = {};
   beforeAll(async () => {
-    rig.configure("racks: {thin: {hosts: 'thin[1-16]'}}");
+    rig.configure("racks: {thin: {hosts: 'thin[1-16]'}}\nrecorder: {racks: small1}");
     await until(async () => expect(await rig.client.hosts("thin")).toHaveLength(16));
     Object.assign(shared, { rig, url, bigId: await addFleet(rig) });
   });

@@ -23,19 +23,19 @@ export function checkPast(config: Config, rack: string, window: Window, nowUs: n
   if (!recorder) {
     throw new UsageError(
       `${ago}, and rack "${rack}" does not record.`,
-      "Give --at a time in the future, or leave it out. To look back another time, add the rack to `recorder` in rackscope.yaml.",
+      "Give a start in the future, or none. To look back another time, add the rack to `recorder` in rackscope.yaml.",
     );
   }
   if (!asRecorded(config, rack, window)) {
     throw new UsageError(
       `${ago}, and the recorder has no buckets of ${formatDuration(window.intervalUs)}.`,
-      "Give --interval a whole number of milliseconds, or leave it out.",
+      "Choose buckets of a whole number of milliseconds.",
     );
   }
   if (nowUs - window.startUs > MAX_PAST_US) {
     throw new UsageError(
       `${ago}, and the recorder keeps ${formatDuration(recorder.keep)}.`,
-      "Give --at a later time. `rackscope captures` lists what was captured then.",
+      "Start at a later time. `rackscope captures` lists what was captured then.",
     );
   }
 }

@@ -69,7 +69,7 @@ function checkFree(state: LogState, rack: string, window: Window): void {
   throw new RackscopeError(
     "rack-busy",
     `${rival ? `Capture ${rival.context.captureId}` : "Another capture"} already holds rack "${rack}" at that time.`,
-    "Choose another start, or leave out --at to queue behind it.",
+    "Choose another start, or give none to queue behind it.",
   );
 }
 

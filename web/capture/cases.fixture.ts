@@ -127,7 +127,7 @@ export function captureCases(open, shared) {
     await inSight(page.getByRole("img", { name: `Traffic of ${hostName(60)}` }));
   });
 
-  test("a blank rack and a bad time are refused in words, and a double click starts one capture", async () => {
+  test("the form refuses a blank rack and a bad time in words, starts one capture on a double click, and looks back", async () => {
     const page = await open(`${shared.url}/#/links`);
     const [rack, start] = ["Rack to capture", "Start"].map((name) => page.getByLabel(name, { exact: true }));
     const button = page.getByRole("button", { name: "Capture" });
@@ -155,5 +155,16 @@ export function captureCases(open, shared) {
     await button.dblclick({ delay: 60 });
     await until(() => expect(answers).toHaveLength(2));
     expect(new Set((await Promise.all(answers)).map(({ captureId }) => captureId)).size).toBe(1);
+
+    await rack.fill("small1");
+    await start.fill("10 min ago");
+    await page.getByLabel("Buckets").selectOption("1000");
+    await button.click();
+    await page.getByText("Read back from the recorder, on request.").waitFor();
+    const [past] = await shared.rig.client.captures({ rack: "small1", untilUs: (Date.now() - 599_000) * 1000 });
+    expect([page.url().includes(past.captureId), Math.round((Date.now() - Date.parse(past.start)) / 600_000)]).toEqual([
+      true,
+      1,
+    ]);
   });
 }
