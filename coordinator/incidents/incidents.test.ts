@@ -224,10 +224,10 @@ test("summaries add up by rack and workload, with the share of time covered, and
   // With no range, by the hour.
   await until(async () => expect((await rig.client.reports("fleet", {})).recorded).toMatchObject({ lostPackets: 130 }));
   expect((await rig.run("fleet", "--rack", "s1")).stdout).toMatch(
-    /^The recorders covered \d+% .*Lost:\s120\spackets.*\ns1 +10 +4 +120 +\d+%\n/s,
+    /^The recorders covered \d+% .*Lost:\s120\spackets.*\ns1 +10 +4 +120 +\d+%\n.* ≥100\n/s,
   );
   const page = await open(`${await rig.httpUrl()}/#/fleet`);
   await until(async () =>
-    expect((await cellsOf(page, "Recorded workloads")).map(String)).toEqual([`${SHOWN},5,2,100`, "web,15,6,30"]),
+    expect((await cellsOf(page, "Recorded workloads")).map(String)).toEqual([`${SHOWN},5,2,≥100`, "web,15,6,≥30"]),
   );
 });

@@ -14,7 +14,7 @@ type Counts = Pick<Recorded, "bursts" | "lossyBursts" | "lostPackets">;
 const COUNTS: Column<Counts>[] = [
   { title: "Bursts", numeric: true, cell: ({ bursts }) => figure(bursts) },
   { title: "Lossy", numeric: true, cell: ({ lossyBursts }) => figure(lossyBursts) },
-  { title: "Lost packets", numeric: true, cell: (row) => lossOfTask({ lossExact: true, ...row }) },
+  { title: "Lost packets", numeric: true, cell: lossOfTask },
 ];
 const RACKS: Column<Recorded["racks"][number]>[] = [
   { title: "Rack", cell: ({ rack }) => h("a", { href: viewHref("incidents", { rack }) }, rack) },
