@@ -5,6 +5,7 @@ import type { Config } from "../config/config.ts";
 import type { Bus } from "../transport/bus.ts";
 import type { Store } from "../transport/store.ts";
 import type { Analyser } from "./reports/analyse.ts";
+import type { interfacesReader } from "./snmp/interface.ts";
 
 /** All that the coordinator's logic touches outside itself, so that the fleet simulator can stand in for it. */
 export interface Dependencies {
@@ -20,6 +21,8 @@ export interface Dependencies {
   config: () => Config;
   /** A start replays at most about this many events. 5,000 by default. */
   eventsPerSnapshot?: number;
+  /** How a switch is read. By SNMP by default. */
+  switchReader?: typeof interfacesReader;
 }
 
 /** Counts since this process started. */

@@ -8,6 +8,7 @@ import { entry } from "../../correlator/arrays.ts";
 import { MAX_SWITCH_PORTS, type PortCounts } from "../../events/reports/switch-counts.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { type CaptureContext, wantsSwitchCounts } from "../../state-machines/capture.ts";
+import { isAhead } from "../../state-machines/episodes.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Services } from "../services.ts";
@@ -25,6 +26,7 @@ const STAGGER_US = 10_000;
 const MAX_EVENT_BYTES = 400_000;
 const UNMATCHED =
   "Its port on the switch is not known. Name it under the switch's `ports` in rackscope.yaml, or run the agent with --rack auto.";
+const GONE_BACK = "The coordinator's clock has gone back since the window.";
 
 /** A host's port, and the switch's end of its link. */
 type Link = Pick<PortCounts, "host" | "interface" | "port"> & { poller: SwitchPoller };
@@ -64,9 +66,13 @@ export class SwitchDesk {
     for (const [context, window] of this.#waiting()) {
       const { captureId, revision } = context;
       if (transaction.full) return;
-      if (transaction.nowUs < endUs(window) || this.#checked.has(captureId)) continue;
+      // When its time came round again, the switch would speak of other traffic.
+      const isLost = revision !== null && isAhead(window.startUs, transaction.nowUs);
+      if ((transaction.nowUs < endUs(window) && !isLost) || this.#checked.has(captureId)) continue;
       this.#checked.add(captureId);
-      const ports = countsOf(this.#linksOf(context), window);
+      const ports = countsOf(this.#linksOf(context), (poller, port) =>
+        isLost ? { reason: GONE_BACK } : poller.countsOf(port, window),
+      );
       // A report that promised counts is revised even where the switch is no longer polled.
       if (ports && (ports.length > 0 || revision)) transaction.emit({ type: "capture.counted", captureId, ports });
     }
@@ -160,7 +166,10 @@ export class SwitchDesk {
 }
 
 /** Undefined while any port's counts may still come. */
-function countsOf(links: Link[], window: Window): PortCounts[] | undefined {
+function countsOf(
+  links: Link[],
+  read: (poller: SwitchPoller, port: string) => ReturnType<SwitchPoller["countsOf"]>,
+): PortCounts[] | undefined {
   const all: PortCounts[] = [];
   let bytes = 0;
   for (const { poller, ...link } of links.slice(0, MAX_SWITCH_PORTS)) {
@@ -170,7 +179,7 @@ function countsOf(links: Link[], window: Window): PortCounts[] | undefined {
         ? { reason: UNMATCHED }
         : sharers.length > 1
           ? { reason: "Several hosts are matched to one port of the switch, so its counts are no one host's." }
-          : poller.countsOf(link.port, window);
+          : read(poller, link.port);
     if (!found) return undefined;
     bytes += Buffer.byteLength(JSON.stringify([link, found]));
     if (bytes <= MAX_EVENT_BYTES) all.push({ ...link, ...found });

@@ -53,12 +53,17 @@ export class SwitchPoller {
   #cancel: Cancel | undefined;
   #stopped = false;
 
-  constructor(services: Pick<Services, "clock" | "log">, name: string, settings: SwitchPolling, owner: Owner) {
+  constructor(
+    services: Pick<Services, "clock" | "log" | "switchReader">,
+    name: string,
+    settings: SwitchPolling,
+    owner: Owner,
+  ) {
     this.#services = services;
     this.#name = name;
     this.settings = settings;
     this.#owner = owner;
-    this.#read = interfacesReader(settings.device, COLUMNS);
+    this.#read = (services.switchReader ?? interfacesReader)(settings.device, COLUMNS);
     this.#cancel = () => {};
   }
 
@@ -70,12 +75,14 @@ export class SwitchPoller {
   /** Brings the next poll forward to this time. */
   pollBy(atUs: number): void {
     if (!this.#cancel || this.#stopped) return;
-    const dueUs = Math.max(atUs, this.#last.answeredUs + REST_US);
-    if (dueUs >= this.#dueUs) return;
     const { clock } = this.#services;
+    const [nowUs, { answeredUs }] = [clock.nowUs(), this.#last];
+    // A clock that was set back would put the poll off by as much.
+    const dueUs = nowUs < answeredUs ? nowUs : Math.max(atUs, answeredUs + REST_US);
+    if (dueUs >= this.#dueUs) return;
     this.#cancel();
     this.#dueUs = dueUs;
-    this.#cancel = clock.after((dueUs - clock.nowUs()) / 1000 + 1, () => void this.#poll());
+    this.#cancel = clock.after((dueUs - nowUs) / 1000 + 1, () => void this.#poll());
   }
 
   /** Asks for the next reading that would keep this window's span short. */

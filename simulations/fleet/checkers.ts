@@ -4,6 +4,7 @@ import { endUs, type Window } from "../../events/samples/window.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
 import { eventsOf, finalReport, isOwed, type Observations } from "./observations.ts";
+import { countsFollow } from "./switches.ts";
 import * as triggerCheckers from "./trigger-checkers.ts";
 
 type Breaches = Generator<string>;
@@ -173,6 +174,7 @@ export const CHECKERS = {
   replayMatches,
   oneWriter,
   fleetRecovers,
+  countsFollow,
   ...triggerCheckers,
 };
 export type Checker = keyof typeof CHECKERS;

@@ -25,6 +25,7 @@ function tally({ observed, faults }: Run): Record<string, number> {
     triggers: observed.raised.length,
     "past windows": eventsOf(observed, "capture.scheduled").filter(({ past }) => past).length,
     "far ends": eventsOf(observed, "capture.delivered").filter(({ farEnd }) => farEnd).length,
+    "switches' counts": eventsOf(observed, "capture.counted").length,
     "sample sets": observed.spooled.length,
     "confirmed ledger periods": observed.counted.filter(({ confirmed }) => confirmed).length,
     "later revisions": eventsOf(observed, "capture.published").filter(({ revision }) => revision > 1).length,

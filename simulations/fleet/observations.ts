@@ -58,6 +58,8 @@ export interface Observations {
   spooled: Spooled[];
   recorder: RecorderConfig | null;
   raised: Raised[];
+  /** Whether the racks' switches are polled. */
+  polls: boolean;
   /** The losses that came when every fault had ended, and neither cooldown nor budget stood in their way. */
   lastTroubles: { rack: string; hosts: string[]; atUs: number; atMs: number }[];
   counted: Counted[];

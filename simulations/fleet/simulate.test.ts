@@ -8,6 +8,7 @@ import { simulatedDemo } from "./demo.ts";
 import { FAULTS } from "./faults.ts";
 import { eventsOf } from "./observations.ts";
 import { records, simulate } from "./simulate.ts";
+import { polls } from "./switches.ts";
 import * as triggerCheckers from "./trigger-checkers.ts";
 
 /** `npm run simulate` tries more. */
@@ -35,7 +36,7 @@ test(`every checker holds for ${SEEDS} seeds`, { timeout: 600_000 }, async () =>
   expect(breaches, "Trace one with: npm run simulate -- --seed N").toEqual([]);
   // The runs must reach the hard cases, or the checkers hold for nothing.
   expect([...faults].sort()).toEqual(Object.keys(FAULTS).sort());
-  for (const type of ["postponed", "abandoned", "refused", "deadline", "closed"]) {
+  for (const type of ["postponed", "abandoned", "refused", "deadline", "counted", "closed"]) {
     expect(events).toContain(`capture.${type}`);
   }
   for (const type of ["log.snapshotted", "sweep.cancelled", "host.forgotten", "trigger.raised", "trigger.passed"])
@@ -152,6 +153,7 @@ const PLANTS = {
     scoping((scope) => ({ ...scope, absent: scope.absent.map((host) => ({ ...host, status: "refused" })) })),
   ],
   farEndsJoin: ["a far end is taken for a host of the rack", scoping((scope) => ({ ...scope, farEnds: undefined }))],
+  countsFollow: ["a revision leaves out the counts", scoping((scope) => ({ ...scope, switchCounts: undefined }))],
   fleetRecovers: [
     "an agent stays ahead for ever after a clock step",
     {
@@ -183,7 +185,8 @@ describe("planted faults", () => {
 
   test.each(Object.keys(CHECKERS))("%s catches its own", async (checker) => {
     const [defect, plant] = PLANTS[checker];
-    const seeds = checker in triggerCheckers ? plantedSeeds.filter(records) : plantedSeeds;
+    const suits = checker in triggerCheckers ? records : checker === "countsFollow" ? polls : () => true;
+    const seeds = plantedSeeds.filter(suits);
     expect(await firstBreach(checker, plant, seeds), defect).toBeDefined();
   });
 

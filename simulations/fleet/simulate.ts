@@ -12,6 +12,7 @@ import { LogEntry } from "../../events/log/log.ts";
 import { ReportEvent } from "../../events/reports/report-event.ts";
 import { decodePorts } from "../../events/samples/codec.ts";
 import { bytesOf } from "../../events/wan/period.ts";
+import { wantsSwitchCounts } from "../../state-machines/capture.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
 import { planRack, type RackPlan } from "../synthetic/plan.ts";
@@ -21,6 +22,7 @@ import { storedPeriods } from "./ledger.ts";
 import { isOwed, type Observations, type Probe, type Spooled } from "./observations.ts";
 import type { Process } from "./process.ts";
 import { Recorders } from "./recorder.ts";
+import { polls, switchesSection, virtualSwitches } from "./switches.ts";
 import { runWorkload } from "./workload.ts";
 import { type Operator, World, type WorldOptions } from "./world.ts";
 
@@ -54,6 +56,7 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
   const troubles = new Random(seed, "troubles");
   const config = Config.parse({
     recorder: records(seed) ? recorderSection(troubles) : undefined,
+    switches: polls(seed) ? switchesSection(seed, racks) : {},
     racks: random.chance(0.2) ? { r1: { hosts: "no-agent" } } : {},
     sweeps: random.chance(0.3) ? [{ name: "often", every: "10s", interval: "10ms", buckets: 20 }] : [],
     retention: { events: random.chance(0.7) ? "2s" : "1d", samples: random.chance(0.25) ? "12s" : "1d" },
@@ -66,7 +69,10 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     config,
     trace,
     eventsPerSnapshot: random.whole(15, 150),
-    wireCoordinator: plant.wireCoordinator,
+    wireCoordinator(bare) {
+      const deps = { ...bare, switchReader: virtualSwitches(seed, bare.clock, FAULTY_MS) };
+      return plant.wireCoordinator?.(deps) ?? deps;
+    },
     ledgerHosts,
     wireLedger: plant.wireLedger,
     wireAgent(bare, process) {
@@ -119,6 +125,7 @@ export async function simulate(seed: number, plant: Plant = {}, trace?: (line: s
     spooled,
     recorder: config.recorder ?? null,
     raised: recorders.raised,
+    polls: polls(seed),
     lastTroubles,
     counted: world.counted,
     ledger: storedPeriods(world.streams.records).map((one) => ({
@@ -203,8 +210,9 @@ async function recover(world: World, { control }: Operator, racks: RackPlan[]): 
 
 async function untilIdle(world: World): Promise<void> {
   let idle = false;
-  const isIdle = ({ active, sweeps, episodes }: LogState): boolean =>
+  const isIdle = ({ active, awaitingLate, sweeps, episodes }: LogState): boolean =>
     active.size + episodes.waiting.length === 0 &&
+    ![...awaitingLate.values()].some(({ context }) => wantsSwitchCounts(context)) &&
     [...sweeps.values()].every(({ status }) => status === "done") &&
     [...world.hosts.values()].every(({ spools }) => spools.every((spool) => spool.ids().length === 0));
   for (let waitedMs = 0; !idle && waitedMs < PATIENCE_MS; waitedMs += 500) {
