@@ -72,7 +72,7 @@ export async function examineHost(given: HostSamplerOptions): Promise<Check[]> {
   try {
     const opened = await openHostSampler(options, silentLogger);
     sampler = opened;
-    checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))), ...nfsChecks());
+    checks.push(...(await soon((leadMs) => trial(opened, options.clockShiftUs, leadMs))), ...nfsChecks(opened));
     checks.push(...guestsCheck(opened.kernel.taps(), (owners) => opened.namer?.name(owners) ?? []));
   } catch (error) {
     checks.push(failed("sampling", error));

@@ -1,17 +1,20 @@
 import { counted, listed } from "../../base/wording.ts";
 import { NfsTracer } from "../../bpf/nfs/tracer.ts";
 import { readText } from "../host/files.ts";
+import type { HostSampler } from "../host-sampler.ts";
 import { hasNfsClient, type NfsMount, nfsMounts } from "../nfs/mounts.ts";
 import { type Check, failed, ok, warn } from "./verdicts.ts";
 
 /** Tries the tracer wherever the NFS client is loaded, since an automounter may have nothing mounted just now. */
-export function nfsChecks(): Check[] {
+export function nfsChecks({ nfs }: Pick<HostSampler, "nfs">): Check[] {
   if (!hasNfsClient()) return [];
+  if (!nfs) return [warn("nfs", "NFS cannot be traced without cgroup v2.", "See the check of cgroups.")];
   let tracer: NfsTracer | undefined;
   try {
     tracer = new NfsTracer();
     tracer.attach();
-    return [mountsCheck(nfsMounts(readText("/proc/1/mountinfo") ?? ""))];
+    // With hidepid, only its own can be read.
+    return [mountsCheck(nfsMounts(readText("/proc/1/mountinfo") ?? readText("/proc/self/mountinfo") ?? ""))];
   } catch (error) {
     const check = failed("nfs", error, "warn");
     return [{ ...check, message: `NFS cannot be traced, so all of it stays with kernel:nfs. ${check.message}` }];
