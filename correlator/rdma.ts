@@ -57,21 +57,23 @@ function describe({ counters: readings, ...head }: RdmaSamples, set: SampleSet):
     const [bytes, packets] = [counters[`${way}Bytes`], counters[`${way}Packets`]];
     const counter = bytes ?? packets;
     const wasRead = counter !== undefined && readUs(counter.series as Spans, windowUs) >= windowUs * MIN_READ_SHARE;
+    const judge = (amount: number, busyPerUs: number): Pick<Way, "busy" | "quiet"> => ({
+      busy: counter !== undefined && amount / counter.measuredUs >= busyPerUs,
+      // Readings may reach far beyond the window, and all that they counted may lie within it.
+      quiet: wasRead && (amount * MIN_READ_SHARE) / windowUs < busyPerUs,
+    });
     if (!bytes) {
-      const busy = packets !== undefined && (packets.total * 1e6) / packets.measuredUs >= BUSY_PACKETS_PER_SECOND;
-      return { wasRead, busy, peak: null, extra: overlap === "all" ? 0 : null };
+      const extra = overlap === "all" ? 0 : null;
+      return { ...judge(packets?.total ?? 0, BUSY_PACKETS_PER_SECOND / 1e6), peak: null, extra };
     }
-    const hooked = sumBy(beside, ({ series }) => sum(series[`${way}Bytes`] ?? new Uint32Array()));
-    const extra = { none: bytes.total, some: Math.max(0, bytes.total - hooked), all: 0 }[overlap];
-    const peak = Math.min(1, peakPerUs(bytes.series as Spans) / lineBytesPerUs);
-    const mean = (overlap === "some" ? extra : bytes.total) / bytes.measuredUs / lineBytesPerUs;
-    // With IP over InfiniBand, a peak may be the kernel's own traffic.
-    return {
-      wasRead,
-      busy: mean >= BUSY.mean || (peak >= BUSY.peak && (overlap !== "some" || extra > hooked)),
-      peak,
-      extra,
-    };
+    const series = bytes.series as Spans;
+    const hooked = beside.map((port) => port.series[`${way}Bytes`] ?? new Uint32Array());
+    const extra = { none: bytes.total, some: Math.max(0, bytes.total - sumBy(hooked, sum)), all: 0 }[overlap];
+    const mixed = overlap === "some";
+    const { busy, quiet } = judge(mixed ? extra : bytes.total, BUSY.mean * lineBytesPerUs);
+    const ownPeak = peakPerUs(mixed ? without(series, hooked, set) : series);
+    const peak = Math.min(1, peakPerUs(series) / lineBytesPerUs);
+    return { busy: busy || ownPeak >= BUSY.peak * lineBytesPerUs, quiet, peak, extra };
   }) as [Way, Way];
 
   const busy = ingress.busy || egress.busy || SIGNS.some((name) => counters[name]?.total);
@@ -80,7 +82,7 @@ function describe({ counters: readings, ...head }: RdmaSamples, set: SampleSet):
     host: set.host,
     ...head,
     overlap,
-    activity: busy ? "busy" : ingress.wasRead && egress.wasRead ? "quiet" : "unknown",
+    activity: busy ? "busy" : ingress.quiet && egress.quiet ? "quiet" : "unknown",
     peakShare: peaks.length > 0 ? Math.max(...peaks) : null,
     extraIngressBytes: ingress.extra,
     extraEgressBytes: egress.extra,
@@ -89,8 +91,9 @@ function describe({ counters: readings, ...head }: RdmaSamples, set: SampleSet):
 }
 
 interface Way {
-  wasRead: boolean;
   busy: boolean;
+  /** The readings would have shown a busy window. */
+  quiet: boolean;
   peak: number | null;
   extra: number | null;
 }
@@ -110,6 +113,16 @@ function counterOf(series: Spans, windowUs: number): Counter {
 function readUs({ edgesUs, values }: Spans, windowUs: number): number {
   const inside = (i: number): number => Math.min(Math.max(edgesUs[i] as number, 0), windowUs);
   return values.reduce<number>((all, value, i) => (value === null ? all : all + inside(i + 1) - inside(i)), 0);
+}
+
+/** Each step less the hook's bytes of that time, give or take a bucket. One that reaches outside the window is unknown. */
+function without({ edgesUs, values }: Spans, hooked: Uint32Array[], { intervalUs, buckets }: SampleSet): Spans {
+  const own = values.map((value, i) => {
+    const [from, to] = [(edgesUs[i] as number) / intervalUs, (edgesUs[i + 1] as number) / intervalUs];
+    if (value === null || from < 0 || to > buckets) return null;
+    return value - sumBy(hooked, (series) => sum(series, Math.floor(from) - 1, Math.ceil(to) + 1));
+  });
+  return { edgesUs, values: own };
 }
 
 function peakPerUs(series: Spans): number {

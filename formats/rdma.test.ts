@@ -47,6 +47,12 @@ test.each([
   ["packets and no bytes", { ingressPackets: whole(9000), egressPackets: whole(0) }, "busy"],
   ["marks and no bytes", { markedPackets: whole(1) }, "busy"],
   ["no counter", {}, "unknown"],
+  [
+    "a step of 20 s, whose bytes would fill 5% of the window",
+    { ...QUIET, ingressBytes: { edgesUs: [-9e6, 11e6], values: [RDMA_LINE * 100] } },
+    "unknown",
+  ],
+  ["a step of 20 s with nothing in it", { ...QUIET, ingressBytes: { edgesUs: [-9e6, 11e6], values: [0] } }, "quiet"],
   ["half of the window read", { ...QUIET, ingressBytes: steps(1e6, [0]) }, "unknown"],
 ])("with %s, a port is what it is, and only a quiet one allows an all-clear", (_, counters, activity) => {
   const report = reportWith(rdmaPort(counters));
@@ -65,6 +71,16 @@ test.each([
   const report = reportWith(port, { ingress: wave(2000, [], 1000) });
   expect(report.rdma).toMatchObject([{ activity: "busy", extraIngressBytes }]);
   expect(render(report).includes("h1/mlx5_0/1 │")).toBe(overlap !== "all");
+});
+
+test.each([
+  ["RDMA's", 0, "busy"],
+  ["the interface's own", RDMA_LINE, "quiet"],
+])("beside light IP over InfiniBand, a burst that is %s is told apart", (_, hookedBurst, activity) => {
+  const light = RDMA_LINE / 100;
+  const withBurst = (bytes) => Array.from({ length: 2000 }, (_, ms) => light + (ms >= 700 && ms < 708 ? bytes : 0));
+  const port = rdmaPort({ ...QUIET, ingressBytes: steps(1000, withBurst(RDMA_LINE)) }, { overlap: "some" });
+  expect(reportWith(port, { ingress: Uint32Array.from(withBurst(hookedBurst)) }).rdma).toMatchObject([{ activity }]);
 });
 
 test("soft-RoCE on an interface that is not sampled has a row, with no made-up rate", () => {

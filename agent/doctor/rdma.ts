@@ -17,7 +17,7 @@ export function rdmaCheck(set: SampleSet): Check {
   const message = [...told.slice(0, MAX_NAMED), ...more].join(" ");
   if (ports.some(({ activity }) => activity === "unknown")) {
     const remedy =
-      "Unless --no-rdma is set, its driver has no known counter or renews it slowly. Watch it with: rdma statistic show";
+      "Unless --no-rdma is set, its driver has no known counter or renews it slowly. If nothing here uses RDMA, unload that driver. Otherwise watch it with: rdma statistic show";
     return warn("rdma", message, remedy);
   }
   if (ports.some(({ candidates }) => candidates === null))

@@ -47,10 +47,16 @@ async function nameProcesses(pids: number[], { cgroupRoot, namer }: Tasks): Prom
   const live = paths.some((path) => path?.startsWith("/..")) ? await liveCgroups(cgroupRoot) : undefined;
   const found = pids.flatMap((pid, at) => {
     const [path, uid] = [paths[at], uidOf(pid)];
+    const listedAs = live ? processOf(pid) : pid;
     const cgroupId = live
-      ? live.find((cgroup) => cgroup.pids.includes(pid))?.cgroupId
+      ? live.find((cgroup) => cgroup.pids.includes(listedAs))?.cgroupId
       : path && statSync(join(cgroupRoot, path), { bigint: true, throwIfNoEntry: false })?.ino;
     return cgroupId && uid !== null ? [{ pid, kind: "cgroup" as const, cgroupId, ancestorIds: [], uid }] : [];
   });
   return new Map(namer.name(found).map((identity, at) => [found[at]?.pid as number, identity]));
+}
+
+/** The kernel names the thread that made a queue pair, which with NCCL is not the first. The tree lists processes. */
+function processOf(thread: number): number {
+  return Number(/^Tgid:\s*(\d+)/m.exec(readText(`/proc/${thread}/status`) ?? "")?.[1] ?? thread);
 }

@@ -9,12 +9,12 @@ import { rdmaCheck } from "../doctor/rdma.ts";
 import { findHolders } from "./holders.ts";
 import { RdmaWatch, RECORDING } from "./watch.ts";
 
-const threads = vi.hoisted(() => ({ started: 0 }));
+const threads = vi.hoisted(() => ({ started: 0, crash: false }));
 vi.mock("node:worker_threads", async (original) => {
   const real = await original();
   class Worker extends real.Worker {
     constructor(...args) {
-      super(...args);
+      super(...(threads.crash ? ["throw new Error('no')", { eval: true }] : args));
       threads.started++;
     }
   }
@@ -98,4 +98,19 @@ test("queue pairs that cannot be listed are unknown, not none", async () => {
   const { watch } = await watching((root) => addRdmaDevice(root, "dev0", "mlx5"), { findHolders: refuse });
   const set = await sample(watch, "ingressBytes");
   expect([set.rdma[0].candidates, rdmaCheck(set).status]).toEqual([null, "warn"]);
+});
+
+test("devices whose thread has crashed do not pass for none", async () => {
+  threads.crash = true;
+  onTestFinished(() => {
+    threads.crash = false;
+  });
+  const log = { ...silentLogger, warn: vi.fn() };
+  const { watch, root } = await watching(() => {}, { log });
+  addRdmaDevice(root, "dev0", "mlx5");
+  watch.refresh();
+  await vi.waitFor(() => expect(log.warn).toHaveBeenCalled(), 30_000);
+  const set = await sample(watch);
+  expect(set.rdma).toMatchObject([{ device: "dev0", candidates: null }]);
+  expect(rdmaCheck(set).message).toContain("may be busy");
 });

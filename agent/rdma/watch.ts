@@ -57,6 +57,8 @@ export class RdmaWatch {
   private readonly readings = new Map<string, Map<RdmaCounter, Spans>>();
   private listings: { atUs: number; holders: Holders }[] = [];
   private lister: NodeJS.Timeout | "busy" | undefined;
+  /** Whether it has ever had a device, and whether the thread has described them. */
+  private found = false;
   private answered = false;
   private trimUs = 0;
   private readonly waiting = new Set<(news: News) => void>();
@@ -77,7 +79,9 @@ export class RdmaWatch {
 
   /** Starts the thread once there is a device, as when its driver loads after the agent. */
   refresh(): void {
-    if (this.thread || this.deps.off || listFolder(this.root).length === 0) return;
+    if (this.thread || listFolder(this.root).length === 0) return;
+    this.found = true;
+    if (this.deps.off) return;
     const { port1: port, port2 } = new MessageChannel();
     const worker = new Worker(join(PACKAGE_ROOT, "dist/agent/rdma/worker.js"), {
       workerData: { root: this.root, port: port2 },
@@ -114,12 +118,15 @@ export class RdmaWatch {
 
   /** What was read of that time on CLOCK_MONOTONIC, as a field of a sample set. It never waits. */
   cut(startNs: bigint, lengthUs: number): Pick<SampleSet, "rdma"> {
-    if (!this.thread && !this.deps.off && this.devices.size === 0) return {};
+    if (!this.found) return {};
     this.drain();
     const fromUs = Number(startNs / 1000n);
     const toUs = fromUs + lengthUs;
     const first = this.listings.findLastIndex(({ atUs }) => atUs <= fromUs);
-    const listings = this.listings.slice(Math.max(0, first)).filter(({ atUs }, at) => at === 0 || atUs < toUs);
+    // Queue pairs are listed by port, and only the thread knows the ports.
+    const listings = this.listings
+      .slice(Math.max(0, first))
+      .filter(({ atUs }, at) => this.answered && (at === 0 || atUs < toUs));
     const over = this.deps.interfaces().map((name) => ({ name, devices: devicesOver([name]) }));
     const present = [...this.devices.values()].filter(({ goneUs = toUs }) => goneUs > fromUs);
     const rdma = (this.answered ? present : this.unread()).slice(0, RDMA_LIMITS.ports).map((device): RdmaSamples => {
