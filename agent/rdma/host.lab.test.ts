@@ -11,10 +11,10 @@ const SLACK_US = 5000;
 
 const lab = openLab();
 afterAll(() => lab.close());
+const [host, peer] = [addNamespace(lab, "host"), addNamespace(lab, "peer")];
+addLink({ namespace: host, name: "eth0" }, { namespace: peer, name: "eth0" });
 
 test("a window, the recorder and its files each hold what made counters grew by, at its time", async () => {
-  const [host, peer] = [addNamespace(lab, "host"), addNamespace(lab, "peer")];
-  addLink({ namespace: host, name: "eth0" }, { namespace: peer, name: "eth0" });
   const fixture = [
     process.execPath,
     join(import.meta.dirname, "host-process.fixture.mjs"),
@@ -31,4 +31,15 @@ test("a window, the recorder and its files each hold what made counters grew by,
     expect(edgesUs[at]).toBeLessThan(toUs + SLACK_US);
     expect(edgesUs[at + 1]).toBeGreaterThan(fromUs - SLACK_US);
   }
+});
+
+test("a driver's counters, where pause frames are, are read by name", async () => {
+  const script = `
+    const { driverCounterNames, driverCounters } = await import(process.argv[1]);
+    const names = driverCounterNames("eth0");
+    const peerIndex = Number(driverCounters("eth0", names.length)[names.indexOf("peer_ifindex")]);
+    console.log(JSON.stringify([peerIndex, driverCounters("eth0", names.length - 1), driverCounterNames("gone0")]));`;
+  const module = join(import.meta.dirname, "../../dist/bpf/rdma.js");
+  const output = await host.spawn([process.execPath, "--input-type=module", "-e", script, module]).output();
+  expect(JSON.parse(output)).toEqual([Number.parseInt(peer.run(["ip", "link", "show", "eth0"]), 10), null, []]);
 });
