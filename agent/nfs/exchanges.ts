@@ -1,7 +1,7 @@
 // Hands a window's `kernel:nfs` traffic on to the tasks that caused it, bucket by bucket. Pure.
 import type { Owner } from "../../bpf/types.ts";
 import { addSparse, type Sparse, sparseEntries, sparseOfFlat, toDense } from "../../events/samples/sparse.ts";
-import { type Cause, claimsOf, isNfs, type NfsRequests } from "./requests.ts";
+import { type Cause, isNfs, type NfsRequests } from "./requests.ts";
 import { divide, shareWire, type Way } from "./share.ts";
 
 /** Losses and repeats go to those whose bytes were on the wire in that bucket, in the same direction. */
@@ -37,7 +37,13 @@ export function shareNfs<T extends Traffic>(
   const parts = [...new Set(Array.from(shared, ({ peer }) => peer as string))].flatMap((server) => {
     // A bond has an exchange with the server on each of its ports.
     const exchanges = [...shared].filter(({ peer }) => peer === server);
-    const claims = byTask(claimsOf(requests, server, (us) => Math.floor((us - startUs) / intervalUs)));
+    const bucketAt = (us: number): number => Math.floor((us - startUs) / intervalUs);
+    const own = requests.filter((one) => one.server === server);
+    const claims = byTask(
+      own.map(({ who, fromUs, toUs, requests, sentBytes, receivedBytes }) => {
+        return { who, first: bucketAt(fromUs), last: bucketAt(toUs), requests, sentBytes, receivedBytes };
+      }),
+    );
     const sharing = (way: Way): Sharing => {
       const wire = toDense(addSparse(exchanges.map(({ arrays }) => arrays[way])), buckets);
       return { wire, shares: shareWire(wire, way, claims) };

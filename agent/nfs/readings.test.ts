@@ -7,18 +7,18 @@ const READ_US = 250_000;
 const NFS = { owner: { kind: "kernel", service: "nfs" }, program: "", peer: SERVER, ingressBytes: 0, egressBytes: 0 };
 
 /** Passes each cell of the wire as a reading. It shows a request only once that has ended. */
-async function replay({ wire, requests }, field, isTracing = true) {
+async function replay({ wire, requests }, field, { isTracing = true, behindUs = 0 } = {}) {
   let [nowUs, queue, next] = [0, undefined, 0];
   const follow = (wants) => {
     queue = new RequestQueue(wants);
-    return { requests: () => queue.held, sawTraffic() {}, isTracing: () => isTracing };
+    return { take: () => queue.held.splice(0), sawTraffic() {}, isTracing: () => isTracing };
   };
   const readings = new NfsReadings({ follow }, async ({ uid }) => ({ owner: { kind: "cgroup", uid }, program: "dd" }));
   const passed = [];
   for (const [at, bytes] of wire.entries()) {
     nowUs += READ_US;
-    for (; requests[next]?.toUs < nowUs; next++) queue.add(requests[next].who, { ...requests[next] });
-    queue.trim(nowUs);
+    for (; requests[next]?.toUs < nowUs + behindUs; next++) queue.add(requests[next].who, { ...requests[next] });
+    queue.trim(nowUs + behindUs);
     const reading = { fromUs: nowUs - READ_US, toUs: nowUs, charges: bytes > 0 ? [{ ...NFS, [field]: bytes }] : [] };
     for (const ready of await readings.pass(reading, at === wire.length - 1))
       passed.push({ ...ready, waitedUs: nowUs - ready.toUs });
@@ -31,17 +31,17 @@ const bytesOf = (readings, field, uid) =>
     readings.flatMap(({ charges }) => charges.filter((one) => !uid || one.owner.uid === uid).map((one) => one[field])),
   );
 
-test.each(["ingress", "egress"])("%s: on a slow link, where a request lasts many readings", async (way) => {
+test.each([["ingress", 0], ["egress", 0], ["ingress", 30e6]])("%s on a slow link, with the agent %d µs behind", async (way, behindUs) => {
   const users = [
     { who: causeOf(1), bytes: 1 << 20, depth: 3, fromUs: 1e6, toUs: 50e6 },
     { who: causeOf(2), bytes: 1 << 18, depth: 4, fromUs: 10e6, toUs: 40e6 },
   ];
   const link = simulate(users, { way, bytesPerUs: 2.5, serverUs: 300_000, cellUs: READ_US, cells: 240 });
   const field = `${way}Bytes`;
-  const passed = await replay(link, field);
+  const passed = await replay(link, field, { behindUs });
   expect(passed.map((reading) => bytesOf([reading], field))).toEqual(link.wire);
   for (const [at, own] of link.truth.entries()) {
-    expect(Math.abs(bytesOf(passed, field, at + 1) - sum(own)) / sum(link.wire)).toBeLessThan(0.02);
+    expect(Math.abs(bytesOf(passed, field, at + 1) - sum(own)) / sum(link.wire)).toBeLessThan(0.01);
   }
   expect(bytesOf(passed, field, 1) + bytesOf(passed, field, 2)).toBeGreaterThan(0.99 * sum(link.wire));
   expect(Math.max(...passed.map(({ waitedUs }) => waitedUs))).toBe(3_000_000);
@@ -52,7 +52,7 @@ test("nothing waits where there is no NFS traffic, or no tracing", async () => {
     [[0, 0, 0], true],
     [[5, 5, 5], false],
   ]) {
-    const passed = await replay({ wire, requests: [] }, "egressBytes", isTracing);
+    const passed = await replay({ wire, requests: [] }, "egressBytes", { isTracing });
     expect(passed.map(({ waitedUs }) => waitedUs)).toEqual([0, 0, 0]);
   }
 });

@@ -4,7 +4,7 @@ import type { Owner } from "../../bpf/types.ts";
 import type { Claim } from "./share.ts";
 
 /** For each follower. Past half of it, requests are merged over longer times. */
-const MAX_REQUESTS = 100_000;
+export const MAX_REQUESTS = 100_000;
 const COARSER = 32;
 
 /** Who caused some reads or writes. */
@@ -67,13 +67,4 @@ export class RequestQueue {
 
 export function monotonicUs(): number {
   return Number(process.hrtime.bigint() / 1000n);
-}
-
-/** One server's requests, placed in a row of cells. */
-export function claimsOf(requests: NfsRequests[], server: string, cellAt: (us: number) => number): Claim<Cause>[] {
-  return requests
-    .filter((one) => one.server === server)
-    .map(({ who, fromUs, toUs, requests, sentBytes, receivedBytes }) => {
-      return { who, first: cellAt(fromUs), last: cellAt(toUs), requests, sentBytes, receivedBytes };
-    });
 }

@@ -24,6 +24,15 @@ export interface Claim<Who> {
   receivedBytes: number;
 }
 
+/** In one direction: the bytes of the calls or the replies, and the most that the wire may add to them. */
+export function explainedBy(
+  { requests, sentBytes, receivedBytes }: Pick<Claim<unknown>, "requests" | "sentBytes" | "receivedBytes">,
+  way: Way,
+): { own: number; extra: number } {
+  const [own, opposite] = way === "egress" ? [sentBytes, receivedBytes] : [receivedBytes, sentBytes];
+  return { own, extra: own * HEADER_SHARE + opposite * ACKNOWLEDGEMENT_SHARE + requests * BYTES_A_REQUEST };
+}
+
 /** For each cell, how many of its bytes are whose. They are whole, and add up to the cell's at most. */
 export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<Who>[]): Map<Who, number>[] {
   const cells = wire.length;
@@ -32,11 +41,11 @@ export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<
   const turned = (cell: number): number => (way === "egress" ? cell : cells - 1 - cell);
   const takers = claims
     .filter(({ first, last }) => last >= 0 && first < cells)
-    .map(({ who, first, last, requests, sentBytes, receivedBytes }) => {
-      const [own, opposite] = way === "egress" ? [sentBytes, receivedBytes] : [receivedBytes, sentBytes];
+    .map((claim) => {
+      const { who, first, last } = claim;
       const [from, to] = way === "egress" ? [first, last] : [turned(last), turned(first)];
-      const extra = own * HEADER_SHARE + opposite * ACKNOWLEDGEMENT_SHARE + requests * BYTES_A_REQUEST;
-      return { who, from, to, own, extra, inside: from >= 0 && to < cells, taken: 0 };
+      const inside = (Math.min(to + 1, cells) - Math.max(from, 0)) / (to + 1 - from);
+      return { who, from, to, ...explainedBy(claim, way), inside, taken: 0 };
     })
     .sort((a, b) => a.to - b.to || a.from - b.from);
   const free = new FreeBytes(Float64Array.from(wire, (_, cell) => Math.max(0, wire[turned(cell)] as number)));
@@ -51,14 +60,14 @@ export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<
     }
   };
 
-  const whole = takers.filter(({ inside }) => inside);
-  const [own, extra] = [total(whole.map((one) => one.own)), total(whole.map((one) => one.extra))];
-  const ownShare = Math.min(1, free.total / (own || 1));
-  const extraShare = Math.min(1, Math.max(0, free.total - own) / (extra || 1));
-  // What lived in one cell is certain. Then all grow alike by what the wire shows of headers. Last come the requests that
-  // reach past an end of the row, since it is not known how much of them lies within it.
+  const within = (part: "own" | "extra"): number => total(takers.map((one) => one[part] * one.inside));
+  const ownShare = Math.min(1, free.total / (total(takers.map((one) => (one.inside === 1 ? one.own : 0))) || 1));
+  const extraShare = Math.min(1, Math.max(0, free.total - within("own")) / (within("extra") || 1));
+  // What lived in one cell is certain. Then all grow alike by what the wire shows of headers. Next come the requests that
+  // reach past an end of the row, since it is not known how much of them lies within it. What is left goes to any with room.
   fillTo((one) => (one.from === one.to ? one.own * ownShare : 0));
-  fillTo((one) => (one.inside ? one.own * ownShare + one.extra * extraShare : 0));
+  fillTo((one) => (one.inside === 1 ? one.own * ownShare + one.extra * extraShare : 0));
+  fillTo((one) => one.own + one.extra * extraShare);
   fillTo((one) => one.own + one.extra);
   return shares;
 }

@@ -16,6 +16,8 @@ const RETRY_MS = 300_000;
 export interface Follower {
   /** Those that have ended, oldest first. */
   requests(): NfsRequests[];
+  /** The same, and it forgets them. */
+  take(): NfsRequests[];
   /** Call when NFS's bytes were seen on the wire: that is how a new mount is noticed. */
   sawTraffic(): void;
   isTracing(): boolean;
@@ -47,6 +49,10 @@ export class NfsWatch {
       requests: () => {
         this.#drain();
         return queue.held;
+      },
+      take: () => {
+        this.#drain();
+        return queue.held.splice(0);
       },
       sawTraffic: () => void (this.#timer || this.#review()),
       isTracing: () => this.#timer !== undefined,

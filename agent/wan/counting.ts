@@ -53,6 +53,7 @@ export class Counting {
   private plan: Plan;
   private book = new Book();
   private readMs: number;
+  private drainedUs = monotonicUs();
   private eagerUntilMs = 0;
   private waiting = 0;
   private stopped = false;
@@ -130,8 +131,11 @@ export class Counting {
     const { clock } = this.deps;
     const { site, periodUs } = this.plan;
     const [nowUs, nowMs] = [clock.nowUs(), clock.monotonicMs()];
-    const toUs = monotonicUs();
+    // The counts are cut at some moment of the drain, so this span holds all of their time.
+    const fromUs = this.drainedUs;
+    this.drainedUs = monotonicUs();
     const reading = this.deps.kernel.drain();
+    const toUs = monotonicUs();
     const elapsedUs = (nowMs - this.readMs) * 1000;
     this.readMs = nowMs;
     this.enqueue(async () => {
@@ -145,7 +149,7 @@ export class Counting {
           if (slice.closes) await this.closeBook(site, slice.closes);
         }
       };
-      const named = { fromUs: toUs - elapsedUs, toUs, charges, book };
+      const named = { fromUs, toUs, charges, book };
       for (const ready of (await this.nfs?.pass(named, last)) ?? [named]) await ready.book(ready.charges);
     });
   }
