@@ -15,6 +15,7 @@ import { resolveCgroupRoot } from "./host/cgroup-root.ts";
 import { type PortOptions, presentNames, resolvePorts, tunnelsBeside } from "./host/interfaces.ts";
 import { type NicState, nicChange, readNic } from "./host/nic.ts";
 import { checkMemory } from "./memory.ts";
+import { nfsShares } from "./nfs/exchanges.ts";
 import { type Follower, NfsWatch } from "./nfs/watch.ts";
 import { findHolders } from "./rdma/holders.ts";
 import { demandOf, RdmaWatch } from "./rdma/watch.ts";
@@ -137,11 +138,12 @@ export async function openHostSampler(options: HostSamplerOptions, log: Logger):
     const reading = kernel.collect();
     const sampled = nics.map(([port, before]) => ({ ...port, ...nicChange(before, readNic(port.interface)) }));
     const head = { ...window, captureId, host, rack, clock: windowReading(start, clock.now()), addresses: own };
+    const servers = nfsShares([{ ...reading, at: 0, startNs }], follower?.requests() ?? [], window);
     const closed = rdma.readUpTo(startNs + BigInt(lengthUs(window)) * 1000n);
     const set = sampleSetOf(
       { ...head, origin: "measured" },
       sampled,
-      { ...reading, nfs: follower && { requests: follower.requests(), startUs: Number(startNs / 1000n) } },
+      { ...reading, nfs: { servers, at: 0 } },
       namer && ((owners) => namer.name(owners)),
     );
     await closed;

@@ -16,7 +16,7 @@ import { addSparse, type Sparse, sparseOfFlat, sumSparse, toDense } from "../eve
 import type { NicChange } from "./host/nic.ts";
 import { type DatedLoss, dateLosses, mayHideLoss, type PortTimes } from "./loss/dating.ts";
 import { type Judgement, judgeLoss } from "./loss/judge.ts";
-import { type NfsInWindow, shareNfs } from "./nfs/exchanges.ts";
+import { type NfsInStretch, shareNfs } from "./nfs/exchanges.ts";
 import type { TaskIdentity } from "./tasks/namer.ts";
 
 const SKETCH_BITS = 128;
@@ -28,8 +28,8 @@ type Head = Omit<SampleSet, "ports" | "tasks" | "conversations">;
 /** Null where sockets were not attributed. */
 export type NameOwners = ((owners: Owner[]) => TaskIdentity[]) | null;
 
-/** With the NFS requests of its time, where those were followed. */
-type Reading = WindowReading & { nfs?: NfsInWindow };
+/** With whose its NFS traffic is, where that was traced. */
+type Reading = WindowReading & { nfs?: NfsInStretch };
 
 /** What the signs showed. `duplicates` are by exchange, and absent where they were not counted. */
 export interface Verdict {
@@ -96,7 +96,7 @@ export function stretchOf(
       const arrays = { ingress, egress, resent: sparse(exchange.resent), lost: sparse(pairs), ...repeats };
       return { exchange, arrays, owner: exchange.owner, peer: exchange.peer };
     });
-  const exchanges = shareNfs(measured, reading.nfs, head)
+  const exchanges = shareNfs(measured, reading.nfs, head.buckets)
     .map((one) => ({ ...one, bytes: sumSparse(one.arrays.ingress) + sumSparse(one.arrays.egress) }))
     .filter(({ arrays }) => Object.values(arrays).some(({ buckets }) => buckets.length > 0))
     .sort((a, b) => b.bytes - a.bytes);

@@ -1,6 +1,7 @@
 // Hands a window's `kernel:nfs` traffic on to the tasks that caused it, bucket by bucket. Pure.
-import type { Owner } from "../../bpf/types.ts";
-import { addSparse, type Sparse, sparseEntries, sparseOfFlat, toDense } from "../../events/samples/sparse.ts";
+import type { Exchange, Owner } from "../../bpf/types.ts";
+import { type Sparse, sparseEntries, sparseOfFlat } from "../../events/samples/sparse.ts";
+import type { Grid } from "../../events/samples/window.ts";
 import { type Cause, isNfs, type NfsRequests } from "./requests.ts";
 import { divide, shareWire, type Way } from "./share.ts";
 
@@ -18,55 +19,85 @@ export interface Traffic {
   arrays: Record<Way, Sparse> & Partial<Record<ArrayName, Sparse>>;
 }
 
-export interface NfsInWindow {
-  requests: NfsRequests[];
-  /** The window's start, on CLOCK_MONOTONIC. */
-  startUs: number;
+/** A window's counts, or one drain's of a recording. */
+export interface Counted {
+  exchanges: Pick<Exchange, "owner" | "peer" | Way>[];
+  /** Its first bucket's place in the row, and that bucket's start on CLOCK_MONOTONIC. */
+  at: number;
+  startNs: bigint;
 }
 
-/** Every count keeps its total in every bucket. A part has all the other fields of what it came from. */
-export function shareNfs<T extends Traffic>(
-  all: T[],
-  nfs: NfsInWindow | undefined,
-  { buckets, intervalUs }: { buckets: number; intervalUs: number },
-): (T & Pick<Traffic, "mounts">)[] {
-  if (!nfs?.requests.length) return all;
-  const { requests, startUs } = nfs;
-  const servers = new Set(requests.map(({ server }) => server));
-  const shared = new Set(all.filter(({ owner, peer }) => isNfs(owner) && peer !== null && servers.has(peer)));
-  const parts = [...new Set(Array.from(shared, ({ peer }) => peer as string))].flatMap((server) => {
-    // A bond has an exchange with the server on each of its ports.
-    const exchanges = [...shared].filter(({ peer }) => peer === server);
-    const bucketAt = (us: number): number => Math.floor((us - startUs) / intervalUs);
-    const own = requests.filter((one) => one.server === server);
+interface Sharing {
+  wire: Float64Array;
+  shares: Map<Cause, number>[];
+}
+
+/** Each server's bytes in a row of buckets, and whose they are. */
+export type NfsShares = Map<string, Record<Way, Sharing>>;
+
+/** Where a stretch starts in such a row. */
+export interface NfsInStretch {
+  servers: NfsShares;
+  at: number;
+}
+
+/** The row may be longer than a stretch, so that a request which crosses the stretch's edge is not paid for twice. */
+export function nfsShares(row: Counted[], requests: NfsRequests[], { buckets, intervalUs }: Grid): NfsShares {
+  const servers: NfsShares = new Map();
+  if (requests.length === 0) return servers;
+  const starts = row.map(({ at, startNs }) => ({ at, startUs: Number(startNs / 1000n) }));
+  const bucketAt = (us: number): number => {
+    const { at = 0, startUs = 0 } = starts.findLast((one) => one.startUs <= us) ?? starts[0] ?? {};
+    return at + Math.floor((us - startUs) / intervalUs);
+  };
+  for (const server of new Set(requests.map((request) => request.server))) {
+    const own = requests.filter((request) => request.server === server);
     const claims = byTask(
       own.map(({ who, fromUs, toUs, requests, sentBytes, receivedBytes }) => {
         return { who, first: bucketAt(fromUs), last: bucketAt(toUs), requests, sentBytes, receivedBytes };
       }),
     );
     const sharing = (way: Way): Sharing => {
-      const wire = toDense(addSparse(exchanges.map(({ arrays }) => arrays[way])), buckets);
+      const wire = wireOf(row, server, way, buckets);
       return { wire, shares: shareWire(wire, way, claims) };
     };
-    const ways = { ingress: sharing("ingress"), egress: sharing("egress") };
-    return exchanges.flatMap((exchange) => split(exchange, ways, buckets));
+    servers.set(server, { ingress: sharing("ingress"), egress: sharing("egress") });
+  }
+  return servers;
+}
+
+/** Every count keeps its total in every bucket. A part has all the other fields of what it came from. */
+export function shareNfs<T extends Traffic>(
+  all: T[],
+  nfs: NfsInStretch | undefined,
+  buckets: number,
+): (T & Pick<Traffic, "mounts">)[] {
+  return all.flatMap((exchange) => {
+    const ways = isNfs(exchange.owner) && nfs?.servers.get(exchange.peer ?? "");
+    return ways ? split(exchange, ways, nfs?.at ?? 0, buckets) : exchange;
   });
-  return [...all.filter((one) => !shared.has(one)), ...parts];
 }
 
-interface Sharing {
-  wire: Uint32Array;
-  shares: Map<Cause, number>[];
+/** A bond has an exchange with the server on each of its ports. */
+function wireOf(row: Counted[], server: string, way: Way, buckets: number): Float64Array {
+  const wire = new Float64Array(buckets);
+  for (const { exchanges, at } of row) {
+    for (const { [way]: counts } of exchanges.filter(({ owner, peer }) => isNfs(owner) && peer === server)) {
+      for (let pair = 0; pair < counts.length; pair += 2)
+        (wire[at + (counts[pair] as number)] as number) += counts[pair + 1] as number;
+    }
+  }
+  return wire;
 }
 
-/** A window names no programs, so one cause stands for all of a cgroup's on a mount. */
+/** A window names no programs, so one cause stands for all of a user's in a cgroup, on a mount. */
 function byTask<C extends { who: Cause | null }>(claims: C[]): C[] {
   const firsts = new Map<string, Cause>();
   const standIns = new Map<Cause, Cause>();
   for (const claim of claims) {
     const { who } = claim;
     if (who && !standIns.has(who)) {
-      const key = `${who.process?.cgroupId} ${who.mount}`;
+      const key = `${who.process?.cgroupId} ${who.process?.uid} ${who.mount}`;
       firsts.set(key, firsts.get(key) ?? who);
       standIns.set(who, firsts.get(key) as Cause);
     }
@@ -75,7 +106,7 @@ function byTask<C extends { who: Cause | null }>(claims: C[]): C[] {
   return claims;
 }
 
-function split<T extends Traffic>(exchange: T, ways: Record<Way, Sharing>, buckets: number): T[] {
+function split<T extends Traffic>(exchange: T, ways: Record<Way, Sharing>, at: number, buckets: number): T[] {
   // Null has the rest.
   const counts = new Map<Cause | null, Partial<Record<ArrayName, number[]>>>();
   const add = (who: Cause | null, name: ArrayName, bucket: number, amount: number): void => {
@@ -89,7 +120,11 @@ function split<T extends Traffic>(exchange: T, ways: Record<Way, Sharing>, bucke
     for (const name of WAYS[way]) {
       for (const [bucket, amount] of sparseEntries(exchange.arrays[name] ?? sparseOfFlat([], 0))) {
         let rest = amount;
-        for (const [who, part] of divide(amount, shares[bucket] as Map<Cause, number>, wire[bucket] as number)) {
+        for (const [who, part] of divide(
+          amount,
+          shares[at + bucket] as Map<Cause, number>,
+          wire[at + bucket] as number,
+        )) {
           add(who, name, bucket, part);
           rest -= part;
         }

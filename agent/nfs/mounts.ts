@@ -59,8 +59,8 @@ export class Mounts {
   nameOf(device: string, pid: number | undefined): string {
     const nowMs = performance.now();
     const isFresh = (): boolean => nowMs - (this.#known.get(device)?.readMs ?? Number.NEGATIVE_INFINITY) < FRESH_MS;
-    // The agent's own unit hides /home from it.
-    for (const viewer of [1, pid ?? "self"]) {
+    // The agent's own unit hides /home from it, and hidepid hides other processes.
+    for (const viewer of [1, pid ?? "self", "self"]) {
       if (isFresh()) break;
       for (const [each, source] of nfsSources(readText(`/proc/${viewer}/mountinfo`) ?? "")) {
         if (viewer === 1 || each === device) this.#known.set(each, { name: cut(source), readMs: nowMs });

@@ -31,7 +31,11 @@ const bytesOf = (readings, field, uid) =>
     readings.flatMap(({ charges }) => charges.filter((one) => !uid || one.owner.uid === uid).map((one) => one[field])),
   );
 
-test.each([["ingress", 0], ["egress", 0], ["ingress", 30e6]])("%s on a slow link, with the agent %d µs behind", async (way, behindUs) => {
+test.each([
+  ["ingress", 0],
+  ["egress", 0],
+  ["ingress", 30e6],
+])("%s on a slow link, with the agent %d µs behind", async (way, behindUs) => {
   const users = [
     { who: causeOf(1), bytes: 1 << 20, depth: 3, fromUs: 1e6, toUs: 50e6 },
     { who: causeOf(2), bytes: 1 << 18, depth: 4, fromUs: 10e6, toUs: 40e6 },

@@ -70,7 +70,8 @@ export class NfsReadings<Reading extends TimedCharges> {
       return who ? { own, extra } : { own: own + extra, extra: 0 };
     };
     const payer = who && { ...(await this.#identify(who)), mount: who.mount };
-    const key = who && JSON.stringify([who.uid, who.process?.pid, `${who.process?.cgroupId}`, payer?.program, who.mount]);
+    const key =
+      who && JSON.stringify([who.uid, who.process?.pid, `${who.process?.cgroupId}`, payer?.program, who.mount]);
     const debt = { request, key, payer, ingress: owed("ingress"), egress: owed("egress") };
     this.#debts.set(request, debt);
     return debt;

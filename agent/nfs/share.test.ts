@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { sparseOf, sumSparse, toDense, toSparse } from "../../events/samples/sparse.ts";
-import { shareNfs } from "./exchanges.ts";
+import { sparseEntries, sparseOf, sumSparse, toDense, toSparse } from "../../events/samples/sparse.ts";
+import { nfsShares, shareNfs } from "./exchanges.ts";
 import { causeOf, SERVER, simulate, sum } from "./link.fixture.ts";
 import { shareWire } from "./share.ts";
 
@@ -21,7 +21,12 @@ const read = (who, fromUs, toUs, receivedBytes) => ({
   sentBytes: 0,
   receivedBytes,
 });
-const share = (all, requests) => shareNfs(all, { requests, startUs: 0 }, GRID);
+const flat = (sparse) => [...sparseEntries(sparse)].flat();
+const counted = (all, at = 0) => ({
+  ...{ at, startNs: BigInt(at) * 1_000_000n },
+  exchanges: all.map((one) => ({ ...one, ingress: flat(one.arrays.ingress), egress: flat(one.arrays.egress) })),
+});
+const share = (all, requests) => shareNfs(all, { servers: nfsShares([counted(all)], requests, GRID), at: 0 }, 1000);
 const totals = (parts, name = "ingress") =>
   Object.fromEntries(
     parts.map(({ owner, mounts, arrays }) => [`${owner.uid ?? "kernel"} ${mounts}`, sumSparse(arrays[name])]),
@@ -91,6 +96,23 @@ test("what no read or write explains stays the kernel's", () => {
     "kernel files:/old": 5000,
     "kernel undefined": 1_010_000 - 11_200,
   });
+});
+
+test("a request that crosses from one stretch into the next is paid for once", () => {
+  const stretches = [499, 0].map((bucket) => [exchange({ ingress: sparseOf([[bucket, 10_000]]) })]);
+  const row = stretches.map((all, n) => counted(all, 500 * n));
+  const servers = nfsShares(row, [read(ADA, 499_000, 500_100, 15_000), read(BO, 499_000, 500_900, 5000)], GRID);
+  expect(stretches.map((all, n) => totals(shareNfs(all, { servers, at: 500 * n }, 500)))).toEqual([
+    { "1 files:/home": 10_000 },
+    { "1 files:/home": 5000, "2 files:/data": 5000 },
+  ]);
+});
+
+test("two users of one cgroup stay apart", () => {
+  const root = { ...ADA, uid: 0, process: { ...ADA.process, uid: 0 } };
+  const requests = [read(root, 5000, 5100, 1000), read(ADA, 5000, 5200, 9000)];
+  const parts = share([exchange({ ingress: sparseOf([[5, 10_000]]) })], requests);
+  expect(totals(parts)).toEqual({ "0 files:/home": 1000, "1 files:/home": 9000 });
 });
 
 test("other servers and other owners are left alone", () => {

@@ -33,7 +33,10 @@ export function explainedBy(
   return { own, extra: own * HEADER_SHARE + opposite * ACKNOWLEDGEMENT_SHARE + requests * BYTES_A_REQUEST };
 }
 
-/** For each cell, how many of its bytes are whose. They are whole, and add up to the cell's at most. */
+/**
+ * For each cell, how many of its bytes are whose. They are whole, and add up to the cell's at most. The claims are in the
+ * order of their ends.
+ */
 export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<Who>[]): Map<Who, number>[] {
   const cells = wire.length;
   // A call leaves soon after its request starts, and a reply arrives just before it ends. So replies are placed as calls
@@ -41,13 +44,13 @@ export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<
   const turned = (cell: number): number => (way === "egress" ? cell : cells - 1 - cell);
   const takers = claims
     .filter(({ first, last }) => last >= 0 && first < cells)
-    .map((claim) => {
+    .map((claim, at) => {
       const { who, first, last } = claim;
       const [from, to] = way === "egress" ? [first, last] : [turned(last), turned(first)];
       const inside = (Math.min(to + 1, cells) - Math.max(from, 0)) / (to + 1 - from);
-      return { who, from, to, ...explainedBy(claim, way), inside, taken: 0 };
+      return { who, from, to, ...explainedBy(claim, way), inside, order: way === "egress" ? at : -at, taken: 0 };
     })
-    .sort((a, b) => a.to - b.to || a.from - b.from);
+    .sort((a, b) => a.to - b.to || a.from - b.from || a.order - b.order);
   const free = new FreeBytes(Float64Array.from(wire, (_, cell) => Math.max(0, wire[turned(cell)] as number)));
   const shares = Array.from({ length: cells }, () => new Map<Who, number>());
   const fillTo = (target: (taker: (typeof takers)[number]) => number): void => {

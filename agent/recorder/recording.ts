@@ -22,7 +22,7 @@ const JUDGING_SHARE = 0.01;
 /** Judging may always take this long without a rest. */
 const FREE_JUDGING_MS = 30;
 
-/** Longer than a take stays unsettled. */
+/** Longer than a take is held. */
 const NFS_KEPT_US = 12_000_000;
 
 export interface RecordingDeps {

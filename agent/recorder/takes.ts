@@ -6,6 +6,7 @@ import type { SampleSet } from "../../events/samples/sample-set.ts";
 import { dateLosses, mayHideLoss, type PortTimes } from "../loss/dating.ts";
 import { findDuplicates } from "../loss/duplicates.ts";
 import { judgeLoss } from "../loss/judge.ts";
+import { nfsShares } from "../nfs/exchanges.ts";
 import type { NfsRequests } from "../nfs/requests.ts";
 import { type NameOwners, stretchOf, type Verdict } from "../samples.ts";
 import { PeerRecords } from "./peers.ts";
@@ -91,7 +92,12 @@ export class Takes {
     const signs = this.held.flatMap(({ reading }) => reading.signs);
     const duplicates = this.held.every(({ reading }) => reading.signsWhole) ? findDuplicates(signs) : undefined;
     const head = { ...this.labels.head(), origin: "measured", intervalUs: RECORDER_INTERVAL_US } as const;
-    const requests = this.labels.nfsRequests?.() ?? [];
+    const firstTick = this.held[0]?.tick ?? 0;
+    const servers = nfsShares(
+      this.held.map(({ reading, tick }) => ({ ...reading, at: tick - firstTick })),
+      this.labels.nfsRequests?.() ?? [],
+      { intervalUs: RECORDER_INTERVAL_US, buckets: this.endTick() - firstTick },
+    );
     return joinAlike(takes).map(({ reading, clock, ports, ...place }) => {
       const { tick, startUs, buckets, run: captureId } = place;
       const inside = (at: number): boolean => at >= tick && at < tick + buckets;
@@ -110,7 +116,7 @@ export class Takes {
         if (!verdict.duplicates?.get(exchange)?.push(at - tick, packets))
           verdict.duplicates?.set(exchange, [at - tick, packets]);
       }
-      const traced = { ...reading, nfs: { requests, startUs: Number(reading.startNs / 1000n) } };
+      const traced = { ...reading, nfs: { servers, at: tick - firstTick } };
       const set = stretchOf({ ...head, captureId, startUs, buckets, clock }, ports, traced, verdict, this.labels.name);
       return { ...place, set: { ...set, ...this.labels.rdma?.(tick, buckets) } };
     });
