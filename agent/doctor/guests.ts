@@ -26,7 +26,7 @@ export function guestsCheck(taps: TapState[], name: (owners: Owner[]) => { task:
       warn(
         "tap holders",
         `No process can be seen to hold ${listed(unseen)}. Such a tap's traffic goes to the task that opened it, which may be libvirt's daemon, or is unattributed.`,
-        "For libvirt, install systemd-machined. Otherwise give the agent CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.",
+        "For libvirt, install systemd-machined, from the package systemd-container. Otherwise give the agent CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.",
       ),
     );
   }

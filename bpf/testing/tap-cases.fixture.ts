@@ -46,7 +46,9 @@ export async function addGuest(rig: Rig, how: keyof typeof JOINS, cgroup = `vm${
   const machine = await rig.host.start(script.slice(1, -1));
   rig.host.ip(`link set ${device} up`);
   const routes = JOINS[how](rig, { device, address });
-  inside.sh("cd /proc/sys/net/ipv6/conf/eth0; echo 0 > router_solicitations; echo 0 > disable_ipv6");
+  inside.sh(
+    "cd /proc/sys/net/ipv6/conf/eth0; for off in router_solicitations accept_dad disable_ipv6; do echo 0 > $off; done",
+  );
   inside.ip(
     ...[`link set eth0 address ${mac} up`, `addr add ${address}/24 dev eth0`, `addr add ${address6}/64 dev eth0 nodad`],
     ...routes,
@@ -60,9 +62,11 @@ export async function addGuest(rig: Rig, how: keyof typeof JOINS, cgroup = `vm${
   return { ...inside, device, address, address6, mac, machine, cgroupId, stop };
 }
 
-/** Runs `act` with the host's port in a bridge, where the host's own addresses do not answer. */
+/** Runs `act` with the host's port in a bridge. */
 export async function withBridge(rig: Rig, act) {
-  rig.host.ip("link add br0 up type bridge mcast_snooping 0", "link set eth0 master br0");
+  // With any other address, the peer might learn it for the host's and keep it after the bridge has gone.
+  const [{ address }] = JSON.parse(rig.host.sh("ip -j link show eth0"));
+  rig.host.ip(`link add br0 address ${address} up type bridge mcast_snooping 0`, "link set eth0 master br0");
   try {
     await act();
   } finally {
@@ -132,7 +136,8 @@ export const longTapCases: Cases = {
     withBridge(rig, async () => {
       const both = [await addGuest(rig, "bridged"), await addGuest(rig, "bridged")];
       rig.peer.ip("neighbour replace 10.9.0.99 lladdr 52:54:00:00:ff:ff dev eth0");
-      const tell = (address) => `traffic tell ${address} 5004 958 100`;
+      // No socket of the host reads this port.
+      const tell = (address) => `traffic tell ${address} 5014 958 100`;
       const { charged, wire } = await charges(rig, () =>
         rig.peer.sh(`${tell("10.9.0.99")} & ${tell("10.9.0.255")}; wait`),
       );

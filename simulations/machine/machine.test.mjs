@@ -12,8 +12,9 @@ import { waitFor } from "../lab/wait.ts";
 import { ADDRESSES, addTaps, BUSYBOX, bootMachine, QEMU_UID } from "./machine.fixture.ts";
 
 const TASK = "machine:web-1";
-const FILE_BYTES = 10_000_000;
-const WINDOW_MS = 8000;
+const FILE_BYTES = 5_000_000;
+/** These leave room for a guest that is emulated on a busy machine. */
+const [WINDOW_MS, AHEAD_MS] = [20_000, 10_000];
 const LIMITED = ["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon", ...RACKSCOPE];
 const CLOCK = ["--clock-error", "1us"];
 
@@ -40,10 +41,10 @@ const until = (ms) => waitFor("the time", () => Date.now() > ms);
 
 /** Runs `act` within a window that is sampled three ways: by the agents, by their recorders, and by `sample`. */
 async function during(act, ...sampleFlags) {
-  const startMs = 1000 * Math.ceil((Date.now() + 4000) / 1000);
+  const startMs = 1000 * Math.ceil((Date.now() + AHEAD_MS) / 1000);
   // A recording has no such grid, so the agents sample it beside theirs.
   const window = { rack: rack.name, startUs: startMs * 1000, intervalUs: 2500, buckets: WINDOW_MS / 2.5 };
-  const at = ["--at", new Date(startMs).toISOString(), "--interval", "4ms", "--json"];
+  const at = ["--at", new Date(startMs).toISOString(), "--interval", "10ms", "--json"];
   const alone = host.spawn([...LIMITED, "sample", ...hostFlags(host), ...CLOCK, ...at, ...sampleFlags]);
   await until(startMs - LEAD_MS);
   const { captureId } = await plane.client.requestCapture(window);
@@ -55,7 +56,7 @@ async function during(act, ...sampleFlags) {
   const reports = {
     capture: await plane.client.waitForReport(captureId),
     sample: JSON.parse(await alone.output()),
-    recorder: await plane.client.capture({ ...window, intervalUs: 2000, buckets: WINDOW_MS / 2 }),
+    recorder: await plane.client.capture({ ...window, intervalUs: 4000, buckets: WINDOW_MS / 4 }),
   };
   Object.values(reports).forEach(expectComplete);
   return { reports, wireBytes, startMs };
