@@ -9,6 +9,7 @@ import { host } from "../testing/sets.fixture.ts";
 import { startSnmpd } from "../testing/snmpd.fixture.ts";
 import { at, deliver, period } from "../testing/wan.fixture.ts";
 import { captureCases } from "./capture/cases.fixture.ts";
+import { rdmaCases } from "./capture/rdma.fixture.ts";
 import { fleetCases } from "./fleet/cases.fixture.ts";
 import { addFleet } from "./fleet.fixture.ts";
 import { addReading, linksCases } from "./links/cases.fixture.ts";
@@ -138,6 +139,8 @@ test("a link that was down is named, and its silence is not green", async () => 
   );
   expect(await page.locator(".verdict").getAttribute("data-tone")).toBe("warning");
 });
+
+rdmaCases(open, () => rig.folder);
 
 test("an open partial report offers its next revision", async () => {
   const late = await rig.addHost("late", "r9", { holding: true });
