@@ -75,6 +75,12 @@ test("counters that stand still are not taken for a quiet port until they must h
   expect(settled).toEqual({ alone: 350, among: 50, stated: 30 });
 });
 
+test("a refresh just after the window may still hold older values, on a port that stands still too", () => {
+  const history = new SwitchHistory();
+  for (const second of [0, 21, 22, 60]) history.add(poll(second, { p: [7, 100], other: [0, second < 22 ? 1 : 2] }));
+  expect(around(history, 18, 20)).toBe("not-yet");
+});
+
 test("a wrap is counted through, and a counter that the switch lacks is null", () => {
   expect(around(historyOf([2 ** 32 - 10, 100], [15, 300]), 1, 2)).toEqual({
     outDiscards: 25,

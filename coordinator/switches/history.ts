@@ -63,7 +63,7 @@ export class SwitchHistory {
       [this.#readings, this.#movedUs] = [[], Number.NEGATIVE_INFINITY];
     }
     // As of the poll before, since a refresh may come between two requests of this one.
-    const quietUs = Math.max(Math.min(this.#movedUs, askedUs - QUIET_US), askedUs - MAX_REFRESH_US);
+    const quietUs = Math.max(Math.min(this.#movedUs - PIPELINE_US, askedUs - QUIET_US), askedUs - MAX_REFRESH_US);
     const tracks = [...ports].map(([port, sample]) => this.#follow(port, { ...sample, askedUs }));
     const rows = new Float64Array(this.#tracks.size * ROW).fill(Number.NaN);
     for (const { slot, run, movedUs, totals } of tracks) {

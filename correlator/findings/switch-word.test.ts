@@ -56,6 +56,8 @@ test("the switch confirms a contention over UDP only with discards that are the 
   expect(contention({ outDiscards: 400, outside: 1e7 })).toMatchObject([
     { strength: "overlap", message: expect.stringMatching(/discarded 400 packets.*may have come outside/) },
   ]);
+  const large = ["a", "b", "c"].map((name) => udp(name, wave(2000, every(100, 20, 10))));
+  expect(findings(large, { a: { outDiscards: 5 } })).toMatchObject([{ kind: "self-contention", strength: "overlap" }]);
   expect(contention({})).toMatchObject([{ strength: "overlap", message: expect.stringMatching(/no discards/) }]);
 });
 
@@ -74,7 +76,9 @@ test("loss on the path is laid on the cable, the queue or what lies beyond, by t
   const step = (a) => findings([set], { a }).map(({ kind, nextStep }) => `${kind}: ${nextStep}`);
   expect(step({ inErrors: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the cable .* Et-a of r1/)]);
   expect(step({ outDiscards: 40 })).toEqual([expect.stringMatching(/^path-loss: Check the queues at Et-a of r1/)]);
-  expect(step({})).toEqual([expect.stringMatching(/^path-loss: .* the rack's uplinks/)]);
+  for (const outDiscards of [0, 5]) {
+    expect(step({ outDiscards })).toEqual([expect.stringMatching(/^path-loss: .* the rack's uplinks/)]);
+  }
   expect(step({ inErrors: null })).toEqual([expect.stringMatching(/^path-loss: .* its switch port/)]);
 });
 

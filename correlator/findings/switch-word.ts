@@ -5,7 +5,7 @@ import { formatDuration, parseTimeUs } from "../../base/units.ts";
 import { counted, listed, peerName, percent } from "../../base/wording.ts";
 import { isContended } from "../../events/reports/report.ts";
 import type { SwitchCounters } from "../../events/reports/switch-counts.ts";
-import { groupBy, sumBy, sumMeasured } from "../arrays.ts";
+import { groupBy, sum, sumBy, sumMeasured } from "../arrays.ts";
 import { FULL_FRAME_BYTES } from "../loss.ts";
 import { MAX_PEERS, mergePeers } from "../peers.ts";
 import type { Rack, RackPort } from "../rack.ts";
@@ -47,7 +47,7 @@ export function withSwitchWord(rack: Rack, findings: Weighed[], owned: Owned[]):
     }
     if (!on.some(({ counts }) => counts.outDiscards !== null) || !OVERFLOWS.includes(finding.kind)) return finding;
     const own = on.filter((one) => finding.strength === "confirmed" || (one.isTied && isMostlyOf(finding, one)));
-    const confirmed = confirm(finding, own);
+    const confirmed = confirm(rack, finding, own);
     // What cannot confirm a contention is still its most likely harm, and is no second finding.
     for (const one of on) if (own.includes(one) || !one.isTied) explained.add(one);
     return withDiscards(confirmed, on);
@@ -92,10 +92,12 @@ function receiverOf({ bursts }: Counted): string | undefined {
   return byWorkload.find(([name, own]) => isNamed(name) && bytesOf(own) >= MIN_OWN_SHARE * bytesOf(bursts))?.[0];
 }
 
-function confirm(finding: Weighed, own: Counted[]): Weighed {
+function confirm(rack: Rack, finding: Weighed, own: Counted[]): Weighed {
   const tied = own.filter((one) => one.isTied && isMostlyOf(finding, one));
   // What the hosts counted themselves has been graded already.
   if (tied.length === 0 || (finding.strength === "confirmed" && finding.evidence.lostPackets)) return finding;
+  // A confirmed contention gives advice, and a few stray discards are no ground for that.
+  if (isSlight(rack, tied)) return finding;
   return { ...finding, strength: "confirmed", ...(shareLost(tied) >= HEAVY_LOSS_SHARE && { severity: "critical" }) };
 }
 
@@ -114,7 +116,7 @@ function withDiscards(finding: Weighed, on: Counted[]): Weighed {
 /** Tells a bad cable from a full queue, and both from a fault that is further away. */
 function amendFault(finding: Weighed, on: Counted[]): Weighed {
   const evidence = evidenceOf(on);
-  const [damaged, dropping] = [on.filter(isDamaged), on.filter(({ discards }) => discards >= MIN_FRAMES)];
+  const [damaged, dropping] = [on.filter(isDamaged), on.filter(discardedItsLoss)];
   const figure = (count: number | null, noun: string): string[] => (count === null ? [] : [counted(count, noun)]);
   const figures = [...figure(evidence.switchDiscards, "discard"), ...figure(evidence.switchErrors, "damaged frame")];
   const message = `${finding.message} On ${portsOf(on)} the switch counted ${listed(figures)}, ${spanOf(on)}.`;
@@ -147,10 +149,9 @@ function switchDrops(rack: Rack, some: Counted[]): Weighed {
     .slice(0, MAX_PEERS);
   const to = receiver ? ` for ${withTasks(receiver, bursts)}` : "";
   const from = senders.length > 0 ? ` from ${listed(senders.map(peerName))}` : "";
-  const isSlight = share < rack.scope.settings.thresholds.quietLossShare;
   return {
     kind: "switch-drops",
-    severity: isSlight ? "info" : isTied && share >= HEAVY_LOSS_SHARE ? "critical" : "warning",
+    severity: isSlight(rack, some) ? "info" : isTied && share >= HEAVY_LOSS_SHARE ? "critical" : "warning",
     strength: isTied ? "confirmed" : "overlap",
     message: `The switch discarded ${counted(discards, "packet")} on their way to ${listed(hosts)}, ${spanOf(some)}. The window has ${counted(bursts.length, "burst")}${to}${from}.${doubtOf(some)}`,
     nextStep: isTied
@@ -187,6 +188,11 @@ function portErrors(one: Counted): Weighed {
 /** Errors on the way out say little: a switch that cuts through counts there what was damaged on another link. */
 function isDamaged({ counts }: Counted): boolean {
   return (counts.inErrors ?? 0) >= MIN_FRAMES;
+}
+
+/** Far fewer discards than the host missed leave the cause elsewhere. */
+function discardedItsLoss({ discards, port }: Counted): boolean {
+  return discards >= Math.max(MIN_FRAMES, MIN_SEEN_SHARE * (port.lost ? sum(port.lost) : 0));
 }
 
 function checkCables(some: Counted[]): string {
@@ -232,6 +238,10 @@ function portsOf(some: Counted[]): string {
 function shareLost(some: Counted[]): number {
   const lostBytes = sumBy(some, ({ discards }) => discards * FULL_FRAME_BYTES);
   return lostBytes / (lostBytes + sumBy(some, ({ counts, port }) => counts.outBytes ?? port.totals.ingressBytes ?? 0));
+}
+
+function isSlight({ scope }: Rack, some: Counted[]): boolean {
+  return shareLost(some) < scope.settings.thresholds.quietLossShare;
 }
 
 function bytesOf(bursts: Owned[]): number {
