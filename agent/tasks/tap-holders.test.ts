@@ -1,7 +1,7 @@
 // Open files and command lines are read in the lab, where there are real taps.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -36,3 +36,30 @@ test.runIf(process.platform === "linux")("a registered machine holds its taps fo
   await once(leader, "exit");
   expect(stands()).toBe(false);
 });
+
+test.runIf(process.platform === "linux")(
+  "of several holders, a machine's program counts, or else the newest",
+  async () => {
+    const folder = mkdtempSync(join(tmpdir(), "rackscope-holders-"));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    mkdirSync(join(folder, "dev"));
+    symlinkSync("/bin/sh", join(folder, "qemu-kvm"));
+    // A macvtap is known by its file's name alone.
+    const files = [7, 8].map((ifindex) => openSync(join(folder, `dev/tap${ifindex}`), "w"));
+    const hold = (program, held) => {
+      const child = spawn(program, ["-c", "read _"], { stdio: ["pipe", "ignore", "ignore", ...held] });
+      onTestFinished(() => child.kill());
+      return child.pid;
+    };
+    const pids = [hold("sh", files), hold(join(folder, "qemu-kvm"), [files[0]]), hold("sh", files)];
+    for (const file of files) closeSync(file);
+    writeFileSync(join(folder, "cgroup.procs"), pids.join("\n"));
+    const taps = [7, 8].map((ifindex) => ({ name: `macvtap${ifindex}`, ifindex, isMacvtap: true }));
+
+    const found = await findTapHolders(taps, folder, join(folder, "none"));
+    expect([found.get(7), found.get(8)]).toMatchObject([
+      { holder: { pid: pids[1] }, isMachine: true },
+      { holder: { pid: pids[2] }, isMachine: false },
+    ]);
+  },
+);

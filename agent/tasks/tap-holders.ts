@@ -27,7 +27,6 @@ export async function findTapHolders(
   cgroupRoot: string,
   machines: string = MACHINES,
 ): Promise<Map<number, Held>> {
-  const deadlineMs = performance.now() + MAX_SEARCH_MS;
   const cgroups = await liveCgroups(cgroupRoot);
   const cgroupOf = new Map(cgroups.flatMap(({ cgroupId, pids }) => pids.map((pid) => [pid, cgroupId] as const)));
   const found = new Map<number, Held>();
@@ -44,9 +43,11 @@ export async function findTapHolders(
     for (const tap of taps) if (ifindexes.includes(tap.ifindex)) note(tap, leader, () => true);
   }
   const ownNamespace = namespaceOf(process.pid);
-  // The newest come first, since whoever opened a tap for a machine may keep it open too.
-  for (const pid of [...cgroupOf.keys()].sort((a, b) => b - a)) {
-    if (found.size === taps.length || performance.now() > deadlineMs) break;
+  const pids = found.size === taps.length ? [] : await likeliestFirst(cgroupOf.keys());
+  const deadlineMs = performance.now() + MAX_SEARCH_MS;
+  const isOver = (): boolean => found.size === taps.length || performance.now() > deadlineMs;
+  for (const pid of pids) {
+    if (isOver()) break;
     await pace();
     // Another namespace may have a tap of the same name.
     if (namespaceOf(pid) !== ownNamespace) continue;
@@ -58,6 +59,7 @@ export async function findTapHolders(
       continue;
     }
     for (const descriptor of descriptors) {
+      if (isOver()) break;
       await pace();
       const open = tapBehind(pid, descriptor);
       const tap = open && taps.find(({ name, ifindex, isMacvtap }) => open === (isMacvtap ? ifindex : name));
@@ -65,6 +67,20 @@ export async function findTapHolders(
     }
   }
   return found;
+}
+
+/**
+ * Machines' programs, so that no server with many files uses up the search before them. Then the newest, since whoever
+ * opened a tap for a machine may keep it open too. Pids wrap, and do not tell which that is.
+ */
+async function likeliestFirst(pids: Iterable<number>): Promise<number[]> {
+  const all: { pid: number; rank: number; startedMs: number }[] = [];
+  for (const pid of pids) {
+    await pace();
+    const status = statusOf(pid);
+    if (status) all.push({ pid, rank: Number(MONITOR.test(status.thread)), startedMs: status.startedMs });
+  }
+  return all.sort((a, b) => b.rank - a.rank || b.startedMs - a.startedMs || b.pid - a.pid).map(({ pid }) => pid);
 }
 
 function registeredMachines(folder: string): { leader: number; ifindexes: number[] }[] {
