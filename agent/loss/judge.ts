@@ -1,9 +1,10 @@
 // Turns a window's signs into lost packets.
 //
 // Linux gives each IPv4 packet of a TCP connection the next ID, and a retransmit takes a new one. So the IDs that never
-// come are exactly the packets that were lost. Other senders number their packets otherwise, and one flow may show only
-// two packets, so trust is given to a peer as a whole. For the rest, and for IPv6, the evidence is a hole in the sequence
-// that a retransmit filled. That misses a flow's last packets, and is a lower bound.
+// come are exactly the packets that were lost, but for needless ones after which a flow falls silent. Other senders number
+// their packets otherwise, and one flow may show only two packets, so trust is given to a peer as a whole. For the rest,
+// and for IPv6, the evidence is a hole in the sequence that a retransmit filled. That misses a flow's last packets, and is
+// a lower bound.
 import type { Exchange, Sign, WindowReading } from "../../bpf/types.ts";
 import type { LossEvidence } from "../../events/samples/sample-set.ts";
 import { byFlow, type FlowStory, type Gap, packetsLostIn, readFlow, TIMEOUT_US, wasFilled } from "./flow.ts";
