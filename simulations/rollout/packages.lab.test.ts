@@ -5,6 +5,8 @@ import { afterAll, beforeAll, expect, onTestFailed, test, vi } from "vitest";
 import { openLab } from "../lab/lab.ts";
 import { bootContainer, buildPackages, manualSteps, shell } from "./container.fixture.ts";
 
+const AGENTS = "/usr/lib/rackscope-agent/bin/rackscope";
+const ENVIRONMENT = "RACKSCOPE_SERVER=tls://nats1.example.com RACKSCOPE_CREDS=rackscope-access/operator/ada.creds";
 const POD = "5e1c0a52-7d3b-4f60-9a41-c2b8e6d97f13";
 // The switch is a namespace with an lldpd of its own, and sends to whoever connects.
 const NETWORK = `
@@ -28,12 +30,9 @@ const soon = (check) => vi.waitFor(check, { timeout: 90_000, interval: 250 });
 let lab;
 let host;
 let capture;
+let nextRelease;
 
-const operator = (words) =>
-  host.sh(
-    `rackscope --server tls://nats1.example.com --creds /root/rackscope-access/operator/ada.creds ${words} --json`,
-  );
-const ask = async (words) => JSON.parse(await operator(words));
+const ask = async (words) => JSON.parse(await host.sh(`${ENVIRONMENT} rackscope ${words} --json`));
 const untilAlive = () => soon(async () => expect(await ask("hosts")).toMatchObject({ status: "alive" }));
 const showJournalOnFailure = () => onTestFailed(async () => console.error(await host.sh("journalctl -n 60")));
 
@@ -49,6 +48,10 @@ beforeAll(async () => {
     return container;
   });
   [host] = await Promise.all([booted, buildPackages(join(lab.folder, "1"), "--sign", "packager@example.com")]);
+  // It is built beside the first tests, and the upgrade's test reports a failure.
+  nextRelease = buildPackages(join(lab.folder, "2"), "--format", "deb", "--release", "2");
+  const settled = nextRelease.catch(() => {});
+  lab.defer(() => settled);
 }, 600_000);
 afterAll(() => lab?.close());
 
@@ -97,8 +100,7 @@ test("the manual's steps bring up a host with no Node, and a capture names a uni
 }, 300_000);
 
 test("run by root, the doctor says what the service lacks", async () => {
-  const agents = "/usr/lib/rackscope-agent/bin/rackscope";
-  const lines = (await host.sh(`${agents} doctor --json`)).split("\n").map((line) => JSON.parse(line));
+  const lines = (await host.sh(`${AGENTS} doctor --json`)).split("\n").map((line) => JSON.parse(line));
   const checks = Object.fromEntries(lines.map(({ check, status, message }) => [check, `${status} ${message}`]));
   expect(checks).toMatchObject({
     rack: expect.stringMatching(/^ok .*tor-r12/),
@@ -107,11 +109,17 @@ test("run by root, the doctor says what the service lacks", async () => {
     pods: expect.stringMatching(/^ok /),
     nats: expect.stringMatching(/^ok /),
   });
-  expect(
-    await host.sh(
-      `${agents} --help && ! ${agents} coordinator --server tls://nats1.example.com --creds /etc/rackscope/coordinator.creds --listen 127.0.0.1:0 2>&1`,
-    ),
-  ).toContain("Install the package rackscope-coordinator.");
+});
+
+test("the agent's package alone samples, analyzes and asks, and says what needs the other", async () => {
+  const agents = (words) => host.sh(`${ENVIRONMENT} ${AGENTS} ${words}`);
+  await agents("sample --buckets 50 --out own.samples");
+  expect(JSON.parse(await agents("analyze own.samples --json")).ports).toMatchObject([{ interface: "eth0" }]);
+  // With a flag first, every command is loaded.
+  expect(JSON.parse(await agents(`--json show ${capture.captureId}`)).tasks).toEqual(capture.tasks);
+  await expect(agents("coordinator --creds /etc/rackscope/coordinator.creds --listen 127.0.0.1:0")).rejects.toThrow(
+    "Install the package rackscope-coordinator.",
+  );
 });
 
 test("the agent takes up a new key without a restart", async () => {
@@ -125,9 +133,18 @@ test("the agent takes up a new key without a restart", async () => {
   expect(await pid()).toBe(before);
 });
 
+test("the coordinator reloads on a host with no /bin/kill", async () => {
+  showJournalOnFailure();
+  const reloads = async () =>
+    Number(await host.sh("journalctl -u rackscope-coordinator | grep -c 'configuration reloaded'"));
+  const before = await reloads();
+  await host.sh("test ! -e /bin/kill && systemctl reload rackscope-coordinator");
+  await soon(async () => expect(await reloads()).toBe(before + 1));
+});
+
 test("an upgrade restarts both, and keeps the configuration and the store", async () => {
   showJournalOnFailure();
-  await buildPackages(join(lab.folder, "2"), "--format", "deb", "--release", "2");
+  await nextRelease;
   const settings = () => host.sh("tail -n +1 /etc/rackscope/*");
   const pids = async () => (await host.sh("systemctl show --value -p MainPID 'rackscope-*.service'")).split(/\s+/);
   const [before, oldPids] = [await settings(), await pids()];
