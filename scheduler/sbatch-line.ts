@@ -6,16 +6,23 @@ export interface SbatchLine {
   jobName: string;
   /** The user's own hostlist. */
   excluded: string | undefined;
-  /** An option that is put here comes last, and so wins. */
-  endOfOptions: number;
+  /** An `--exclude` that is put here wins. It is first or just after the user's own, and so splits no other option. */
+  at: number;
 }
 
 const MAX_HEAD_BYTES = 64 * 1024;
+/** Each gives the value, if that is in the same word. Flags that take none may come first, as in -Hx. */
+const EXCLUDE = /^(?:--exclude?(?:=(.*))?|-[HOQsvW]*x(.+)?)$/s;
+const JOB_NAME = /^(?:--job(?:-n(?:ame)?)?(?:=(.*))?|-[HOQsvW]*J(.+)?)$/s;
+/** Their value may be the name of a script, as in -J fit.sh, and is not the job's. */
+const TAKES_ANY_TEXT = /^(?:--(?:job(?:-n(?:ame)?)?|comment|input|wrap)|-[HOQsvW]*[Ji])$/;
 
 /** Null where that cannot be told, as for a script on standard input or a job of several parts. */
 export function readSbatchLine(args: string[], env: NodeJS.ProcessEnv): SbatchLine | null {
   const wraps = args.findIndex((arg) => /^--wrap(=|$)/.test(arg));
-  const scriptAt = args.findIndex((arg) => headOf(arg).startsWith("#!"));
+  const scriptAt = args.findIndex(
+    (arg, at) => !TAKES_ANY_TEXT.test(args[at - 1] ?? "") && headOf(arg).startsWith("#!"),
+  );
   const endOfOptions = wraps >= 0 && (scriptAt < 0 || wraps < scriptAt) ? args.length : scriptAt;
   if (endOfOptions < 0) return null;
   const [options, script] = [args.slice(0, endOfOptions), args[endOfOptions]];
@@ -26,22 +33,24 @@ export function readSbatchLine(args: string[], env: NodeJS.ProcessEnv): SbatchLi
   ) {
     return null;
   }
-  const setting = (short: string, long: RegExp, variable: string): string | undefined =>
-    lastValue(options, short, long) ?? env[variable] ?? lastValue(directives, short, long);
-  const excluded = setting("-x", /^--exclude?(?:=(.*))?$/s, "SBATCH_EXCLUDE");
+  const own = lastValue(options, EXCLUDE);
+  // Slurm 22.05 ignores this variable, so it must not replace the script's list.
+  const elsewhere = [env.SBATCH_EXCLUDE, lastValue(directives, EXCLUDE)?.value].filter(Boolean);
+  const excluded = own?.value ?? (elsewhere.join() || undefined);
   // Slurm also takes the path of a file of names there.
   if (excluded?.includes("/")) return null;
-  const jobName = setting("-J", /^--job(?:-n(?:ame)?)?(?:=(.*))?$/s, "SBATCH_JOB_NAME");
-  return { jobName: jobName ?? (script ? basename(script) : "wrap"), excluded, endOfOptions };
+  const jobName = lastValue(options, JOB_NAME)?.value ?? env.SBATCH_JOB_NAME ?? lastValue(directives, JOB_NAME)?.value;
+  return { jobName: jobName ?? (script ? basename(script) : "wrap"), excluded, at: own?.end ?? 0 };
 }
 
-function lastValue(words: string[], short: string, long: RegExp): string | undefined {
-  const values = words.map((word, at) => {
-    const match = long.exec(word);
-    if (match) return match[1] ?? words[at + 1];
-    return word.startsWith(short) ? word.slice(short.length) || words[at + 1] : undefined;
+function lastValue(words: string[], option: RegExp): { value: string; end: number } | undefined {
+  const found = words.flatMap((word, at) => {
+    const match = option.exec(word);
+    const attached = match?.[1] ?? match?.[2];
+    const value = match && (attached ?? words[at + 1]);
+    return typeof value === "string" ? { value, end: at + (attached === undefined ? 2 : 1) } : [];
   });
-  return values.findLast((value) => value !== undefined);
+  return found.at(-1);
 }
 
 /** sbatch reads directives up to the first command. */

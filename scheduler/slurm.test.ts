@@ -65,13 +65,17 @@ test("an sbatch line gives the job's name and its own exclusions, by sbatch's or
   expect(readSbatchLine(["-N", "2", script, "-x", "own"], {})).toEqual({
     jobName: "big fit",
     excluded: "n[1-2]",
-    endOfOptions: 2,
+    at: 0,
   });
   expect(readSbatchLine(["--exclusive", "-xn9", script], { SBATCH_JOB_NAME: "env" })).toMatchObject({
     jobName: "env",
     excluded: "n9",
+    at: 2,
   });
-  expect(readSbatchLine(["--wrap", "true"], {})).toEqual({ jobName: "wrap", excluded: undefined, endOfOptions: 2 });
-  for (const args of [[], ["-n1", ":", "-n2", script], ["-x", "./file", script]])
+  expect(readSbatchLine(["-Hx", "n8", "-N2", script], {})).toMatchObject({ excluded: "n8", at: 2 });
+  expect(readSbatchLine([script], { SBATCH_EXCLUDE: "n7" }).excluded).toBe("n7,n[1-2]");
+  expect(readSbatchLine(["-J", script, "-x", "n6", script], {})).toEqual({ jobName: script, excluded: "n6", at: 4 });
+  expect(readSbatchLine(["--wrap", "true"], {})).toEqual({ jobName: "wrap", excluded: undefined, at: 0 });
+  for (const args of [[], ["-J", script], ["-n1", ":", "-n2", script], ["-x", "./file", script]])
     expect(readSbatchLine(args, {})).toBeNull();
 });

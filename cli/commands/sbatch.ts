@@ -48,7 +48,7 @@ async function withAdvice(args: string[], options: CommonOptions): Promise<strin
   if (!workload) return args;
   const hostlist = compressHostlist(slurmExcluder(board, await readSlurmNodes(), maxShare)(workload, nowUs).nodes);
   if (!hostlist) return args;
-  const advised = args.toSpliced(line.endOfOptions, 0, `--exclude=${[line.excluded, hostlist].filter(Boolean)}`);
+  const advised = args.toSpliced(line.at, 0, `--exclude=${[line.excluded, hostlist].filter(Boolean)}`);
   await promisify(execFile)("sbatch", ["--test-only", ...advised], { timeout: PATIENCE_MS }).catch(() => {
     throw new Error(`Slurm would refuse this job without ${hostlist}.`);
   });

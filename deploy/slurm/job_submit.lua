@@ -40,6 +40,8 @@ end
 
 local function advise(job)
   if job.req_nodes or job.reservation or job.contiguous == 1 or not job.user_name then return end
+  -- The parts of a heterogeneous job come one by one, and each might fit where all of them do not.
+  if given(job.het_job_offset, slurm.NO_VAL) then return end
   local file = io.open(ADVICE)
   if not file then return end
   local text = file:read("*a")
