@@ -8,8 +8,8 @@ import { SUBJECTS } from "../../events/subjects.ts";
 import { adviceEvent } from "../../scheduler/events.fixture.ts";
 import { openLab } from "../lab/lab.ts";
 import { bootContainer, buildPackages, manualSteps } from "./container.fixture.ts";
-import { startKubernetes } from "./kubernetes.fixture.ts";
-import { bootNode, buildImages, HEAD } from "./node.fixture.ts";
+import { PODS, startKubernetes } from "./kubernetes.fixture.ts";
+import { bootNode, buildImages, HEAD, NODE } from "./node.fixture.ts";
 
 const SERVER = "RACKSCOPE_SERVER=tls://nats1.example.com";
 const FETCH = `cat </dev/tcp/${HEAD}/5000 >/dev/null`;
@@ -19,11 +19,15 @@ let lab;
 let head;
 let node;
 
-const ask = async (words) =>
-  JSON.parse(await head.sh(`${SERVER} rackscope --creds rackscope-access/operator/ada.creds ${words} --json`));
+const operator = (words) =>
+  head.sh(`${SERVER} RACKSCOPE_CREDS=rackscope-access/operator/ada.creds rackscope ${words} --json`);
+const ask = async (words) => JSON.parse(await operator(words));
+const documentsIn = (text) => text.split("\n").map((line) => JSON.parse(line));
 const follow = async (page, heading) => {
   for (const block of manualSteps(page, heading)) await head.sh(block);
 };
+/** The ledger's. The guest's kernel is from before TCX, so they would outlive their agent. */
+const filters = () => node.sh("tc filter show dev eth0 ingress; tc filter show dev eth0 egress");
 
 /** The start is well ahead, since the guest is slow. */
 async function tasksIn(rack) {
@@ -42,6 +46,7 @@ beforeAll(async () => {
   await head.sh(`cp /lab/packages/*.deb . && useradd -m -u 1500 ada
     systemd-run --quiet socat TCP-LISTEN:5000,fork SYSTEM:'while head -c 4000 /dev/zero; do sleep 0.5; done'`);
   for (const step of ["The keys", "NATS", "The coordinator"]) await follow("install.md", step);
+  await head.sh(`echo 'sites: { here: [${NODE}/32, ${PODS}], there: ${HEAD}/32 }' >>/etc/rackscope/rackscope.yaml`);
 });
 afterAll(() => lab?.close());
 
@@ -133,6 +138,10 @@ PartitionName=all Nodes=ALL Default=YES`;
       const wrapped = await jobOf(await withCreds("rackscope sbatch --hold train.sh --json -V"));
       expect(wrapped.ExcNodeList).toBe("hot1,spare1");
     });
+    await soon(async () => {
+      const job = await jobOf(await withCreds("rackscope sbatch --comment train.sh -Hx spare2 train.sh"));
+      expect(job).toMatchObject({ Comment: "train.sh", ExcNodeList: "hot1,spare2" });
+    });
     expect((await jobOf(await withCreds("rackscope sbatch --hold -N3 train.sh"))).ExcNodeList).toBe("spare1");
     expect((await jobOf(await asAda("rackscope sbatch --hold train.sh"))).ExcNodeList).toBe("spare1");
 
@@ -147,6 +156,14 @@ PartitionName=all Nodes=ALL Default=YES`;
     for (const flags of ["-N3", "-n24", "-w hot1", "-J other"]) {
       expect((await jobOf(await asAda(`sbatch --hold ${flags} train.sh`))).ExcNodeList).toBe("spare1");
     }
+    // The hook tells the user whenever it adds nodes.
+    expect(await asAda("sbatch --hold -J train : -J train train.sh")).toMatch(/^Submitted batch job \d+$/);
+  });
+
+  test("stopping the service leaves nothing attached", async () => {
+    await soon(async () => expect(await filters()).toContain("bpf"));
+    await node.sh("systemctl stop rackscope-agent");
+    expect(await filters()).toBe("");
   });
 });
 
@@ -183,10 +200,22 @@ describe("Kubernetes", () => {
     await soon(async () =>
       expect(await tasksIn("k7")).toContainEqual(expect.objectContaining({ task: "k8s:default/cart", user })),
     );
+    await soon(async () =>
+      expect(documentsIn(await operator("wan --by user,task"))).toContainEqual(
+        expect.objectContaining({ task: "k8s:default/cart", user }),
+      ),
+    );
     const jwt = /^eyJ[\w-]+\.([\w-]+)/m.exec(await node.sh("cat /var/lib/rackscope/enrolled.creds"))[1];
     const claims = JSON.parse(Buffer.from(jwt, "base64url"));
     expect(claims.nats.sub.allow).toEqual(["rackscope.host.node001.>"]);
     expect(claims.exp - claims.iat).toBeLessThanOrEqual(86_400);
+  });
+
+  test("the deb's service can name that kubelet's pods too, though it may not list their logs", async () => {
+    expect(await node.sh("stat -c '%a %U' /var/log/pods")).toBe("750 root");
+    expect(documentsIn(await node.sh("rackscope doctor --json 2>/dev/null || true"))).toContainEqual(
+      expect.objectContaining({ check: "pods", status: "ok", message: "Each of 3 pods has its name." }),
+    );
   });
 
   test("the chart's coordinator and extender start, and answer", async () => {
@@ -200,5 +229,12 @@ describe("Kubernetes", () => {
     const bearer = `Authorization: Bearer ${Buffer.from(encoded, "base64")}\\r\\n`;
     await soon(async () => expect(await get("coordinator", 9470, "/api/v1/hosts", bearer)).toContain('"rack":"k7"'));
     await soon(async () => expect(await get("extender", 9471, "/healthz")).toContain('"following":true'));
+  });
+
+  test("uninstalling the chart leaves nothing attached", async () => {
+    await soon(async () => expect(await filters()).toContain("bpf"));
+    await head.sh("helm uninstall rackscope -n rackscope");
+    await soon(async () => expect(await head.sh("kubectl -n rackscope get pods -o name")).toBe(""));
+    expect(await filters()).toBe("");
   });
 });

@@ -7,7 +7,7 @@ import { HEAD, NODE } from "./node.fixture.ts";
 
 /** The API server has its Service's own address, so that pods reach it with no kube-proxy. */
 const API = "10.96.0.1";
-const PODS = "10.88.0.0/24";
+export const PODS = "10.88.0.0/24";
 
 export async function startKubernetes(lab, head, node) {
   await initAuthority(join(lab.folder, "kube"), [API]);

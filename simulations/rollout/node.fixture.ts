@@ -9,6 +9,10 @@ import { ROOTS, shell } from "./container.fixture.ts";
 export const [HEAD, NODE] = ["10.77.0.1", "10.77.0.2"];
 const HOSTS = `127.0.0.1 localhost\n${HEAD} head nats1.example.com\n${NODE} node001`;
 
+/** Any clock but the TSC is an emulated device, and Go's programs read the clock all the time. */
+const BOOT_OPTIONS =
+  "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off no_timer_check tsc=reliable cryptomgr.notests";
+
 const NETWORK_UNIT = `[Service]
 Type=oneshot
 ExecStart=sh -c "ip address add ${NODE}/24 dev eth0 && ip link set eth0 up && ip route add default via ${HEAD}"
@@ -62,9 +66,12 @@ export async function bootNode(lab, head) {
     [
       ...["sh", "-c", `echo $$ >"$0/cgroup.procs" && exec setpriv --pdeathsig KILL ${inNetwork} "$@"`],
       makeCgroup(join(lab.cgroup, "node")),
-      ..."qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 4096 -nodefaults -display none -no-reboot".split(" "),
+      // With two CPUs on a busy machine, each spins while the other is not running.
+      ..."qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 1 -m 4096 -nodefaults -display none -no-reboot".split(
+        " ",
+      ),
       ...["-kernel", file("kernel"), "-initrd", file("initrd"), "-serial", `file:${file("console")}`],
-      ...["-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off no_timer_check"],
+      ...["-append", BOOT_OPTIONS],
       ...["-drive", `file=${file("disk")},format=raw,if=virtio,cache=unsafe`, "-device", "virtio-rng-pci"],
       ...[
         "-netdev",
