@@ -15,7 +15,8 @@ agent:
   nodeSelector: { kubernetes.io/os: linux }
   tolerations: [{ operator: Exists }]
   resources:
-    requests: { cpu: 10m, memory: 100Mi }
+    # Far more than it uses on average, but on a busy node this is all it gets, and its windows cannot wait.
+    requests: { cpu: 100m, memory: 100Mi }
     limits: { memory: 400Mi }
 
 enroller:
@@ -46,4 +47,4 @@ extender:
   clusterIP: ""
   env: {}
   resources:
-    requests: { cpu: 10m, memory: 100Mi }
+    requests: { cpu: 100m, memory: 100Mi }
