@@ -1,9 +1,10 @@
 // Hands a window's `kernel:nfs` traffic on to the tasks that caused it, bucket by bucket. Pure.
 import type { Exchange, Owner } from "../../bpf/types.ts";
+import { groupBy } from "../../correlator/arrays.ts";
 import { type Sparse, sparseEntries, sparseOfFlat } from "../../events/samples/sparse.ts";
 import type { Grid } from "../../events/samples/window.ts";
 import { type Cause, isNfs, type NfsRequests } from "./requests.ts";
-import { divide, shareWire, type Way } from "./share.ts";
+import { divide, type Shares, shareWire, type Way } from "./share.ts";
 
 /** Losses and repeats go to those whose bytes were on the wire in that bucket, in the same direction. */
 const WAYS = {
@@ -29,7 +30,7 @@ export interface Counted {
 
 interface Sharing {
   wire: Float64Array;
-  shares: Map<Cause, number>[];
+  shares: Shares<Cause>;
 }
 
 /** Each server's bytes in a row of buckets, and whose they are. */
@@ -50,8 +51,11 @@ export function nfsShares(row: Counted[], requests: NfsRequests[], { buckets, in
     const { at = 0, startUs = 0 } = starts.findLast((one) => one.startUs <= us) ?? starts[0] ?? {};
     return at + Math.floor((us - startUs) / intervalUs);
   };
-  for (const server of new Set(requests.map((request) => request.server))) {
-    const own = requests.filter((request) => request.server === server);
+  const onWire = new Set(
+    row.flatMap(({ exchanges }) => exchanges.flatMap((one) => (isNfs(one.owner) ? one.peer : []))),
+  );
+  for (const [server, own] of groupBy(requests, (request) => request.server)) {
+    if (!onWire.has(server)) continue;
     const claims = byTask(
       own.map(({ who, fromUs, toUs, requests, sentBytes, receivedBytes }) => {
         return { who, first: bucketAt(fromUs), last: bucketAt(toUs), requests, sentBytes, receivedBytes };
@@ -120,11 +124,7 @@ function split<T extends Traffic>(exchange: T, ways: Record<Way, Sharing>, at: n
     for (const name of WAYS[way]) {
       for (const [bucket, amount] of sparseEntries(exchange.arrays[name] ?? sparseOfFlat([], 0))) {
         let rest = amount;
-        for (const [who, part] of divide(
-          amount,
-          shares[at + bucket] as Map<Cause, number>,
-          wire[at + bucket] as number,
-        )) {
+        for (const [who, part] of divide(amount, shares.of(at + bucket), wire[at + bucket] as number)) {
           add(who, name, bucket, part);
           rest -= part;
         }

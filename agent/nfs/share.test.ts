@@ -39,7 +39,9 @@ test("no cell gives more than it has, nor to a request that was not alive in it"
     const all = given.map(([a, b, sentBytes, receivedBytes], who) => {
       return { who, first: Math.min(a, b), last: Math.max(a, b), requests: 1, sentBytes, receivedBytes };
     });
-    for (const [at, shares] of shareWire(wire, way, all).entries()) {
+    const shared = shareWire(wire, way, all);
+    for (const at of wire.keys()) {
+      const shares = shared.of(at);
       expect(sum(shares.values())).toBeLessThanOrEqual(wire[at]);
       for (const [who, part] of shares) {
         expect(Number.isInteger(part) && part > 0 && all[who].first <= at && at <= all[who].last).toBe(true);
@@ -113,6 +115,12 @@ test("two users of one cgroup stay apart", () => {
   const requests = [read(root, 5000, 5100, 1000), read(ADA, 5000, 5200, 9000)];
   const parts = share([exchange({ ingress: sparseOf([[5, 10_000]]) })], requests);
   expect(totals(parts)).toEqual({ "0 files:/home": 1000, "1 files:/home": 9000 });
+});
+
+test("nothing is kept for a server that no sampled port reaches", () => {
+  const requests = [SERVER, "10.2.0.2"].map((server) => ({ ...read(ADA, 5000, 5100, 1000), server }));
+  const row = [counted([exchange({ ingress: sparseOf([[5, 1000]]) })])];
+  expect([...nfsShares(row, requests, GRID).keys()]).toEqual([SERVER]);
 });
 
 test("other servers and other owners are left alone", () => {

@@ -37,7 +37,7 @@ export function explainedBy(
  * For each cell, how many of its bytes are whose. They are whole, and add up to the cell's at most. The claims are in the
  * order of their ends.
  */
-export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<Who>[]): Map<Who, number>[] {
+export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<Who>[]): Shares<Who> {
   const cells = wire.length;
   // A call leaves soon after its request starts, and a reply arrives just before it ends. So replies are placed as calls
   // are, with time running backwards.
@@ -52,13 +52,12 @@ export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<
     })
     .sort((a, b) => a.to - b.to || a.from - b.from || a.order - b.order);
   const free = new FreeBytes(Float64Array.from(wire, (_, cell) => Math.max(0, wire[turned(cell)] as number)));
-  const shares = Array.from({ length: cells }, () => new Map<Who, number>());
+  const shares = new Shares<Who>(cells);
   const fillTo = (target: (taker: (typeof takers)[number]) => number): void => {
     for (const taker of takers) {
       const { who, from, to } = taker;
       taker.taken += free.take(from, to, Math.floor(target(taker)) - taker.taken, (cell, bytes) => {
-        const own = shares[turned(cell)] as Map<Who, number>;
-        if (who !== null) own.set(who, (own.get(who) ?? 0) + bytes);
+        if (who !== null) shares.add(turned(cell), who, bytes);
       });
     }
   };
@@ -84,6 +83,39 @@ export function divide<Who>(amount: number, shares: Map<Who, number>, wireBytes:
     given += part;
     return [who, part];
   }).filter(([, part]) => part > 0);
+}
+
+/** A chain of parts for each cell. A map for each would take megabytes for each server, and a host may have hundreds. */
+export class Shares<Who> {
+  /** Places in the lists below, or -1. */
+  readonly #newest: Int32Array;
+  readonly #earlier: number[] = [];
+  readonly #who: Who[] = [];
+  readonly #bytes: number[] = [];
+
+  constructor(cells: number) {
+    this.#newest = new Int32Array(cells).fill(-1);
+  }
+
+  add(cell: number, who: Who, bytes: number): void {
+    const newest = this.#newest[cell] as number;
+    if (newest >= 0 && this.#who[newest] === who) {
+      (this.#bytes[newest] as number) += bytes;
+      return;
+    }
+    this.#newest[cell] = this.#earlier.push(newest) - 1;
+    this.#who.push(who);
+    this.#bytes.push(bytes);
+  }
+
+  of(cell: number): Map<Who, number> {
+    const shares = new Map<Who, number>();
+    for (let part = this.#newest[cell] as number; part >= 0; part = this.#earlier[part] as number) {
+      const who = this.#who[part] as Who;
+      shares.set(who, (shares.get(who) ?? 0) + (this.#bytes[part] as number));
+    }
+    return shares;
+  }
 }
 
 /** What is left in each cell. Emptied cells are stepped over, so a long request does not walk through them all. */
