@@ -14,7 +14,7 @@ import { median, type Row } from "./benchmark.ts";
 export const title = "The cost of tracing NFS, in a guest under software emulation";
 
 const FOLDER = "/mnt/bench";
-const micros = (ns: number): string => `${(ns / 1000).toPrecision(3)} µs`;
+const micros = (ns: number): string => `${Number((ns / 1000).toPrecision(3)).toLocaleString("en-US")} µs`;
 
 async function measureIn<Cost>(guest: Guest, ...args: string[]): Promise<Cost[]> {
   const output = await guest.sh([...nodeProgram("storage/nfs-cost"), ...args].join(" "));
