@@ -10,6 +10,7 @@ import { startSnmpd } from "../testing/snmpd.fixture.ts";
 import { at, deliver, period } from "../testing/wan.fixture.ts";
 import { captureCases } from "./capture/cases.fixture.ts";
 import { rdmaCases } from "./capture/rdma.fixture.ts";
+import { switchCases } from "./capture/switch-cases.fixture.ts";
 import { fleetCases } from "./fleet/cases.fixture.ts";
 import { addFleet } from "./fleet.fixture.ts";
 import { addReading, linksCases } from "./links/cases.fixture.ts";
@@ -141,6 +142,7 @@ test("a link that was down is named, and its silence is not green", async () => 
 });
 
 rdmaCases(open, () => rig.folder);
+switchCases(open, () => rig.folder);
 
 test("an open partial report offers its next revision", async () => {
   const late = await rig.addHost("late", "r9", { holding: true });
