@@ -1,9 +1,11 @@
 // Each checker states one guarantee, and yields a sentence for each breach of it.
+
 import { isDeepStrictEqual } from "node:util";
+import { isRecordable } from "../../events/agent/recorder.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
-import { eventsOf, finalReport, isOwed, type Observations } from "./observations.ts";
+import { eventsOf, finalReport, isOwed, type Observations, type Spooled } from "./observations.ts";
 import { countsFollow } from "./switches.ts";
 import * as triggerCheckers from "./trigger-checkers.ts";
 
@@ -60,8 +62,14 @@ function* windowsApart(observed: Observations): Breaches {
   }
   const past = new Set(eventsOf(observed, "capture.scheduled").flatMap((event) => (event.past ? event.captureId : [])));
   const armed = observed.spooled.filter(({ captureId, ingressBytes }) => !past.has(captureId) && ingressBytes !== null);
+  // A host still samples a window that was called off. It refuses another then, unless it can cut that from its recording.
+  const calledOff = new Set(eventsOf(observed, "capture.abandoned").map(({ captureId }) => captureId));
+  const isCutBeside = (cut: Spooled, other: Spooled): boolean =>
+    observed.recorder !== null && isRecordable(cut.window) && calledOff.has(other.captureId);
+  const clash = (a: Spooled, b: Spooled): boolean =>
+    a.rack === b.rack && overlap(a.window, b.window) && !isCutBeside(a, b) && !isCutBeside(b, a);
   for (const a of armed) {
-    const b = armed.find((b) => a.rack === b.rack && a.captureId < b.captureId && overlap(a.window, b.window));
+    const b = armed.find((b) => a.captureId < b.captureId && clash(a, b));
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;
   }
 }
