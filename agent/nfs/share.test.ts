@@ -110,6 +110,28 @@ test("a request that crosses from one stretch into the next is paid for once", (
   ]);
 });
 
+test("a task's allowance for headers is pooled over its requests, and lent to nobody else", () => {
+  const wire = [
+    exchange({
+      ingress: sparseOf([
+        [5, 100_000],
+        [50, 15_000],
+        [90, 15_000],
+      ]),
+    }),
+  ];
+  const requests = [
+    read(ADA, 5000, 5100, 100_000),
+    read(ADA, 50_000, 50_100, 10_000),
+    read(BO, 90_000, 90_100, 10_000),
+  ];
+  expect(totals(share(wire, requests))).toEqual({
+    "1 files:/home": 115_000,
+    "2 files:/data": 11_200,
+    "kernel undefined": 3800,
+  });
+});
+
 test("two users of one cgroup stay apart", () => {
   const root = { ...ADA, uid: 0, process: { ...ADA.process, uid: 0 } };
   const requests = [read(root, 5000, 5100, 1000), read(ADA, 5000, 5200, 9000)];

@@ -71,6 +71,16 @@ export function shareWire<Who>(wire: ArrayLike<number>, way: Way, claims: Claim<
   fillTo((one) => (one.inside === 1 ? one.own * ownShare + one.extra * extraShare : 0));
   fillTo((one) => one.own + one.extra * extraShare);
   fillTo((one) => one.own + one.extra);
+  // In a long queue the places drift, and leave a hole where it ends. What its causes' other requests left unused fills that.
+  const unused = new Map<Who | null, number>();
+  for (const { who, own, extra, taken, inside } of takers) {
+    if (who !== null && inside === 1) unused.set(who, (unused.get(who) ?? 0) + Math.floor(own + extra) - taken);
+  }
+  for (const { who, from, to } of takers) {
+    const room = unused.get(who);
+    if (room)
+      unused.set(who, room - free.take(from, to, room, (cell, bytes) => shares.add(turned(cell), who as Who, bytes)));
+  }
   return shares;
 }
 

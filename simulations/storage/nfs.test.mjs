@@ -20,7 +20,6 @@ import {
 } from "./nfs.ts";
 
 const MOUNT = `files:${EXPORTED}`;
-/** A request at the edge of a stretch may stay with the kernel, and one of 256 KiB must be under 1% of the whole. */
 const FILE_MB = 8;
 const PERIOD_US = 2_000_000;
 const PATIENCE_MS = 300_000;
