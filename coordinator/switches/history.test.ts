@@ -125,6 +125,12 @@ test("a window needs a reading on each side, and a clock that went back voids th
   expect(around(history, 1, 2)).toBe("not-before");
 });
 
+test("a clock that goes back during a poll voids them too, and gives no count below 0", () => {
+  const history = historyOf([0, 1], [5, 2], [9, 3]);
+  history.add({ ...poll(30, { p: [20, 4] }), answeredUs: T0 }, 0);
+  expect(around(history, 1, 2)).toBe("not-before");
+});
+
 test("thinning keeps recent spans short, and old readings go", () => {
   const history = new SwitchHistory();
   for (let second = 0; second <= 7200; second += 10) {

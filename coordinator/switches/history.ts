@@ -57,11 +57,13 @@ export class SwitchHistory {
 
   /** `refreshUs` is the oldest that a value can be, where that is known. */
   add({ askedUs, answeredUs, ports }: Poll, refreshUs?: number): void {
-    // The clock was set back, or many ports have come and gone.
-    if (askedUs < (this.#readings.at(-1)?.askedUs ?? 0) || this.#tracks.size > 2 * MAX_SWITCH_PORTS) {
+    const wentBack = answeredUs < askedUs || askedUs < (this.#readings.at(-1)?.answeredUs ?? 0);
+    // Readings must be in the order of their times. Or many ports have come and gone.
+    if (wentBack || this.#tracks.size > 2 * MAX_SWITCH_PORTS) {
       this.#tracks.clear();
       [this.#readings, this.#movedUs] = [[], Number.NEGATIVE_INFINITY];
     }
+    if (answeredUs < askedUs) return;
     // As of the poll before, since a refresh may come between two requests of this one.
     const quietUs = Math.max(Math.min(this.#movedUs - PIPELINE_US, askedUs - QUIET_US), askedUs - MAX_REFRESH_US);
     const tracks = [...ports].map(([port, sample]) => this.#follow(port, { ...sample, askedUs }));
