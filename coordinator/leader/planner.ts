@@ -200,10 +200,14 @@ export function logRevision({ state, emit }: Transaction, config: Config, { cont
   });
 }
 
+/** A revision needs the capture's first sample sets too, so no window that starts by this time gets another. */
+export function oldestRevisedUs(config: Config, nowUs: number): number {
+  return nowUs - Math.min(MAX_LATE_US, config.retention.samples / 2);
+}
+
 function closeOldCaptures(transaction: Transaction, { config }: Circumstances): void {
   const { state, nowUs, emit } = transaction;
-  // A revision needs the capture's first sample sets too.
-  const oldestUs = nowUs - Math.min(MAX_LATE_US, config.retention.samples / 2);
+  const oldestUs = oldestRevisedUs(config, nowUs);
   for (const [captureId, { context }] of state.awaitingLate) {
     const startUs = context.window?.startUs ?? 0;
     const fresh = startUs > oldestUs && state.awaitingLate.size <= MAX_AWAITING_LATE;

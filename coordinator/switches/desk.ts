@@ -10,6 +10,7 @@ import { endUs, type Window } from "../../events/samples/window.ts";
 import { type CaptureContext, wantsSwitchCounts } from "../../state-machines/capture.ts";
 import { isAhead } from "../../state-machines/episodes.ts";
 import type { LogState } from "../../state-machines/log-state.ts";
+import { oldestRevisedUs } from "../leader/planner.ts";
 import type { Transaction, Writer } from "../log/writer.ts";
 import type { Services } from "../services.ts";
 import { SwitchPoller } from "./poller.ts";
@@ -66,6 +67,11 @@ export class SwitchDesk {
     for (const [context, window] of this.#waiting()) {
       const { captureId, revision } = context;
       if (transaction.full) return;
+      const oldestUs = oldestRevisedUs(this.#services.config(), transaction.nowUs);
+      if (window.startUs <= oldestUs && this.#state.awaitingLate.has(captureId)) {
+        transaction.emit({ type: "capture.closed", captureId });
+        continue;
+      }
       // When its time came round again, the switch would speak of other traffic.
       const isLost = revision !== null && isAhead(window.startUs, transaction.nowUs);
       if ((transaction.nowUs < endUs(window) && !isLost) || this.#checked.has(captureId)) continue;

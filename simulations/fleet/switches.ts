@@ -60,10 +60,11 @@ export function* countsFollow(observed: Observations): Generator<string> {
     counts.set(event.captureId, event.ports);
   }
   for (const { captureId } of eventsOf(observed, "capture.requested")) {
-    for (const { host, switchSide } of finalReport(observed, captureId)?.event.data.ports ?? []) {
+    for (const { host, switchSide, reasonCode } of finalReport(observed, captureId)?.event.data.ports ?? []) {
       if (switchSide?.pending && !closed.has(captureId)) yield `${captureId} still promises ${host}'s counts`;
       const logged = counts.get(captureId)?.find((one) => one.host === host);
-      if (logged && switchSide?.port !== logged.port) yield `${host}'s counts of ${captureId} are in no report`;
+      if (logged && reasonCode !== "samples-expired" && switchSide?.port !== logged.port)
+        yield `${host}'s counts of ${captureId} are in no report`;
     }
   }
   for (const { hosts, captureId = "" } of observed.polls ? observed.afterwards : []) {
