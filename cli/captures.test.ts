@@ -180,7 +180,7 @@ test.each([
   [["capture"], 2, /Name a rack/],
   [["capture", RACK, "--interval", "50us"], 2, /out of range.*\n.*100us to 10ms/],
   [["capture", RACK, "--interval", "10ms", "--buckets", "9000"], 2, /too long/],
-  [["capture", RACK, "--at", "2020-01-01T00:00:00Z"], 2, /in the past.*\n.*--at/],
+  [["capture", RACK, "--at", "2020-01-01T00:00:00Z"], 2, /in the past.*\n.*a start in the future.*`recorder`/],
   [["show", "nothing"], 1, /no capture nothing.*\n.*rackscope captures/],
   [["hosts", "--server", "nats://user:secret@127.0.0.1:1"], 1, /NATS at nats:\/\/127.0.0.1:1.*\n.*rackscope up/],
 ])("%j says what is wrong and what to do", async (args, status, message) => {
