@@ -140,16 +140,16 @@ export const guestCases: Cases = {
   },
 
   async "keeps another kind of filter at the first priority, and refuses an ingress qdisc"(rig) {
-    for (const name of ["mixed0", "mixed1"]) addTap(rig, name);
+    for (const name of ["tap6", "tap7"]) addTap(rig, name);
     const addFilter = (name) =>
       `tc filter add dev ${name} ingress prio 1 protocol ip u32 match ip dport 9 0xffff classid 1:1`;
     rig.host.sh(
-      `tc qdisc add dev mixed0 clsact; tc qdisc add dev mixed1 ingress; ${addFilter("mixed0")}; ${addFilter("mixed1")}`,
+      `tc qdisc add dev tap6 clsact; tc qdisc add dev tap7 ingress; ${addFilter("tap6")}; ${addFilter("tap7")}`,
     );
-    const filters = () => rig.host.sh("tc filter show dev mixed0 ingress; tc filter show dev mixed1 ingress");
+    const filters = () => rig.host.sh("tc filter show dev tap6 ingress; tc filter show dev tap7 ingress");
     const before = filters();
-    assert.equal((await count(rig, [FRAME], { device: "mixed0" })).bytes, FRAME.length);
-    await assert.rejects(count(rig, [FRAME], { device: "mixed1" }), {
+    assert.equal((await count(rig, [FRAME], { device: "tap6" })).bytes, FRAME.length);
+    await assert.rejects(count(rig, [FRAME], { device: "tap7" }), {
       code: "attach-failed",
       message: /ingress qdisc/,
     });

@@ -70,8 +70,8 @@ test("the collocated demo blames the task that bursts, not the one that moves mo
 test("Ctrl-C removes the whole lab, which never touched the machine's own network", async () => {
   const before = machineNetwork();
   const demo = await demoAt("Starting the tasks");
+  await waitFor("the tasks' processes", () => processesOf(demo).length > 20);
   const processes = processesOf(demo);
-  expect(processes.length).toBeGreaterThan(20);
   expect(machineNetwork()).toBe(before);
   process.kill(-demo.child.pid, "SIGINT");
   expect((await demo.done).status).toBe(130);

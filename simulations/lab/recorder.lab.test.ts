@@ -63,15 +63,18 @@ beforeAll(async () => {
   );
   atMs.start = Date.now();
   await untilRecorded(plane, ["r1"]);
-  await until(atMs.start + 1500);
+  await until(atMs.start + 2500);
 
   const stopAsking = await keepAsking(stepped, atMs.start + 100);
   atMs.trouble = Date.now();
   stalled.process.child.kill("SIGSTOP");
   await restarted.process.stop();
   restarted.restart();
+  // An agent that asked between the two chronyds would rightly have no bound at all.
+  stepped.process.child.kill("SIGSTOP");
   await stepped.chronyd.stop();
   await untilSettled(stepped.host, startTimeClient(stepped.host, TIME_SERVER_ADDRESS, -STEP_US));
+  stepped.process.child.kill("SIGCONT");
   await restarted.process.printed(/the recorder is running/);
   atMs.restarted = Date.now();
   await until(atMs.trouble + STALL_MS);
@@ -81,7 +84,7 @@ beforeAll(async () => {
   atMs.resumed = Date.now();
   // An armed window makes its agent ask chrony again.
   fine = await plane.capture("r1", { intervalUs: 100, buckets: 5000 });
-  await until(Date.now() + 1500);
+  await until(Date.now() + 3000);
   atMs.end = Date.now();
   await job.stop();
   const all = await Promise.all(tcpdumps.map((tcpdump) => tcpdump.stop()));
@@ -116,7 +119,7 @@ test("it does across a step of the clock, under a bound that covers the step, an
   expect(clock.errorUs).toBeGreaterThanOrEqual(STEP_US);
   expectBoth(across, stepped);
 
-  const after = await lookBack(atMs.end - 1000, atMs.end);
+  const after = await lookBack(atMs.end - 2500, atMs.end);
   expect(portOf(after, stepped.host).clock.errorUs).toBeLessThan(STEP_US / 10);
   expectBoth(after, stepped, STEP_US);
 });
