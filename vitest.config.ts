@@ -9,7 +9,7 @@ const untimed = [
   "agent/{host,wan}/*.lab.test.ts",
   "{cli,client,coordinator,testing}/**/*.lab.test.ts",
   "simulations/{fleet,rollout}/*.lab.test.ts",
-  "simulations/lab/switch.lab.test.ts",
+  "simulations/lab/{attribution,faults,sites,switch}.lab.test.ts",
 ];
 
 /** The guest takes minutes, so it starts first, and the other tests run beside it. */
