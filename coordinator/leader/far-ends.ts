@@ -18,6 +18,12 @@ export function farEndsAmong(
     .slice(0, MAX_FAR_ENDS - asked.length);
 }
 
+/** A host that has changed racks may be both a capture's own and in another rack. It is never its far end. */
+export function outside(hosts: string[], senders: FarEnd[]): FarEnd[] {
+  const own = new Set(hosts);
+  return senders.filter(({ host }) => !own.has(host));
+}
+
 /**
  * The rack's addresses that a sender is asked about, its receiver's first. Each host has all of its own there or none,
  * since a task that seemed to have no rival might otherwise be named wrongly.

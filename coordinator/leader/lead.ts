@@ -21,7 +21,7 @@ import { requestFault, type Services } from "../services.ts";
 import { SwitchDesk } from "../switches/desk.ts";
 import { AgentDesk } from "./agents.ts";
 import { Arming } from "./arming.ts";
-import { farEndsAmong } from "./far-ends.ts";
+import { farEndsAmong, outside } from "./far-ends.ts";
 import { controlHandlers, stateHandlers } from "./handlers.ts";
 import { Intake } from "./intake.ts";
 import { Outages } from "./outages.ts";
@@ -112,8 +112,11 @@ export function lead(services: Services, replica: Replica, presence: Presence, d
   const intake = new Intake(services, writer, samples, outages, state.sampleSeq);
   const reporter = new Reporter(services, writer, samples, {
     placesOf: (sets, atUs) => placesOf(sets, atUs, presence.addresses, state, config()),
-    farEndsAmong: (senders, { rack, window, farEnds }) =>
-      window && isRecordable(window) ? farEndsAmong(senders, rack, state, presence, farEnds) : [],
+    farEndsAmong(senders, { rack, window, farEnds, outstanding, samples }) {
+      if (!window || !isRecordable(window)) return [];
+      const own = [...outstanding, ...samples].map(({ host }) => host);
+      return farEndsAmong(outside(own, senders), rack, state, presence, farEnds);
+    },
   });
   const recalls = new Recalls(services, presence, writer, state);
   const triggers = new TriggerDesk(services, presence, writer, state);

@@ -14,7 +14,7 @@ import type { Services } from "../services.ts";
 import { tell } from "./agents.ts";
 import { Budget, type Candidate, worstFirst } from "./budget.ts";
 import { ContentionWatch } from "./contention.ts";
-import { farEndsAmong } from "./far-ends.ts";
+import { farEndsAmong, outside } from "./far-ends.ts";
 import { Heard, type HeardEpisode, type Sign } from "./heard.ts";
 import { armPast } from "./planner.ts";
 import { hostsOf } from "./roster.ts";
@@ -137,7 +137,8 @@ export class TriggerDesk {
         startUs,
         trigger: { kind, host, atUs },
       });
-      armPast(transaction, captureId, window, hostsOf(state, config(), rack), farEnds);
+      const hosts = hostsOf(state, config(), rack);
+      armPast(transaction, captureId, window, hosts, outside(hosts, farEnds));
       room--;
     }
     this.#hasRoom = room > 0;

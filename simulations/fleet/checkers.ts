@@ -62,12 +62,14 @@ function* windowsApart(observed: Observations): Breaches {
   }
   const past = new Set(eventsOf(observed, "capture.scheduled").flatMap((event) => (event.past ? event.captureId : [])));
   const armed = observed.spooled.filter(({ captureId, ingressBytes }) => !past.has(captureId) && ingressBytes !== null);
-  // A host still samples a window that was called off. It refuses another then, unless it can cut that from its recording.
+  // A host still samples a window that was called off. It refuses another then, unless it cuts either from its recording.
   const calledOff = new Set(eventsOf(observed, "capture.abandoned").map(({ captureId }) => captureId));
-  const isCutBeside = (cut: Spooled, other: Spooled): boolean =>
-    observed.recorder !== null && isRecordable(cut.window) && calledOff.has(other.captureId);
+  const mayOverlap = (pair: Spooled[]): boolean =>
+    observed.recorder !== null &&
+    pair.some(({ window }) => isRecordable(window)) &&
+    pair.some(({ captureId }) => calledOff.has(captureId));
   const clash = (a: Spooled, b: Spooled): boolean =>
-    a.rack === b.rack && overlap(a.window, b.window) && !isCutBeside(a, b) && !isCutBeside(b, a);
+    a.rack === b.rack && overlap(a.window, b.window) && !mayOverlap([a, b]);
   for (const a of armed) {
     const b = armed.find((b) => a.captureId < b.captureId && clash(a, b));
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;

@@ -51,6 +51,13 @@ test("a seed always gives the same run, and another seed another", async () => {
   expect((await simulate(8)).observed.log).not.toEqual(run.observed.log);
 });
 
+test("a host that changes racks after a window is not asked for the far end of its own capture", async () => {
+  const { observed } = await simulate(10696);
+  const racks = eventsOf(observed, "host.joined").flatMap(({ host, rack }) => (host === "r1-h01" ? rack : []));
+  expect(racks, "The seed must still move this host").toContain("Row.B");
+  expect(check(observed)).toEqual([]);
+});
+
 const appending = (name, change) => ({
   wireCoordinator: (given) => {
     const stream = given.store[name];
