@@ -36,11 +36,15 @@ test("a spool that cannot write holds a limited amount in memory", async () => {
   expect([spool.get("a"), spool.get("b")]).toEqual([null, bytesOf("b")]);
 });
 
+const dayUs = (day) => 1e15 + day * 86_400e6;
+const onDay = (day) => sampleSet(`day${day}`, { startUs: dayUs(day), intervalUs: 1000, buckets: 10 });
+const runsOf = (store) => store.list(0).map((run) => run.captureId);
+
 test("history keeps a week, within its cap, through a restart", async () => {
-  const onDay = (day) => sampleSet(`day${day}`, { startUs: 1e15 + day * 86_400e6, intervalUs: 1000, buckets: 10 });
   const store = await HistoryStore.open(folder, 1e6);
   for (const day of [0, 2, 5, 8]) await store.add(onDay(day));
-  expect(store.list(0).map((run) => run.captureId)).toEqual(["day8", "day5", "day2"]);
+  for (const day of [8, 8]) await store.expire(dayUs(day));
+  expect(runsOf(store)).toEqual(["day8", "day5", "day2"]);
   const small = await HistoryStore.open(folder, store.list(0)[0].bytes * 2);
   await small.add(onDay(9));
   expect(small.list(0)).toMatchObject([{ captureId: "day9", peakIngressPercent: 50 }, { captureId: "day8" }]);
@@ -48,21 +52,27 @@ test("history keeps a week, within its cap, through a restart", async () => {
   expect(readdirSync(folder)).toHaveLength(2);
 });
 
-test("with history off, old runs still expire, at the start and later", async () => {
-  const dayUs = (day) => 1e15 + day * 86_400e6;
+test("a clock that is a year wrong for a while erases no history, and what it dated expires", async () => {
   const store = await HistoryStore.open(folder, 1e6);
-  for (const day of [0, 2])
-    await store.add(sampleSet(`day${day}`, { startUs: dayUs(day), intervalUs: 1000, buckets: 10 }));
+  for (const day of [0, 365, 1]) await store.add(onDay(day));
+  for (const day of [365, 1, -365]) await store.expire(dayUs(day));
+  expect(runsOf(store)).toEqual(["day1", "day0"]);
+});
+
+test("with history off, old runs still expire", async () => {
+  const store = await HistoryStore.open(folder, 1e6);
+  for (const day of [0, 2]) await store.add(onDay(day));
   let today = 8;
   const timers = [];
   const clock = { nowUs: () => dayUs(today), after: (_ms, run) => timers.push(run) && (() => {}) };
   const bus = { subscribe: () => () => {} };
   const stop = startHistory({ host: "h1", bus, clock, log: silentLogger, store, periodUs: null });
-  await vi.waitFor(() => expect(timers).toHaveLength(1), 10_000);
-  expect(store.list(0).map((run) => run.captureId)).toEqual(["day2"]);
+  timers.pop()();
+  await vi.waitFor(() => expect(runsOf(store)).toEqual(["day2"]), 10_000);
   today = 10;
-  await timers[0]();
-  expect(readdirSync(folder)).toEqual([]);
+  timers.pop()();
+  timers.pop()();
+  await vi.waitFor(() => expect(readdirSync(folder)).toEqual([]), 10_000);
   stop();
 });
 

@@ -1,5 +1,4 @@
-import type { Cancel } from "../../base/clock.ts";
-import { jittered } from "../../base/clock.ts";
+import { type Cancel, every, jittered } from "../../base/clock.ts";
 import { messageOf, RackscopeError } from "../../base/errors.ts";
 import { AGENT_API, type HistoryState } from "../../events/agent/api.ts";
 import { readableIn } from "../../events/samples/codec.ts";
@@ -31,22 +30,19 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
   let cancel: Cancel = () => {};
 
   function schedule(): void {
-    if (stopped) return;
-    if (periodUs === null) cancel = clock.after(EXPIRY_PERIOD_MS, expire);
-    else cancel = clock.after(jittered(periodUs / 1000, random), run);
+    if (!stopped && periodUs !== null) cancel = clock.after(jittered(periodUs / 1000, random), run);
   }
 
   /** Runs name users and their jobs, so they go after a week even where no new ones are taken. */
-  async function expire(): Promise<void> {
-    await store.trim(clock.nowUs()).catch((error: unknown) => {
+  function expire(): void {
+    store.expire(clock.nowUs()).catch((error: unknown) => {
       log.warn({ error: messageOf(error) }, "could not remove an old run");
     });
-    schedule();
   }
 
   async function run(): Promise<void> {
     try {
-      await store.makeRoom(clock.nowUs());
+      await store.makeRoom();
       const intervalUs = INTERVALS_US[runs % INTERVALS_US.length] ?? DEFAULT_GRID.intervalUs;
       const set = await agent.sampleAlone({ ...DEFAULT_GRID, intervalUs }).catch((error: unknown) => {
         log.warn({ error: messageOf(error) }, "a run of the host's own history failed");
@@ -78,11 +74,13 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
     },
     (error) => log.warn({ error: messageOf(error) }, "could not answer a request"),
   );
-  if (periodUs === null) void expire();
-  else schedule();
+  expire();
+  const stopExpiring = every(clock, EXPIRY_PERIOD_MS, expire);
+  schedule();
   return () => {
     stopped = true;
     cancel();
+    stopExpiring();
     unsubscribe();
   };
 }

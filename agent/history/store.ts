@@ -16,12 +16,14 @@ interface Entry {
   file: string;
   startUs: number;
   run: HistoryRun;
+  /** It was out of date when `expire` last looked. */
+  doomed?: boolean;
 }
 
 /** A week of a host's own runs, each an ordinary sample-set file, within a size cap. */
 export class HistoryStore {
   /** Oldest first. */
-  private readonly entries: Entry[] = [];
+  private entries: Entry[] = [];
   private readonly folder: string;
   private readonly capBytes: number;
 
@@ -51,9 +53,9 @@ export class HistoryStore {
     return entry ? readFile(join(this.folder, entry.file)).catch(() => null) : null;
   }
 
-  /** Drops what has expired, and throws where the disk has no room for more. */
-  async makeRoom(nowUs: number): Promise<void> {
-    await this.trim(nowUs);
+  /** Throws where the disk has no room for more. */
+  async makeRoom(): Promise<void> {
+    await this.trim();
     if (!(await hasRoom(this.folder))) throw new Error("the disk is nearly full");
   }
 
@@ -63,7 +65,16 @@ export class HistoryStore {
     const file = `${startUs}.${intervalUs}us.${buckets}.${peakPercent(set)}pct.${captureId}${SAMPLE_SET_EXTENSION}`;
     await writeAtomically(join(this.folder, file), bytes);
     this.enter(file, bytes.length);
-    await this.trim(startUs);
+    await this.trim();
+  }
+
+  /** Drops the runs that are over a week from now, either way, at two calls in a row: a clock may be wrong for a while. */
+  async expire(nowUs: number): Promise<void> {
+    for (const entry of this.entries) {
+      const outOfDate = Math.abs(nowUs - entry.startUs) > KEPT_US;
+      if (outOfDate && entry.doomed) await this.remove(entry);
+      entry.doomed = outOfDate;
+    }
   }
 
   private enter(file: string, bytes: number): void {
@@ -75,15 +86,19 @@ export class HistoryStore {
     this.entries.push({ file, startUs, run });
   }
 
-  /** Drops the oldest runs, until the rest are within the week and the cap. */
-  async trim(nowUs: number): Promise<void> {
+  /** Drops the oldest runs, until the rest are within the cap. */
+  private async trim(): Promise<void> {
     let bytes = this.entries.reduce((sum, { run }) => sum + run.bytes, 0);
     for (let oldest = this.entries[0]; oldest; oldest = this.entries[0]) {
-      if (bytes <= this.capBytes && this.entries.length <= MAX_RUNS && oldest.startUs >= nowUs - KEPT_US) return;
-      await rm(join(this.folder, oldest.file), { force: true });
-      this.entries.shift();
+      if (bytes <= this.capBytes && this.entries.length <= MAX_RUNS) return;
+      await this.remove(oldest);
       bytes -= oldest.run.bytes;
     }
+  }
+
+  private async remove(entry: Entry): Promise<void> {
+    await rm(join(this.folder, entry.file), { force: true });
+    this.entries = this.entries.filter((other) => other !== entry);
   }
 }
 
