@@ -4,7 +4,7 @@ import { systemClock } from "../../base/clock.ts";
 import { Links } from "../../config/wan.ts";
 import { counterStep } from "../../correlator/wan/counters.ts";
 import { startSnmpd } from "../../testing/snmpd.fixture.ts";
-import { counterSampler, speedOf } from "./snmp.ts";
+import { counterSampler, deathWatch, speedOf } from "./snmp.ts";
 
 /** An interface that the kernel does not have, whose counters the test writes. */
 const SCRIPTED = 9999;
@@ -115,6 +115,19 @@ test("a port is told from its layer, a padded name is found, and dead 64-bit cou
   const widths = [];
   while (widths.length < 5) widths.push((await frozen()).width);
   expect(widths).toEqual([64, 64, 64, 32, 32]);
+});
+
+test.each([
+  ["dies after it has moved", "1 2 3 3 3 3", "1 2 3 4 5 6", "...xxx"],
+  ["comes back", "1 2 2 2 5 6", "1 2 3 4 5 6", "..xx.."],
+  ["is on an idle link", "1 2 2 2 2 2", "1 2 2 2 2 2", "......"],
+  ["is cached for longer", "1 1 1 4 4 4 7 7 7", "1 2 3 4 5 6 7 8 9", "........."],
+  ["is cached for longer, and dies", "1 1 3 3 3 3 3", "1 2 3 4 5 6 7", ".....xx"],
+])("a 64-bit counter that %s", (_, wide, narrow, dead) => {
+  const isDead = deathWatch();
+  const narrows = narrow.split(" ");
+  const seen = wide.split(" ").map((value, index) => (isDead(value, narrows[index]) ? "x" : "."));
+  expect(seen.join("")).toBe(dead);
 });
 
 test.each([

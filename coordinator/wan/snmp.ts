@@ -17,7 +17,7 @@ const COLUMNS = {
 /** The ifTypes whose speed is a label and no limit: other, loopback, virtual, tunnel, and two kinds of VLAN. */
 const VIRTUAL_TYPES = [1, 24, 53, 131, 135, 136];
 const FASTEST_VIRTUAL_PORT = 400e9;
-/** A 64-bit counter that stands still through this many changes of the 32-bit one is dead. */
+/** A 64-bit counter that has never moved, through this many changes of the 32-bit one, is dead. */
 const DEAD_AFTER_CHANGES = 3;
 
 /** Gives a function that takes one sample. Its errors say what to do, and never hold a secret. */
@@ -63,16 +63,20 @@ export function speedOf(speed: number, megabits: number): number | null {
 }
 
 /** Says of each sample whether its 64-bit counter is absent, or present and dead beside a live 32-bit one. */
-function deathWatch(): (wide: string | undefined, narrow: string | undefined) => boolean {
+export function deathWatch(): (wide: string | undefined, narrow: string | undefined) => boolean {
   let last: { wide?: string; narrow?: string } | undefined;
+  /** The changes of the 32-bit counter since the other moved, and the most that the other has ever caught up with. */
   let unmatched = 0;
-  let hasMoved = false;
+  let mostCaughtUp: number | undefined;
   return (wide, narrow) => {
-    // One that has moved may only be cached for longer.
-    hasMoved ||= last?.wide !== undefined && wide !== last.wide;
-    if (last && narrow !== last.narrow) unmatched++;
+    if (last?.wide !== undefined && wide !== undefined && wide !== last.wide) {
+      [mostCaughtUp, unmatched] = [Math.max(mostCaughtUp ?? 0, unmatched), 0];
+    } else if (last && narrow !== last.narrow) unmatched++;
     last = { wide, narrow };
     if (wide === undefined) return true;
-    return narrow !== undefined && !hasMoved && (wide === "0" ? narrow !== "0" : unmatched >= DEAD_AFTER_CHANGES);
+    if (narrow === undefined) return false;
+    // One that has moved may only be cached for longer.
+    if (mostCaughtUp !== undefined) return unmatched > 2 * mostCaughtUp;
+    return wide === "0" ? narrow !== "0" : unmatched >= DEAD_AFTER_CHANGES;
   };
 }
