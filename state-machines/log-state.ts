@@ -189,6 +189,8 @@ function moveCapture(state: LogState, event: CaptureEvent): void {
   if (!before) return;
   const { after } = step(captureMachine, before, event);
   if (before.value === "sampling" && after.value === "collected") rememberWindow(state, after);
+  // Hosts that have armed it sample it all the same, and would refuse another.
+  if (event.type === "capture.postponed" && event.calledOff) rememberWindow(state, before);
   const home = after.status === "done" ? null : after.value === "reported" ? state.awaitingLate : state.active;
   for (const map of [state.active, state.awaitingLate]) {
     if (map === home) map.set(captureId, after);

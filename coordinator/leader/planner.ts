@@ -90,14 +90,17 @@ function dropIfAhead(transaction: Transaction, { config }: Circumstances, captur
   }
 }
 
-/** Ends a capture that is queued or sampling, and frees its rack. Samples that have come already are still reported. */
+/**
+ * Ends a capture that is queued or sampling. Its rack is free, but for a window that hosts may have armed. Samples that
+ * have come already are still reported.
+ */
 export function callOff({ state, nowUs, emit }: Transaction, config: Config, capture: Capture, why: Reason): void {
   const { captureId, rack, grid, askedStartUs, samples, window } = capture.context;
   if (samples.length > 0) {
     emit({ type: "capture.deadline", captureId });
     return;
   }
-  if (capture.value === "sampling") emit({ type: "capture.postponed", captureId });
+  if (capture.value === "sampling") emit({ type: "capture.postponed", captureId, calledOff: true });
   // Advice keeps time by its rack's newest report, so one dated hours ahead would expire it and hold off any more.
   const startUs = Math.min(window?.startUs ?? askedStartUs ?? Number.POSITIVE_INFINITY, soonest(grid, nowUs).startUs);
   emit({

@@ -68,8 +68,8 @@ export const LogEvent = z.discriminatedUnion("type", [
     past: z.literal(true).optional(),
     farEnds,
   }),
-  /** The start passed before any host heard of it, so it queues again. */
-  event("capture.postponed", { captureId }),
+  /** It queues again: the start passed before any host heard of it, or else it is `calledOff`, and abandoned next. */
+  event("capture.postponed", { captureId, calledOff: z.literal(true).optional() }),
   /** It can never start, and ends in a failed report. */
   event("capture.abandoned", { captureId, window: Window, hosts: z.array(Name), ...Reason.shape }),
   event("capture.armed", { captureId, host: Name }),

@@ -1,7 +1,6 @@
 // Each checker states one guarantee, and yields a sentence for each breach of it.
 
 import { isDeepStrictEqual } from "node:util";
-import { isRecordable } from "../../events/agent/recorder.ts";
 import { endUs, type Window } from "../../events/samples/window.ts";
 import { toSnapshot } from "../../state-machines/log-snapshot.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
@@ -50,7 +49,7 @@ function* windowsApart(observed: Observations): Breaches {
   for (const event of observed.log.flatMap(({ events }) => events)) {
     if (event.type === "host.joined") agents.add(event.host);
     if (event.type === "host.forgotten") agents.delete(event.host);
-    if (event.type === "capture.postponed") held.delete(event.captureId);
+    if (event.type === "capture.postponed" && !event.calledOff) held.delete(event.captureId);
     if (event.type === "capture.refused") held.get(event.captureId)?.willing.delete(event.host);
     if (event.type !== "capture.scheduled" || event.past) continue;
     const { captureId, window, hosts } = event;
@@ -62,14 +61,7 @@ function* windowsApart(observed: Observations): Breaches {
   }
   const past = new Set(eventsOf(observed, "capture.scheduled").flatMap((event) => (event.past ? event.captureId : [])));
   const armed = observed.spooled.filter(({ captureId, ingressBytes }) => !past.has(captureId) && ingressBytes !== null);
-  // A host still samples a window that was called off. It refuses another then, unless it cuts either from its recording.
-  const calledOff = new Set(eventsOf(observed, "capture.abandoned").map(({ captureId }) => captureId));
-  const mayOverlap = (pair: Spooled[]): boolean =>
-    observed.recorder !== null &&
-    pair.some(({ window }) => isRecordable(window)) &&
-    pair.some(({ captureId }) => calledOff.has(captureId));
-  const clash = (a: Spooled, b: Spooled): boolean =>
-    a.rack === b.rack && overlap(a.window, b.window) && !mayOverlap([a, b]);
+  const clash = (a: Spooled, b: Spooled): boolean => a.rack === b.rack && overlap(a.window, b.window);
   for (const a of armed) {
     const b = armed.find((b) => a.captureId < b.captureId && clash(a, b));
     if (b) yield `${a.host} sampled ${a.captureId} while ${b.host} sampled ${b.captureId}`;

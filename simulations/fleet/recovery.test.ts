@@ -46,6 +46,14 @@ test("a window that the leader logged and never sent is run again by the next", 
   expect(fleet.reports()).toMatchObject([{ captureId, revision: 1, status: "complete" }]);
 });
 
+test("the capture after a cancelled one waits for the window that hosts have armed", async () => {
+  const { control, finish, capture, reports } = await startFleet();
+  const { captureId } = await finish(control("capture", { rack: "r", buckets: 5000 }), 1000);
+  await finish(control("cancelCapture", { captureId }), 100);
+  await capture();
+  expect(reports()).toMatchObject([{ captureId, status: "failed" }, { status: "complete" }]);
+});
+
 test("a leader whose clock is behind tries twice, and then reports why", async () => {
   const fleet = await startFleet();
   fleet.leader.machine.skewUs = -2_000_000;
