@@ -52,11 +52,13 @@ test("history keeps a week, within its cap, through a restart", async () => {
   expect(readdirSync(folder)).toHaveLength(2);
 });
 
-test("a clock that is a year wrong for a while erases no history, and what it dated expires", async () => {
+test("a clock that is a year wrong for a while erases no history, and what it dated keeps no other from expiring", async () => {
   const store = await HistoryStore.open(folder, 1e6);
   for (const day of [0, 365, 1]) await store.add(onDay(day));
-  for (const day of [365, 1, -365]) await store.expire(dayUs(day));
-  expect(runsOf(store)).toEqual(["day1", "day0"]);
+  for (const day of [365, 1, -365, -365]) await store.expire(dayUs(day));
+  expect(runsOf(store)).toEqual(["day1", "day365", "day0"]);
+  for (const day of [9, 9]) await store.expire(dayUs(day));
+  expect(runsOf(store)).toEqual(["day365"]);
 });
 
 test("with history off, old runs still expire", async () => {

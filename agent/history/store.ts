@@ -68,10 +68,10 @@ export class HistoryStore {
     await this.trim();
   }
 
-  /** Drops the runs that are over a week from now, either way, at two calls in a row: a clock may be wrong for a while. */
+  /** Drops the runs that are over a week old at two calls in a row: a clock may be ahead for a while. */
   async expire(nowUs: number): Promise<void> {
     for (const entry of this.entries) {
-      const outOfDate = Math.abs(nowUs - entry.startUs) > KEPT_US;
+      const outOfDate = entry.startUs < nowUs - KEPT_US;
       if (outOfDate && entry.doomed) await this.remove(entry);
       entry.doomed = outOfDate;
     }
