@@ -118,16 +118,15 @@ test("a port is told from its layer, a padded name is found, and dead 64-bit cou
 });
 
 test.each([
-  ["dies after it has moved", "1 2 3 3 3 3", "1 2 3 4 5 6", "...xxx"],
-  ["comes back", "1 2 2 2 5 6", "1 2 3 4 5 6", "..xx.."],
-  ["is on an idle link", "1 2 2 2 2 2", "1 2 2 2 2 2", "......"],
-  ["is cached for longer", "1 1 1 4 4 4 7 7 7", "1 2 3 4 5 6 7 8 9", "........."],
-  ["is cached for longer, and dies", "1 1 3 3 3 3 3", "1 2 3 4 5 6 7", ".....xx"],
-])("a 64-bit counter that %s", (_, wide, narrow, dead) => {
-  const isDead = deathWatch();
+  ["dies after it has moved", "1 2 2 2 2 2 2 2", "1 2 3 4 5 6 7 8", "lllbbbdd"],
+  ["comes back, and dies again", "1 2 2 2 2 2 2 8 8 8 8 8 8", "1 2 3 4 5 6 7 8 9 10 11 12 13", "lllbbbdllbbbd"],
+  ["is on a link that falls idle", "1 3 3 3 3 3 3 3", "1 2 3 3 3 3 3 3", "llllllll"],
+  ["is cached for longer", "1 2 2 2 5 5 5 8", "1 2 3 4 5 6 7 8", "lllbllbl"],
+])("a 64-bit counter that %s is live, behind or dead, polled every 100 s", (_, wide, narrow, expected) => {
+  const judge = deathWatch();
   const narrows = narrow.split(" ");
-  const seen = wide.split(" ").map((value, index) => (isDead(value, narrows[index]) ? "x" : "."));
-  expect(seen.join("")).toBe(dead);
+  const seen = wide.split(" ").map((value, index) => judge(value, narrows[index], index * 100_000)[0]);
+  expect(seen.join("")).toBe(expected);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 // A link's octet counters and speed, from what real routers answer.
 import type { Clock } from "../../base/clock.ts";
 import type { Link } from "../../config/wan.ts";
-import type { CounterSample } from "../../correlator/wan/counters.ts";
+import { type CounterSample, MAX_REFRESH_US } from "../../correlator/wan/counters.ts";
 import { IF_TABLE, IF_X_TABLE, interfaceReader } from "../snmp/interface.ts";
 import { countOf } from "../snmp/session.ts";
 
@@ -26,12 +26,13 @@ export function counterSampler(
   clock: Clock,
 ): () => Promise<{ sample: CounterSample; warning: string | null }> {
   const read = interfaceReader(snmp, snmp.interface, COLUMNS);
-  const [inIsDead, outIsDead] = [deathWatch(), deathWatch()];
+  const [judgeIn, judgeOut] = [deathWatch(), deathWatch()];
 
   return async () => {
     const { values, uptimeTicks, epoch, warning } = await read();
     const [in32, out32, in64, out64] = [values.in32, values.out32, values.in64, values.out64].map(countOf);
-    const narrow = [inIsDead(in64, in32), outIsDead(out64, out32)].includes(true);
+    const health = [judgeIn(in64, in32, clock.monotonicMs()), judgeOut(out64, out32, clock.monotonicMs())];
+    const narrow = health.includes("dead");
     const [inOctets, outOctets] = narrow ? [in32, out32] : [in64, out64];
     const refuse = (why: string): Error => new Error(`Cannot poll ${snmp.address.host}: ${why}.`);
     if (inOctets === undefined || outOctets === undefined || uptimeTicks === undefined) {
@@ -43,8 +44,9 @@ export function counterSampler(
     const own = speedOf(Number(values.speed ?? 0), Number(values.megabits ?? 0));
     const port = VIRTUAL_TYPES.includes(Number(values.type)) || own === null ? FASTEST_VIRTUAL_PORT : own;
     const speeds = { bitsPerSecond: speed ?? own, portBitsPerSecond: speed && Math.max(speed, port) };
+    const counts = { inOctets, outOctets, ...(!narrow && health.includes("behind") && { behind: true }) };
     return {
-      sample: { atUs: clock.nowUs(), epoch, uptimeTicks, width: narrow ? 32 : 64, inOctets, outOctets, ...speeds },
+      sample: { atUs: clock.nowUs(), epoch, uptimeTicks, width: narrow ? 32 : 64, ...counts, ...speeds },
       warning,
     };
   };
@@ -62,21 +64,25 @@ export function speedOf(speed: number, megabits: number): number | null {
   return !stopped && speed >= 5e5 && Math.abs(speed - megabits * 1e6) < 1e6 ? speed : megabits * 1e6;
 }
 
-/** Says of each sample whether its 64-bit counter is absent, or present and dead beside a live 32-bit one. */
-export function deathWatch(): (wide: string | undefined, narrow: string | undefined) => boolean {
+type Health = "live" | "behind" | "dead";
+
+/** Judges each sample of a 64-bit counter by the 32-bit one beside it. One that is absent is dead too. */
+export function deathWatch(): (wide: string | undefined, narrow: string | undefined, atMs: number) => Health {
   let last: { wide?: string; narrow?: string } | undefined;
-  /** The changes of the 32-bit counter since the other moved, and the most that the other has ever caught up with. */
-  let unmatched = 0;
-  let mostCaughtUp: number | undefined;
-  return (wide, narrow) => {
+  let hasMoved = false;
+  /** Changes of the 32-bit counter since the other moved, and the time of the first. */
+  let unmatched = { changes: 0, sinceMs: 0 };
+  return (wide, narrow, atMs) => {
     if (last?.wide !== undefined && wide !== undefined && wide !== last.wide) {
-      [mostCaughtUp, unmatched] = [Math.max(mostCaughtUp ?? 0, unmatched), 0];
-    } else if (last && narrow !== last.narrow) unmatched++;
+      [hasMoved, unmatched] = [true, { changes: 0, sinceMs: 0 }];
+    } else if (last && narrow !== last.narrow && unmatched.changes++ === 0) unmatched.sinceMs = atMs;
     last = { wide, narrow };
-    if (wide === undefined) return true;
-    if (narrow === undefined) return false;
+    if (wide === undefined) return "dead";
+    if (narrow === undefined) return "live";
+    if (!hasMoved) return (wide === "0" ? narrow !== "0" : unmatched.changes >= DEAD_AFTER_CHANGES) ? "dead" : "live";
+    // A single change may be the 32-bit counter catching up.
+    if (unmatched.changes < 2) return "live";
     // One that has moved may only be cached for longer.
-    if (mostCaughtUp !== undefined) return unmatched > 2 * mostCaughtUp;
-    return wide === "0" ? narrow !== "0" : unmatched >= DEAD_AFTER_CHANGES;
+    return (atMs - unmatched.sinceMs) * 1000 > MAX_REFRESH_US ? "dead" : "behind";
   };
 }

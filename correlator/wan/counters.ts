@@ -23,6 +23,8 @@ export interface CounterSample {
   /** In decimal, since they pass 2^53. */
   inOctets: string;
   outOctets: string;
+  /** The router's other counters have moved since these did, so the link is not idle. */
+  behind?: boolean;
   bitsPerSecond: number | null;
   /** The most that the interface can count, where its port is faster than the link. */
   portBitsPerSecond?: number;

@@ -81,7 +81,7 @@ export class CounterTracker {
     const changed = !sameCounts(last, sample);
     if (changed) this.#learn(sample.atUs, watched);
     else if (!watched) this.#still.seen = false;
-    const idle = sample.atUs - this.#still.sinceUs >= this.#idleAfterUs;
+    const idle = !sample.behind && sample.atUs - this.#still.sinceUs >= this.#idleAfterUs;
     // After an outage a slow router's value has no known age, so the reading waits for the next change.
     if (changed ? !watched && this.#lagUs > 0 : !idle) return [];
 

@@ -92,6 +92,12 @@ test("counters that have never been seen to change are idle only after five minu
   expect([still(300), new Set(still(400))]).toEqual([[], new Set([0])]);
 });
 
+test("counters that are behind the router's others are not taken for an idle link", () => {
+  const after400s = (rest) => new CounterTracker(10 * S, sample(0, 5), true).take(sample(400, 5, rest));
+  expect(after400s({})).toMatchObject([{ inBytes: 0 }]);
+  expect(after400s({ behind: true })).toEqual([]);
+});
+
 test("the terms always add up to the router's bytes, and only one of the last two is above 0", () => {
   const amount = fc.nat(1e9);
   const property = fc.property(amount, amount, amount, amount, fc.integer({ min: -14, max: 50 }), (...values) => {
