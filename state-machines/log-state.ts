@@ -4,10 +4,10 @@
 import type { SnapshotFrom } from "xstate";
 import type { Host, LogEvent, LogEventOf } from "../events/log/log.ts";
 import type { Port } from "../events/samples/sample-set.ts";
-import type { Window } from "../events/samples/window.ts";
+import { endUs, type Window } from "../events/samples/window.ts";
 import { type AdviceState, asOf, foldAdvice } from "./advice.ts";
 import { type CaptureEvent, captureMachine, mayStillDeliver, newCapture } from "./capture.ts";
-import { captureEpisode, type Episodes, noEpisodes, passEpisodes, raiseEpisode } from "./episodes.ts";
+import { captureEpisode, type Episodes, isAhead, noEpisodes, passEpisodes, raiseEpisode } from "./episodes.ts";
 import { begin, step } from "./step.ts";
 import { newSweep, type SweepEvent, sweepMachine } from "./sweep.ts";
 
@@ -121,15 +121,15 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
     case "capture.scheduled":
     case "capture.abandoned": {
       const roll = event.hosts.map((host) => ({ host, ports: state.hosts.get(host)?.ports ?? [] }));
-      moveCapture(state, { ...event, roll });
+      moveCapture(state, { ...event, roll }, place);
       break;
     }
     case "capture.revised":
-      moveCapture(state, { ...event, atUs: place.atUs, entrySeq: place.seq });
+      moveCapture(state, { ...event, atUs: place.atUs, entrySeq: place.seq }, place);
       break;
     case "capture.delivered":
       state.sampleSeq = event.seq;
-      moveCapture(state, event);
+      moveCapture(state, event, place);
       break;
     case "capture.correlated": {
       const { evidence } = event;
@@ -139,17 +139,17 @@ export function apply(state: LogState, event: LogEvent, place: Place): void {
           evidence.rack,
           foldAdvice(asOf(state.advice.get(evidence.rack), place.atUs), evidence, settings).state,
         );
-      moveCapture(state, event);
+      moveCapture(state, event, place);
       break;
     }
     case "capture.published": {
       const context = state.active.get(event.captureId)?.context;
       if (context?.published === 0) moveSweep(state, context.sweepId, { type: "rack.reported", status: event.status });
-      moveCapture(state, event);
+      moveCapture(state, event, place);
       break;
     }
     default:
-      moveCapture(state, event);
+      moveCapture(state, event, place);
   }
 }
 
@@ -183,14 +183,14 @@ function removeHost(state: LogState, name: string): void {
   if (members?.size === 0) state.racks.delete(rack);
 }
 
-function moveCapture(state: LogState, event: CaptureEvent): void {
+function moveCapture(state: LogState, event: CaptureEvent, { atUs }: Place): void {
   const { captureId } = event;
   const before = findCapture(state, captureId);
   if (!before) return;
   const { after } = step(captureMachine, before, event);
-  if (before.value === "sampling" && after.value === "collected") rememberWindow(state, after);
+  if (before.value === "sampling" && after.value === "collected") rememberWindow(state, after, atUs);
   // Hosts that have armed it sample it all the same, and would refuse another.
-  if (event.type === "capture.postponed" && event.calledOff) rememberWindow(state, before);
+  if (event.type === "capture.postponed" && event.calledOff) rememberWindow(state, before, atUs);
   const home = after.status === "done" ? null : after.value === "reported" ? state.awaitingLate : state.active;
   for (const map of [state.active, state.awaitingLate]) {
     if (map === home) map.set(captureId, after);
@@ -198,11 +198,14 @@ function moveCapture(state: LogState, event: CaptureEvent): void {
   }
 }
 
-function rememberWindow({ recentWindows }: LogState, { context }: Capture): void {
+function rememberWindow({ recentWindows }: LogState, { context }: Capture, nowUs: number): void {
   const { rack, window, past, samples, outstanding } = context;
   if (window && !past && (samples.length > 0 || outstanding.some(mayStillDeliver)))
     recentWindows.push({ rack, window });
-  if (recentWindows.length > REMEMBERED_WINDOWS) recentWindows.shift();
+  if (recentWindows.length <= REMEMBERED_WINDOWS) return;
+  // One that was called off may still be open after a sweep has filled the list.
+  const over = recentWindows.findIndex((one) => endUs(one.window) <= nowUs || isAhead(one.window.startUs, nowUs));
+  recentWindows.splice(Math.max(over, 0), 1);
 }
 
 function startSweep(state: LogState, event: LogEventOf<"sweep.started">, place: Place): void {

@@ -74,7 +74,7 @@ export function register(program: Command): void {
   captures
     .command("cancel")
     .argument("<id>", "a capture that is queued or sampling")
-    .description("end a capture, and free its rack")
+    .description("end a capture; a window that hosts have armed still holds its rack")
     .action(async (id: string, _, command: Command) => {
       await withClient(optionsOf(command), (client) => client.control("cancelCapture", { captureId: checkId(id) }));
       note(`Cancelled ${id}.`);

@@ -3,7 +3,7 @@ import { Config } from "../../config/config.ts";
 import { apply, emptyLogState } from "../../state-machines/log-state.ts";
 import { PORT } from "../../testing/sample-set.fixture.ts";
 import { plan } from "./planner.ts";
-import { requestCapture } from "./requests.ts";
+import { cancelCapture, requestCapture } from "./requests.ts";
 import { resolvePlan, startSweep } from "./sweeps.ts";
 
 const NOW_US = 1_800_000_000_000_000;
@@ -36,7 +36,25 @@ test("a window that a clock which was ahead has chosen fails, dated now, and fre
   expect(turn(NOW_US + 1e6, capture)).toContainEqual(scheduled);
 });
 
-test("a sweep that began by such a clock does not wait for its turns", () => {
+test("a cancelled window holds its rack until it is over, however many others end meanwhile", () => {
+  const turn = leader();
+  const capture = (grid) => (entry) => requestCapture(entry, config, Math.random, { rack: "r", ...grid });
+  const [{ captureId }] = turn(NOW_US, capture({ intervalUs: 10_000, buckets: 6000 }));
+  turn(NOW_US, (entry) => cancelCapture(entry, config, captureId));
+  const grid = { intervalUs: 1000, buckets: 10 };
+  turn(NOW_US + 30e6, ({ emit }) => {
+    for (let index = 0; index < 300; index++) {
+      const [captureId, window] = [`other-${index}`, { ...grid, startUs: NOW_US }];
+      emit({ type: "capture.requested", captureId, rack: `rack-${index}`, grid });
+      emit({ type: "capture.scheduled", captureId, window, deadlineUs: NOW_US, hosts: ["h"] });
+      emit({ type: "capture.deadline", captureId });
+    }
+  });
+  expect(turn(NOW_US + 31e6, capture({}))).not.toContainEqual(scheduled);
+  expect(turn(NOW_US + 61e6)).toContainEqual(scheduled);
+});
+
+test("a sweep that began by a clock which was ahead does not wait for its turns", () => {
   const turn = leader();
   const jittered = resolvePlan(config, undefined, { jitterUs: 60e6 });
   expect(turn(AHEAD_US, (entry) => startSweep(entry, config, () => 0.5, jittered))).not.toContainEqual(scheduled);
