@@ -198,3 +198,19 @@ test("a look back that began by a clock which was ahead does not wait an hour fo
   await time.run(5000);
   expect(reports()).toMatchObject([{ status: "partial" }]);
 });
+
+test("a capture by clocks that were behind does not make the leader forget an earlier episode", async () => {
+  const { world, recorders, time, say, nowUs, triggered } = await startFleet({ cooldown: "0s" });
+  const machines = [...world.coordinators.values(), ...world.hosts.values()].map(({ process }) => process.machine);
+  const atUs = nowUs();
+  for (const skewUs of [0, -3600e6]) {
+    for (const machine of machines) machine.skewUs = skewUs;
+    await time.run(skewUs === 0 ? 0 : 3000);
+    recorders.lose("a", 10);
+    await time.run(3000);
+  }
+  for (const machine of machines) machine.skewUs = 0;
+  say({ type: "trigger", host: "a2", rack: "a", kind: "loss", lostPackets: 10, triggerId: "late", atUs });
+  await time.run(6000);
+  expect(triggered()).toHaveLength(2);
+});
