@@ -12,6 +12,8 @@ interface Heard {
   atUs: number;
   instance: string;
   formerInstance: string | null;
+  /** Of all that were heard. An instance's id begins with the time of its start. */
+  youngestInstance: string;
   conflictAtMs: number | null;
   stopped: boolean;
   version: string;
@@ -49,6 +51,7 @@ export class Presence {
       atUs: this.#clock.nowUs(),
       instance,
       formerInstance: before?.instance === instance ? before.formerInstance : (before?.instance ?? null),
+      youngestInstance: before && before.youngestInstance > instance ? before.youngestInstance : instance,
       conflictAtMs: returned ? atMs : (before?.conflictAtMs ?? null),
       stopped: false,
       version,
@@ -76,6 +79,11 @@ export class Presence {
     if (heard?.stopped) return "stopped";
     if (!heard || heard.atMs < recentMs) return "silent";
     return heard.conflictAtMs !== null && heard.conflictAtMs >= recentMs ? "conflict" : "alive";
+  }
+
+  /** Of two agents that claim a name, the younger has it: the other may be no more than a late hello from before a restart. */
+  isOusted({ host, instance }: Hello): boolean {
+    return this.status(host) === "conflict" && this.#heard.get(host)?.youngestInstance !== instance;
   }
 
   /** As of its last hello. A host that has fallen silent may yet come back with its recording. */

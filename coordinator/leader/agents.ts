@@ -49,8 +49,8 @@ export class AgentDesk {
 
   async greet(hello: Hello): Promise<void> {
     // Two agents with one name would move it back and forth for ever.
-    const contested = this.#presence.status(hello.host) === "conflict" && this.#state.hosts.has(hello.host);
-    if (!contested && !isOnRoster(this.#state, hello)) await this.#writer.submit((entry) => join(entry, hello));
+    const ousted = this.#presence.isOusted(hello) && this.#state.hosts.has(hello.host);
+    if (!ousted && !isOnRoster(this.#state, hello)) await this.#writer.submit((entry) => join(entry, hello));
     const welcome = this.#welcome(hello.rack);
     if (welcome && welcome.settingsId !== hello.settingsId) tell(this.#services, hello.host, welcome);
   }

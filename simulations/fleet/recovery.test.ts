@@ -1,9 +1,11 @@
 // The seeded runs show that nothing breaks. These show that one fault, at its worst moment, costs no more than it must.
 import { expect, test } from "vitest";
 import { sleep } from "../../base/clock.ts";
+import { encodeJson } from "../../base/json.ts";
 import { Config } from "../../config/config.ts";
 import { NotQuickError } from "../../coordinator/reports/admit.ts";
 import { inlineAnalyser } from "../../coordinator/reports/analyse.ts";
+import { SUBJECTS } from "../../events/subjects.ts";
 import { planRack } from "../synthetic/plan.ts";
 import { World } from "./world.ts";
 
@@ -52,6 +54,21 @@ test("the capture after a cancelled one waits for the window that hosts have arm
   await finish(control("cancelCapture", { captureId }), 100);
   await capture();
   expect(reports()).toMatchObject([{ captureId, status: "failed" }, { status: "complete" }]);
+});
+
+test("a late hello from before a host's move misplaces it for one heartbeat at most", async () => {
+  const { world, events } = await startFleet();
+  const hellos = [];
+  const bus = world.network.bus(world.startOperator().process);
+  const stop = bus.subscribe(SUBJECTS.fromAgent("a"), (message) => hellos.push(parse(message)));
+  await world.time.run(5000);
+  stop();
+  world.hosts.get("a").process.kill();
+  world.startHost("a", planRack({ seed: 1, rack: "new", hosts: ["a"] }));
+  await world.time.run(2000);
+  bus.publish(SUBJECTS.fromAgent("a"), encodeJson({ ...hellos[0], instance: "20260101-000001-unheard" }));
+  await world.time.run(5500);
+  expect(events("host.joined").findLast(({ host }) => host === "a").rack).toBe("new");
 });
 
 test("a leader whose clock is behind tries twice, and then reports why", async () => {
