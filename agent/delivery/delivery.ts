@@ -5,6 +5,8 @@ import type { AgentDeps } from "../deps.ts";
 
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 60_000;
+/** No longer wait outlasts a confirmation, so that a backlog is soon through once an outage is over. */
+const LONG_RETRY_MS = 16_000;
 /** A backlog goes out this many at a time, and each confirmation releases one more. */
 const BATCH = 8;
 
@@ -57,8 +59,11 @@ export class Delivery {
   }
 
   /** The coordinator is taking sets, so the next of a backlog need not wait. */
-  sendNext(): void {
-    for (const captureId of this.owed) if (this.send(captureId)) return;
+  onConfirmed(): void {
+    this.sendNext();
+    if (this.retryMs <= LONG_RETRY_MS) return;
+    this.retryMs = FIRST_RETRY_MS;
+    this.schedule();
   }
 
   /** A coordinator has just spoken. */
@@ -70,6 +75,10 @@ export class Delivery {
   stop(): void {
     this.stopped = true;
     this.cancel();
+  }
+
+  private sendNext(): void {
+    for (const captureId of this.owed) if (this.send(captureId)) return;
   }
 
   private round(): void {

@@ -33,7 +33,7 @@ export class NewsReporter {
     if (!this.recorder.triggers.ids().includes(triggerId)) return;
     this.delivery.remove(triggerId);
     this.recorder.triggers.remove(triggerId);
-    this.delivery.sendNext();
+    this.delivery.onConfirmed();
   }
 
   stop(): void {

@@ -40,6 +40,17 @@ test("when nothing confirms, each period goes out at once, and new ones do not u
   expect(sent.length).toBeLessThan(2 * 60 + 8 * 12);
 });
 
+test("after a long outage, the first confirmation brings the backlog out within seconds", async () => {
+  const { outbox, add, sent, sentS } = open();
+  await add(0);
+  await vi.advanceTimersByTimeAsync(65_000);
+  await add(10);
+  outbox.confirm((NOW_S + 10) * 1e6);
+  sent.length = 0;
+  await vi.advanceTimersByTimeAsync(2000);
+  expect(sentS()).toEqual([0]);
+});
+
 test.each([
   ["while the agent runs", false],
   ["across a restart", true],

@@ -77,7 +77,7 @@ export class Outbox {
     if (id === undefined) return;
     this.confirmedUs = Math.max(this.confirmedUs, spanOf(id).endUs);
     this.forget(id);
-    this.delivery.sendNext();
+    this.delivery.onConfirmed();
   }
 
   /** A coordinator has just spoken. */

@@ -66,7 +66,7 @@ export class Captures {
     this.counts.confirmed++;
     if (!inReport) this.deps.log.warn({ captureId }, "a sample set arrived too late to be in its report");
     this.apply(captureId, { type: "confirm" });
-    this.delivery.sendNext();
+    this.delivery.onConfirmed();
   }
 
   stop(): void {
