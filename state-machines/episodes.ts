@@ -58,8 +58,9 @@ export function raiseEpisode(
 export function captureEpisode(episodes: Episodes, rack: string, atUs: number, nowUs: number): void {
   const before = episodes.racks.get(rack);
   const signsUs = [...(before?.signsUs ?? []), atUs].sort((a, b) => a - b);
-  // Those that are dated ahead go first, but only for lack of room: it may be this clock that is behind.
-  if (signsUs.length > EPISODES_PER_RACK && isAhead(signsUs.at(-1) ?? 0, nowUs)) signsUs.pop();
+  // Signs that are dated ahead must not crowd out the rest, but get half the room: it may be this clock that is behind.
+  const ahead = signsUs.filter((us) => isAhead(us, nowUs)).length;
+  if (signsUs.length > EPISODES_PER_RACK && ahead > EPISODES_PER_RACK / 2) signsUs.splice(-ahead, 1);
   const forgotten = signsUs.length > EPISODES_PER_RACK ? signsUs.shift() : undefined;
   episodes.racks.delete(rack);
   const [oldest = ""] = episodes.racks.keys();
