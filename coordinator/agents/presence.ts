@@ -12,8 +12,6 @@ interface Heard {
   atUs: number;
   instance: string;
   formerInstance: string | null;
-  /** Of all that were heard. An instance's id begins with the time of its start. */
-  youngestInstance: string;
   conflictAtMs: number | null;
   stopped: boolean;
   version: string;
@@ -51,7 +49,6 @@ export class Presence {
       atUs: this.#clock.nowUs(),
       instance,
       formerInstance: before?.instance === instance ? before.formerInstance : (before?.instance ?? null),
-      youngestInstance: before && before.youngestInstance > instance ? before.youngestInstance : instance,
       conflictAtMs: returned ? atMs : (before?.conflictAtMs ?? null),
       stopped: false,
       version,
@@ -83,7 +80,8 @@ export class Presence {
 
   /** Of two agents that claim a name, the younger has it: the other may be no more than a late hello from before a restart. */
   isOusted({ host, instance }: Hello): boolean {
-    return this.status(host) === "conflict" && this.#heard.get(host)?.youngestInstance !== instance;
+    // An instance's id begins with the time of its start.
+    return this.status(host) === "conflict" && (this.#heard.get(host)?.formerInstance ?? "") > instance;
   }
 
   /** As of its last hello. A host that has fallen silent may yet come back with its recording. */
