@@ -118,10 +118,12 @@ test("a port is told from its layer, a padded name is found, and dead 64-bit cou
 });
 
 test.each([
-  ["dies after it has moved", "1 2 2 2 2 2 2 2", "1 2 3 4 5 6 7 8", "lllbbbdd"],
-  ["comes back, and dies again", "1 2 2 2 2 2 2 8 8 8 8 8 8", "1 2 3 4 5 6 7 8 9 10 11 12 13", "lllbbbdllbbbd"],
-  ["is on a link that falls idle", "1 3 3 3 3 3 3 3", "1 2 3 3 3 3 3 3", "llllllll"],
-  ["is cached for longer", "1 2 2 2 5 5 5 8", "1 2 3 4 5 6 7 8", "lllbllbl"],
+  ["dies after it has moved", "1 2 2 2 2 2 2 2", "1 2 3 4 5 6 7 8", "bllbbbdd"],
+  ["comes back, and dies again", "1 2 2 2 2 2 2 8 8 8 8 8 8", "1 2 3 4 5 6 7 8 9 10 11 12 13", "bllbbbdllbbbd"],
+  ["is on a link that falls idle", "1 3 3 3 3 3 3 3", "1 2 3 3 3 3 3 3", "blllllll"],
+  ["died before this leader began", "2 2 2 2 2", "1 2 3 4 5", "bbbdd"],
+  ["is on a link that has long been idle", "2 2 2 2 2", "2 2 2 2 2", "bblll"],
+  ["is cached for longer", "1 2 2 2 5 5 5 8", "1 2 3 4 5 6 7 8", "bllbllbl"],
 ])("a 64-bit counter that %s is live, behind or dead, polled every 100 s", (_, wide, narrow, expected) => {
   const judge = deathWatch();
   const narrows = narrow.split(" ");

@@ -70,6 +70,7 @@ type Health = "live" | "behind" | "dead";
 export function deathWatch(): (wide: string | undefined, narrow: string | undefined, atMs: number) => Health {
   let last: { wide?: string; narrow?: string } | undefined;
   let hasMoved = false;
+  let samples = 0;
   /** Changes of the 32-bit counter since the other moved, and the time of the first. */
   let unmatched = { changes: 0, sinceMs: 0 };
   return (wide, narrow, atMs) => {
@@ -77,9 +78,12 @@ export function deathWatch(): (wide: string | undefined, narrow: string | undefi
       [hasMoved, unmatched] = [true, { changes: 0, sinceMs: 0 }];
     } else if (last && narrow !== last.narrow && unmatched.changes++ === 0) unmatched.sinceMs = atMs;
     last = { wide, narrow };
+    samples++;
     if (wide === undefined) return "dead";
     if (narrow === undefined) return "live";
-    if (!hasMoved) return (wide === "0" ? narrow !== "0" : unmatched.changes >= DEAD_AFTER_CHANGES) ? "dead" : "live";
+    if (!hasMoved && (wide === "0" ? narrow !== "0" : unmatched.changes >= DEAD_AFTER_CHANGES)) return "dead";
+    // A new leader goes on from a stored sample, and must not call the link idle before it could see two changes.
+    if (!hasMoved && samples <= 2) return "behind";
     // A single change may be the 32-bit counter catching up.
     if (unmatched.changes < 2) return "live";
     // One that has moved may only be cached for longer.
