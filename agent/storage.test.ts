@@ -38,16 +38,19 @@ test("a spool that cannot write holds a limited amount in memory", async () => {
 
 const dayUs = (day) => 1e15 + day * 86_400e6;
 const onDay = (day) => sampleSet(`day${day}`, { startUs: dayUs(day), intervalUs: 1000, buckets: 10 });
-const runsOf = (store) => store.list(0).map((run) => run.captureId);
+const runsOf = (store) => store.list(0, dayUs(999)).map((run) => run.captureId);
 
 test("history keeps a week, within its cap, through a restart", async () => {
   const store = await HistoryStore.open(folder, 1e6);
   for (const day of [0, 2, 5, 8]) await store.add(onDay(day));
   for (const day of [8, 8]) await store.expire(dayUs(day));
   expect(runsOf(store)).toEqual(["day8", "day5", "day2"]);
-  const small = await HistoryStore.open(folder, store.list(0)[0].bytes * 2);
+  const small = await HistoryStore.open(folder, store.list(0, dayUs(999))[0].bytes * 2);
   await small.add(onDay(9));
-  expect(small.list(0)).toMatchObject([{ captureId: "day9", peakIngressPercent: 50 }, { captureId: "day8" }]);
+  expect(small.list(0, dayUs(999))).toMatchObject([
+    { captureId: "day9", peakIngressPercent: 50 },
+    { captureId: "day8" },
+  ]);
   expect(await small.read("day8")).toEqual(encodeSampleSet(onDay(8)));
   expect(readdirSync(folder)).toHaveLength(2);
 });
@@ -59,6 +62,13 @@ test("a clock that is a year wrong for a while erases no history, and what it da
   expect(runsOf(store)).toEqual(["day1", "day365", "day0"]);
   for (const day of [9, 9]) await store.expire(dayUs(day));
   expect(runsOf(store)).toEqual(["day365"]);
+});
+
+test("a run that is dated ahead is not the latest after a restart", async () => {
+  const store = await HistoryStore.open(folder, 1e6);
+  for (const day of [0, 365, 1]) await store.add(onDay(day));
+  const runs = (await HistoryStore.open(folder, 1e6)).list(0, dayUs(2));
+  expect(runs.map((run) => run.captureId)).toEqual(["day1", "day0", "day365"]);
 });
 
 test("with history off, old runs still expire", async () => {

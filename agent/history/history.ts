@@ -64,7 +64,7 @@ export function startHistory({ host, bus, clock, random, log, agent, store, peri
     SUBJECTS.agentApi(host),
     AGENT_API,
     {
-      history: ({ sinceUs }) => ({ state, runs: store.list(sinceUs) }),
+      history: ({ sinceUs }) => ({ state, runs: store.list(sinceUs, clock.nowUs()) }),
       async historyRun({ captureId, sampleFormat }) {
         const bytes = await store.read(captureId);
         if (bytes) return { sampleSet: Buffer.from(readableIn(sampleFormat, bytes)).toString("base64") };

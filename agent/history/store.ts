@@ -43,9 +43,10 @@ export class HistoryStore {
     return store;
   }
 
-  /** Newest first. */
-  list(sinceUs: number): HistoryRun[] {
-    return this.entries.flatMap(({ startUs, run }) => (startUs >= sinceUs ? [run] : [])).reverse();
+  /** Newest first, but those that are dated ahead come last, so that none passes for the latest. */
+  list(sinceUs: number, nowUs: number): HistoryRun[] {
+    const wanted = this.entries.filter(({ startUs }) => startUs >= sinceUs).reverse();
+    return wanted.sort((a, b) => Number(a.startUs > nowUs) - Number(b.startUs > nowUs)).map(({ run }) => run);
   }
 
   async read(captureId: string): Promise<Buffer | null> {
